@@ -11,6 +11,7 @@ mod mpi;
 mod oracles;
 mod reading;
 mod real_data;
+mod released_interface;
 mod replay;
 mod reports;
 mod simulator;

@@ -1,12 +1,20 @@
 //! Files as the first release wrote them. They must always open: never regenerate or edit them.
 
+use serde::Serialize;
 use serde_json::Value;
-use sgdlab::{Config, Outcome, Report};
+use sgdlab::{Config, Fitted, Outcome, Record, Report};
 
-use crate::support::{Ran, Sandbox, assert_close, fixture};
+use crate::support::{Ran, Sandbox, assert_close, files_under, fixture, released_commands, stored};
 
-fn stored(name: &str) -> String {
-    std::fs::read_to_string(fixture(&format!("format-1/{name}"))).unwrap()
+fn stored_json(name: &str) -> Value {
+    serde_json::from_str(&stored(name)).unwrap()
+}
+
+fn stored_files(ending: &str) -> Vec<String> {
+    let mut names = files_under(fixture("format-1").as_ref());
+    names.retain(|name| name.ends_with(ending));
+    assert!(!names.is_empty(), "{ending}");
+    names
 }
 
 /// The files name their data by a relative path.
@@ -28,58 +36,136 @@ fn assert_keeps(now: &Value, then: &Value, place: &str) {
 
 #[test]
 fn models_predict_as_they_did() {
-    for (model, rows) in
-        [("linear", "rows"), ("mlp", "rows"), ("softmax", "rows"), ("mf", "ratings")]
-    {
-        let ran = run_beside_them(&format!("predict {model}.json {rows}.csv"));
-        let wanted = stored(&format!("{model}.txt"));
-        if model == "softmax" {
-            assert_eq!(ran.out, wanted, "{}", ran.err);
-        } else {
-            let numbers =
-                |text: &str| Vec::from_iter(text.lines().map(|line| line.parse().unwrap()));
-            assert_close(&numbers(&ran.out), &numbers(&wanted), 1e-4, model);
+    let plain = [("linear", "rows"), ("mlp", "rows"), ("softmax", "rows"), ("mf", "ratings")]
+        .map(|(model, rows)| (format!("predict {model}.json {rows}.csv"), format!("{model}.txt")));
+    for (command, output) in released_commands().into_iter().chain(plain) {
+        if !command.starts_with("predict") {
+            continue;
+        }
+        let (ran, wanted) = (run_beside_them(&command), stored(&output));
+        let numbers = |text: &str| text.lines().map(str::parse).collect::<Result<Vec<f64>, _>>();
+        match numbers(&wanted) {
+            Ok(wanted) => assert_close(&numbers(&ran.out).unwrap(), &wanted, 1e-4, &command),
+            Err(_) => assert_eq!(ran.out, wanted, "{}", ran.err),
         }
     }
 }
 
 #[test]
-fn a_result_opens_whole_and_its_settings_still_mean_something() {
-    let then: Value = serde_json::from_str(&stored("result.json")).unwrap();
-    let outcome: Outcome = serde_json::from_value(then.clone()).unwrap();
-    assert_keeps(&serde_json::to_value(&outcome).unwrap(), &then, "result");
-    Config::from_json(&outcome.config).unwrap().check().unwrap();
-}
-
-#[test]
-fn a_record_replays_to_its_runs_result() {
-    let then: Value = serde_json::from_str(&stored("result.json")).unwrap();
-    let now = run_beside_them("train --replay record.json --json").json();
-    assert_eq!(now["staleness"]["histogram"], then["staleness"]["histogram"]);
-    let [now, then] = [now, then].map(|result| [result["final"]["objective"].as_f64().unwrap()]);
-    assert_close(&now, &then, 1e-4, "the objective");
-}
-
-#[test]
-fn an_experiment_file_finds_its_runs_in_its_old_folder() {
-    let sandbox = Sandbox::new();
-    for shelf in ["", "runs", "tuning"] {
-        std::fs::create_dir_all(sandbox.path(shelf)).unwrap();
-        for file in std::fs::read_dir(fixture(&format!("format-1/study/{shelf}"))).unwrap() {
-            let file = file.unwrap();
-            if file.path().is_file() {
-                std::fs::copy(file.path(), sandbox.path(shelf).join(file.file_name())).unwrap();
-            }
-        }
+fn results_models_and_records_open_whole() {
+    fn assert_whole(opened: impl Serialize, name: &str) {
+        let now = serde_json::from_str(&serde_json::to_string(&opened).unwrap()).unwrap();
+        assert_keeps(&now, &stored_json(name), name);
     }
-    let report = Report::load(sandbox.path("")).unwrap().to_string();
-    assert!(report.contains("GD") && report.contains("delayed"), "{report}");
-    let ran = run_beside_them(&format!("run experiment.toml --out {}", sandbox.path("").display()));
-    assert!(
-        ran.code == 0 && ran.err.contains("every run was already in the folder"),
-        "{}",
-        ran.err
+    let path = |name: &str| fixture(&format!("format-1/{name}"));
+    for name in stored_files("result.json") {
+        let outcome: Outcome = serde_json::from_str(&stored(&name)).unwrap();
+        Config::from_json(&outcome.config).unwrap().check().unwrap();
+        assert_whole(outcome, &name);
+    }
+    let plain = ["linear", "mlp", "softmax", "mf"].map(|model| format!("{model}.json"));
+    for name in stored_files("model.json").into_iter().chain(plain) {
+        assert_whole(Fitted::load(path(&name)).unwrap(), &name);
+    }
+    for name in stored_files("record.json") {
+        let sandbox = Sandbox::new();
+        Record::load(path(&name)).unwrap().save(sandbox.path("copy")).unwrap();
+        assert_whole(serde_json::from_str::<Value>(&sandbox.read("copy")).unwrap(), &name);
+    }
+}
+
+fn assert_same_end(now: &Value, then: &Value, case: &str) {
+    for field in ["/staleness/histogram", "/final/updates", "/data"] {
+        assert_keeps(now.pointer(field).unwrap(), then.pointer(field).unwrap(), case);
+    }
+    // A network ignores `--vector-level`, and the functions of other systems round differently.
+    let is_exact = then["config"]["vector-level"] == "portable"
+        && then["config"]["model"] == "linear"
+        && then["config"]["loss"] == "squared";
+    let [now, then] = [now, then].map(|result| result["final"]["objective"].as_f64().unwrap());
+    assert_close(&[now], &[then], then * if is_exact { 1e-12 } else { 1e-5 }, case);
+}
+
+#[test]
+fn records_replay_to_their_runs_results() {
+    for record in stored_files("record.json") {
+        // A replay of Hogwild has no races, so it is held to the release's replay.
+        let result = if record.contains("hogwild") { "replay" } else { "result" };
+        let now = run_beside_them(&format!("train --replay {record} --json")).json();
+        assert_same_end(&now, &stored_json(&record.replace("record", result)), &record);
+    }
+}
+
+#[test]
+fn the_settings_of_a_deterministic_result_repeat_it() {
+    for name in stored_files("result.json") {
+        let then = stored_json(&name);
+        if then["simulated"] == false && then["config"]["strategy"] != "sync" {
+            continue;
+        }
+        let mut config = then["config"].as_object().unwrap().clone();
+        for (_, file) in
+            config.iter_mut().filter(|(name, _)| ["data", "test"].contains(&name.as_str()))
+        {
+            *file = fixture(&format!("format-1/{}", file.as_str().unwrap())).into();
+        }
+        let now = sgdlab::train(&Config::from_json(&config).unwrap()).unwrap().outcome;
+        assert_same_end(&serde_json::to_value(now).unwrap(), &then, &name);
+    }
+}
+
+/// Repeats the command that made a stored study. Returns the files that no longer hold what they did.
+fn changed_by_resuming(command: &str, folder: &str) -> Vec<String> {
+    let sandbox = Sandbox::with_released_files();
+    let results = || {
+        let mut names = files_under(&sandbox.path(folder));
+        names.retain(|name| ["runs/", "tuning/", "timing/"].iter().any(|at| name.starts_with(at)));
+        names
+    };
+    let cells =
+        |report: Report| serde_json::to_value(report).unwrap()["cells"].as_array().unwrap().len();
+    let (before, runs) = (results(), files_under(&sandbox.path(folder).join("runs")).len());
+    assert_eq!(cells(Report::load(sandbox.path(folder)).unwrap()), runs, "{folder}");
+    let ran = sandbox.run(command);
+    assert_eq!(ran.code, 0, "{command}: {}", ran.err);
+    assert_eq!(cells(Report::load(sandbox.path(folder)).unwrap()), runs, "{folder}");
+
+    let mut changed = results();
+    assert!(before.iter().all(|name| changed.contains(name)), "{folder} has lost a file");
+    // A run that is made again has other overheads, even if it is simulated.
+    let measured = |text: String| {
+        let file: Value = serde_json::from_str(&text).unwrap();
+        ["/overheads/loading", "/final/objective", "/tuning/seconds", "/seconds_per_epoch"]
+            .map(|field| file.pointer(field).cloned())
+    };
+    changed.retain(|name| {
+        let path = format!("{folder}/{name}");
+        !before.contains(name) || measured(sandbox.read(&path)) != measured(stored(&path))
+    });
+    assert_eq!(
+        ran.err.contains("every run was already in the folder"),
+        changed.is_empty(),
+        "{changed:?}"
     );
+    changed
+}
+
+fn command_of(folder: &str) -> String {
+    let mut commands = released_commands().into_iter();
+    commands.find(|(_, output)| *output == format!("{folder}.json")).unwrap().0
+}
+
+#[test]
+fn studies_resume_without_making_a_run_again() {
+    let made_by_flags =
+        ["studies/compare", "studies/scale", "studies/staleness", "studies/no-intercept"]
+            .map(|folder| (command_of(folder), folder));
+    let made_by_a_file = ("run experiment.toml --out study".to_owned(), "study");
+    for (command, folder) in made_by_flags.into_iter().chain([made_by_a_file]) {
+        assert_eq!(changed_by_resuming(&command, folder), [""; 0], "{command}");
+    }
+    let report = Report::load(fixture("format-1/study")).unwrap().to_string();
+    assert!(report.contains("GD") && report.contains("delayed"), "{report}");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! What the tests share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use assert_cmd::Command;
 use serde_json::Value;
@@ -15,6 +15,32 @@ pub const SPARSE: &str = "synth:sparse:rows=2000:features=500:non-zeros=10";
 
 pub fn fixture(name: &str) -> String {
     format!("{}/tests/fixtures/{name}", env!("CARGO_MANIFEST_DIR"))
+}
+
+/// A file that the first release wrote.
+pub fn stored(name: &str) -> String {
+    std::fs::read_to_string(fixture(&format!("format-1/{name}"))).unwrap()
+}
+
+/// The commands that wrote those files, each with the file that took its standard output.
+pub fn released_commands() -> Vec<(String, String)> {
+    let split = |line: &str| line.split_once(" > ").map(|(a, b)| (a.to_owned(), b.to_owned()));
+    stored("commands.txt").lines().map(|line| split(line).unwrap()).collect()
+}
+
+/// The paths of all the files below `folder`, relative to it and in order.
+pub fn files_under(folder: &Path) -> Vec<String> {
+    let mut files = Vec::new();
+    for entry in std::fs::read_dir(folder).unwrap() {
+        let path = entry.unwrap().path();
+        let name = path.file_name().unwrap().to_str().unwrap();
+        match path.is_dir() {
+            true => files.extend(files_under(&path).iter().map(|file| format!("{name}/{file}"))),
+            false => files.push(name.to_owned()),
+        }
+    }
+    files.sort();
+    files
 }
 
 /// A file of the public data sets, which are not part of the repository.
@@ -76,6 +102,16 @@ pub struct Ran {
 impl Sandbox {
     pub fn new() -> Self {
         Self(tempfile::tempdir().unwrap())
+    }
+
+    /// With a copy of the files that the first release wrote.
+    pub fn with_released_files() -> Self {
+        let sandbox = Self::new();
+        for name in files_under(fixture("format-1").as_ref()) {
+            std::fs::create_dir_all(sandbox.path(&name).parent().unwrap()).unwrap();
+            sandbox.write(&name, stored(&name));
+        }
+        sandbox
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
