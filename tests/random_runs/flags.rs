@@ -1,0 +1,152 @@
+//! Sample values of every setting, and when each is worth drawing.
+
+use rand::RngExt;
+use rand::seq::IteratorRandom;
+
+use crate::Random;
+use crate::data::{Column, Data, Format};
+
+/// A setting's name, its values, and the chance of drawing one after the flags drawn so far.
+type Sample = (&'static str, &'static str, fn(&Flags<'_>) -> f64);
+
+const RULES: &str = "sgd momentum nesterov adagrad adadelta rmsprop adam adam:beta1=0.8:eps=1e-6 \
+                     adamax nadam amsgrad";
+
+/// A new setting needs a row here. Of several rows for one setting, the first that is drawn counts.
+pub const SAMPLES: &[Sample] = &[
+    ("data", "DATA", |_| 1.0),
+    // Any other label would be one whose values the test does not know.
+    ("label", "last y", |f| f64::from(f.data.is_label_last)),
+    ("label", "first 1", |f| 0.1 * f64::from(f.data.format == Format::Table)),
+    ("drop", "note", |f| when(f.data.has(Column::Note), 0.98)),
+    ("one-hot", "kind", |f| when(f.data.has(Column::Kind), 0.98)),
+    ("missing", "drop mean", |f| {
+        when(f.data.has(Column::Gappy) || f.data.has(Column::Empty), 0.98)
+    }),
+    ("missing", "error", |_| 0.02),
+    ("test", "TEST", |_| 0.4),
+    ("test-fraction", "0.1 0.25 0.5", |f| when(!f.has("test"), 0.5)),
+    ("split-seed", "1 77", |f| when(f.has("test-fraction"), 0.3)),
+    ("limit", "1 7 20 1000", |_| 0.1),
+    ("model", "mf mf:rank=1 mf:rank=3", |f| f64::from(f.data.format == Format::Ratings)),
+    ("model", "mlp:hidden=3 mlp:hidden=4x2:activation=tanh", |_| 0.15),
+    ("model", "softmax", |f| [0.0, 0.2, 0.2, 0.98][f.data.classes]),
+    ("model", "linear", |_| 0.05),
+    ("loss", "hinge", |f| when(f.data.classes > 0 && f.is("model", "linear"), 0.3)),
+    ("loss", "logistic", |f| when(f.data.classes > 0, 0.98)),
+    ("loss", "squared huber huber:delta=0.1", |f| when(f.data.classes == 0, 0.3)),
+    ("l2", "0 1e-4 0.1", |_| 0.25),
+    ("no-intercept", "true", |f| when(f.is_convex(), 0.2)),
+    ("storage", "auto dense sparse", |f| when(!f.is("model", "mf"), 0.3)),
+    ("prep", "center standardize whiten whiten:keep=1", |f| when(f.is_dense(), 0.3)),
+    ("prep", "auto none unit-rows", |f| when(!f.is("model", "mf"), 0.25)),
+    ("rule", "newton", |f| when(f.is_convex() && !f.is("loss", "hinge"), 0.12)),
+    ("rule", RULES, |_| 0.6),
+    ("delay", "0 1 5", |f| when(f.takes_steps(), 0.08)),
+    ("engine", "sim sim sim threads", |f| when(f.takes_steps() && !f.has("delay"), 0.6)),
+    (
+        "strategy",
+        "serial hogwild hogwild:write=cas sync sync sync:spare=1 async async:buffer=2 \
+         async:max-staleness=1 ssp:bound=0 ssp:bound=2",
+        |f| when(f.takes_steps() && !f.has("delay"), 0.75),
+    ),
+    // Always given, because the default depends on the machine.
+    ("workers", "1 2 2 2 3 3 5", |f| when(f.has_workers() && !f.has("delay"), 1.0)),
+    ("shard", "random contiguous by-label shared", |f| when(f.has("workers"), 0.5)),
+    ("pin", "none compact spread", |f| when(!f.is_simulated(), 0.08)),
+    ("local-steps", "2 3", |f| when(f.has_workers(), 0.25)),
+    ("merge", "mean sum", |f| when(f.has("local-steps"), 0.4)),
+    ("outer-rule", "sgd nesterov adam", |f| when(f.has("local-steps"), 0.4)),
+    ("outer-lr", "0.1 0.7", |f| when(f.has("local-steps"), 0.4)),
+    ("compensate", "none inverse adaptive poly dc dc:lambda=1", |f| when(f.knows_staleness(), 0.4)),
+    ("schedule", "armijo", |f| when(f.can_search(), 0.25)),
+    ("schedule", "constant step step:factor=0.5:every=1 inverse cosine bold-driver", |f| {
+        when(f.takes_steps(), 0.4)
+    }),
+    ("lr", "auto 1e-4 0.003 0.003 0.03 0.03 0.03 5", |f| when(f.takes_steps(), 0.85)),
+    ("tune-for", "final target", |f| when(f.takes_steps() && f.is("lr", "auto"), 0.4)),
+    ("total-batch", "6 17", |f| when(f.takes_steps() && !f.has("delay"), 0.1)),
+    ("batch", "1 1 2 5 100 full", |f| when(f.takes_steps() && !f.has("total-batch"), 0.9)),
+    ("order", "shuffle cyclic replacement balanced", |_| 0.4),
+    ("compute", "fixed exp lognormal pareto:shape=3 exp:mean=2ms", |f| {
+        when(f.is("engine", "sim"), 0.6)
+    }),
+    ("compute", "fixed:per-row=1us", |f| when(f.takes_steps(), 0.03)),
+    ("slow", "count=1:factor=4", |f| when(f.has("workers"), 0.15)),
+    ("latency", "0 5us", |f| when(f.is_simulated() && f.has_workers(), 0.3)),
+    ("bandwidth", "unlimited 1Gbit", |f| when(f.is_simulated() && f.has_workers(), 0.3)),
+    ("vector-level", "auto portable", |_| 0.3),
+    ("epochs", "0.3 1 2.5 6", |_| 0.9),
+    ("max-seconds", "3e-5", |f| 0.1 * f64::from(f.is_simulated())),
+    ("max-seconds", "1000", |_| 0.05),
+    ("tol", "1e-9 0.1", |_| 0.15),
+    ("target-gap", "0.5 1e-4", |_| 0.25),
+    ("stop-at-target", "true", |f| when(f.is_convex() && !f.is("loss", "hinge"), 0.15)),
+    ("seed", "1 42 18446744073709551615", |_| 0.6),
+    // The other flags make the record.
+    ("replay", "RECORD", |f| when(f.takes_steps(), 0.15)),
+];
+
+/// A flag that makes no sense is still drawn now and then, to be refused.
+fn when(makes_sense: bool, chance: f64) -> f64 {
+    if makes_sense { chance } else { 0.004 }
+}
+
+pub struct Flags<'a> {
+    pub data: &'a Data,
+    pub given: Vec<(&'static str, &'static str)>,
+}
+
+impl<'a> Flags<'a> {
+    pub fn draw(random: &mut Random, data: &'a Data) -> Self {
+        let mut flags = Self { data, given: Vec::new() };
+        for (name, values, chance) in SAMPLES {
+            if !flags.has(name) && random.random_bool(chance(&flags)) {
+                flags.given.push((name, values.split(' ').choose(random).unwrap()));
+            }
+        }
+        flags
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.given.iter().any(|flag| flag.0 == name)
+    }
+
+    /// Whether a setting is `choice`, with any options.
+    fn is(&self, name: &str, choice: &str) -> bool {
+        let defaults =
+            [("model", "linear"), ("rule", "sgd"), ("strategy", "serial"), ("lr", "auto")];
+        let flag = self.given.iter().chain(&defaults).find(|flag| flag.0 == name);
+        flag.is_some_and(|flag| flag.1.split(':').next() == Some(choice))
+    }
+
+    fn is_convex(&self) -> bool {
+        self.is("model", "linear") || self.is("model", "softmax")
+    }
+
+    fn is_dense(&self) -> bool {
+        let is_table = self.data.format == Format::Table;
+        self.is("storage", "dense") || (is_table && !self.is("storage", "sparse"))
+    }
+
+    fn takes_steps(&self) -> bool {
+        !self.is("rule", "newton")
+    }
+
+    fn is_simulated(&self) -> bool {
+        self.is("engine", "sim") || self.has("delay")
+    }
+
+    fn has_workers(&self) -> bool {
+        !self.is("strategy", "serial") || self.has("delay")
+    }
+
+    fn knows_staleness(&self) -> bool {
+        self.has("delay") || self.is("strategy", "async") || self.is("strategy", "ssp")
+    }
+
+    fn can_search(&self) -> bool {
+        let is_lockstep = !self.has_workers() || self.given.contains(&("strategy", "sync"));
+        self.is("rule", "sgd") && is_lockstep && !self.has("local-steps")
+    }
+}
