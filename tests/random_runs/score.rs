@@ -2,10 +2,9 @@
 
 use std::path::Path;
 
-use serde_json::Value;
 use sgdlab::{Config, Fitted, Loss, Outcome, Prediction, Source, TestScore, Trained};
 
-use crate::data::{Data, Row};
+use crate::data::{Data, Format, Row};
 use crate::text_of;
 
 pub fn check(run: &Trained, data: &Data, folder: &Path) {
@@ -76,15 +75,20 @@ impl<'a> Scorer<'a> {
         let mut json = serde_json::to_value(&model).unwrap();
         let classes = json["schema"].as_object_mut().unwrap().remove("classes");
         let positive = classes.as_ref().and_then(|classes| classes[1].as_str()).map(str::to_owned);
-        let is_numeric = classes.is_none() || json["model"] == Value::from("linear");
+        let is_numeric = classes.is_none() || json["model"] == "linear";
         let numeric = is_numeric.then(|| serde_json::from_value(json).unwrap());
         Self { outcome, data, folder, model, numeric, positive }
     }
 
     fn predict<'m>(&self, model: &'m Fitted, rows: &[Row]) -> Vec<Prediction<'m>> {
         let file = self.folder.join("rows");
-        std::fs::write(&file, self.data.text(rows)).unwrap();
-        let predictions = model.predict(&Source::File(file)).unwrap().rows;
+        // Under a model of one feature, labels alone read as a table of that feature. A last row with
+        // an index shows that they are LIBSVM.
+        let is_ambiguous = self.data.format == Format::Libsvm && self.outcome.data.features == 1;
+        let last = if is_ambiguous { "1 1:0\n" } else { "" };
+        std::fs::write(&file, self.data.text(rows) + last).unwrap();
+        let mut predictions = model.predict(&Source::File(file)).unwrap().rows;
+        predictions.truncate(predictions.len() - usize::from(is_ambiguous));
         assert_eq!(predictions.len(), rows.len(), "predictions");
         predictions
     }
