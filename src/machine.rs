@@ -103,6 +103,34 @@ pub(crate) fn topology() -> &'static Topology {
     &TOPOLOGY
 }
 
+/// Ties this thread to `worker`'s CPU in `placement`, and returns that CPU if the system agreed.
+pub(crate) fn pin(placement: &[usize], worker: usize) -> Option<usize> {
+    let id = *placement.iter().cycle().nth(worker)?;
+    // macOS has only a hint about sharing caches, and may move the thread whatever it answers.
+    let is_binding = cfg!(not(target_vendor = "apple"));
+    (is_binding && core_affinity::set_for_current(core_affinity::CoreId { id })).then_some(id)
+}
+
+/// What the user should know if `--pin` left the workers on `cpus`.
+pub(crate) fn pinning_shortfall(cpus: &[Option<usize>]) -> Option<String> {
+    let unpinned = cpus.iter().filter(|cpu| cpu.is_none()).count();
+    let is_unmapped = |cpu: &usize| first_number(*cpu, "thread_siblings_list").is_none();
+    if unpinned > 0 {
+        Some(format!(
+            "--pin failed for {unpinned} of {} worker(s): this system did not tie them to a CPU",
+            cpus.len()
+        ))
+    } else if cpus.len() > 1 && cpus.iter().flatten().any(is_unmapped) {
+        Some(
+            "--pin took the CPUs in the order of their numbers, since this system does not say \
+              which share a core or a socket: two workers may be on one core"
+                .to_owned(),
+        )
+    } else {
+        None
+    }
+}
+
 fn first_number(cpu: usize, file: &str) -> Option<usize> {
     let path = format!("/sys/devices/system/cpu/cpu{cpu}/topology/{file}");
     std::fs::read_to_string(path).ok()?.trim().split([',', '-']).next()?.parse().ok()
@@ -145,6 +173,15 @@ impl Topology {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn pinning_that_failed_or_was_blind_is_reported() {
+        let absent = 1000;
+        assert_eq!(std::thread::spawn(move || pin(&[absent], 0)).join().unwrap(), None);
+        assert!(pinning_shortfall(&[Some(0), None]).unwrap().contains("1 of 2"));
+        assert!(pinning_shortfall(&[Some(absent), Some(0)]).unwrap().contains("one core"));
+        assert_eq!(pinning_shortfall(&[Some(0)]), None);
+    }
 
     #[test]
     fn two_sockets_with_siblings_are_filled_or_alternated() {

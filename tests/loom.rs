@@ -15,7 +15,7 @@ mod cells;
 mod exchange;
 
 use barrier::Barrier;
-use cells::{AtomicFloat, FloatCell};
+use cells::{AtomicFloat, FloatCell, update_exactly};
 use exchange::Exchange;
 
 mod primitives {
@@ -40,6 +40,12 @@ impl Waiting {
         }
         Ok(())
     }
+
+    fn blocks(&self) -> bool {
+        false
+    }
+
+    fn wake_all(&self) {}
 
     fn idly_until(&self, ready: impl Fn() -> bool) -> Result<(), Abandoned> {
         self.until(ready)
@@ -101,6 +107,21 @@ fn after_three_subtractions(subtract: fn(&AtomicFloat, f32)) -> f32 {
 fn compare_and_swap_loses_no_write() {
     loom::model(|| {
         assert_eq!(after_three_subtractions(|w, amount| _ = w.subtract_exactly(amount)), -7.0);
+    });
+}
+
+#[test]
+fn swapping_two_floats_of_state_changes_each_once_for_each_update() {
+    loom::model(|| {
+        let state = Arc::new([AtomicFloat::default(), AtomicFloat::default()]);
+        let shared = state.clone();
+        together([1.0, 2.0], move |_, g| {
+            update_exactly(shared.each_ref(), &mut 0, |[m, v]| {
+                (*m, *v) = (*m + g, *v + g * g);
+                0.0
+            });
+        });
+        assert_eq!([state[0].get(), state[1].get()], [3.0, 5.0]);
     });
 }
 

@@ -83,6 +83,9 @@ fn stopped(outcome: &Outcome) -> String {
     let why = match outcome.stop {
         Stop::Epochs => "finished".to_owned(),
         Stop::Target => "at the target".to_owned(),
+        Stop::Tolerance if outcome.end.gap.is_some() && outcome.to_target.is_none() => {
+            "no longer improving, short of the target".to_owned()
+        }
         Stop::Tolerance => "converged".to_owned(),
         Stop::Time => "out of time".to_owned(),
         other => other.to_string(),

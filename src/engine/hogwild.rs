@@ -1,7 +1,7 @@
 //! Hogwild on threads: each reads and writes the shared store, and they meet only between epochs.
 
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::time::Instant;
 
 use crossbeam::utils::CachePadded;
@@ -14,7 +14,7 @@ use super::{Referee, Run};
 use crate::data::Shard;
 use crate::error::Result;
 use crate::kernel::Floats;
-use crate::metrics::{Events, Happening, Measured};
+use crate::metrics::{Events, Measured};
 use crate::step::{Pace, Worker, Workspace};
 use crate::store::{Abandoned, Part, SharedStore, SharedView, Store, Waiting};
 use crate::strategy::Write;
@@ -37,11 +37,20 @@ const VALUES_PER_SAMPLE: usize = 100_000;
 pub(super) fn run(run: &Run<'_>, write: Write, referee: Referee<'_>) -> Result<Measured> {
     let store = SharedStore::new(run.initial, run.task.store_planes(), run.plan.workers);
     let tally = CachePadded::new(Tally::default());
-    let events = run.records.then(|| Mutex::new(Events::default()));
+    let recorder = run.records.then(|| Recorder {
+        next_place: CachePadded::default(),
+        stream: Mutex::new(()),
+        logs: Mutex::new(vec![Vec::new(); run.plan.workers]),
+    });
+    let is_watched = run.records || run.plan.cluster.has_pauses();
+    let sample_every = if is_watched {
+        1
+    } else {
+        (VALUES_PER_SAMPLE * run.plan.workers).div_ceil(run.job_values())
+    };
     let (grid, round_rows) = (referee.monitor.grid, run.round_rows());
     let mut measured = Team::new(run, referee).run(run.feeds(), |team, shift, feed| {
         let number = shift.number;
-        let is_watched = run.records || run.plan.cluster.has_pauses();
         let mut hog = Hog {
             run,
             waiting: &team.waiting,
@@ -49,12 +58,9 @@ pub(super) fn run(run: &Run<'_>, write: Write, referee: Referee<'_>) -> Result<M
             space: Workspace::new(run.task),
             store: store.view(number, write == Write::Cas),
             pace: Pace::start(run.step_size, round_rows, run.plan.workers),
-            events: events.as_ref(),
-            sample_every: if is_watched {
-                1
-            } else {
-                (VALUES_PER_SAMPLE * run.plan.workers).div_ceil(run.job_values())
-            },
+            recorder: recorder.as_ref(),
+            places: Vec::new(),
+            sample_every,
             until_sample: 0,
         };
         let before = run.crew.batches[..number].iter().sum::<usize>() * run.task.batches_per_job();
@@ -67,6 +73,9 @@ pub(super) fn run(run: &Run<'_>, write: Write, referee: Referee<'_>) -> Result<M
             })?;
             if orders.stop {
                 shift.log.retries = hog.store.retries;
+                if let Some(recorder) = &recorder {
+                    recorder.logs.lock()[number] = hog.places;
+                }
                 return Ok(());
             }
             hog.pace.step_size = orders.step_size;
@@ -76,8 +85,29 @@ pub(super) fn run(run: &Run<'_>, write: Write, referee: Referee<'_>) -> Result<M
             hog.run_epoch(team, shift, &tally, due, end)?;
         }
     })?;
-    (measured.ledger.is_sampled, measured.ledger.has_retries) = (true, write == Write::Cas);
-    Ok(Measured { events: events.map(Mutex::into_inner), ..measured })
+    (measured.ledger.is_sampled, measured.ledger.has_retries) =
+        (sample_every > 1, write == Write::Cas);
+    let events = recorder.map(|recorder| Events::merged(&recorder.logs.into_inner()));
+    if let Some(events) = &events {
+        // From the record itself, so that a replay finds the same staleness.
+        let logs = &mut measured.ledger.workers;
+        events.each_staleness(logs.len(), |worker, staleness| logs[worker].record(staleness, 1));
+    }
+    Ok(Measured { events, ..measured })
+}
+
+/// Numbers the starts and arrivals of all threads. Waiting for a lock would add to the staleness.
+struct Recorder {
+    next_place: CachePadded<AtomicU64>,
+    /// Held to draw from a shared stream, which a replay deals out in the order that jobs start.
+    stream: Mutex<()>,
+    logs: Mutex<Vec<Vec<u64>>>,
+}
+
+impl Recorder {
+    fn take_place(&self) -> u64 {
+        self.next_place.fetch_add(1, AcqRel)
+    }
 }
 
 struct Hog<'a> {
@@ -87,7 +117,9 @@ struct Hog<'a> {
     space: Workspace,
     store: SharedView<'a>,
     pace: Pace,
-    events: Option<&'a Mutex<Events>>,
+    recorder: Option<&'a Recorder>,
+    /// The places of its starts and arrivals in the record.
+    places: Vec<u64>,
     sample_every: usize,
     until_sample: usize,
 }
@@ -126,6 +158,7 @@ impl Hog<'_> {
                 && let Some(mut referee) = team.referee.try_lock()
             {
                 referee.glance(rows, updates, |copy| self.store.read(Part::All, copy));
+                referee.settle_if_impatient(rows);
                 tally
                     .until
                     .store(if referee.orders.stop { HALT } else { referee.orders.until }, Relaxed);
@@ -172,11 +205,14 @@ impl Hog<'_> {
     fn job_in_phases(&mut self, shift: &mut Shift, is_sample: bool) {
         let Self { run: Run { task, plan, .. }, worker, space, store, pace, .. } = self;
         let began = plan.cluster.has_pauses().then(Instant::now);
-        let mut events = self.events.map(Mutex::lock);
+        let stream = self
+            .recorder
+            .filter(|_| plan.shard == Shard::Shared)
+            .map(|recorder| recorder.stream.lock());
         worker.draw(task, space);
-        events.iter_mut().for_each(|events| events.push(Happening::Start, shift.number));
-        drop(events);
-        let before = is_sample.then(|| store.commits_by_others());
+        self.places.extend(self.recorder.map(Recorder::take_place));
+        drop(stream);
+        let before = (is_sample && self.recorder.is_none()).then(|| store.commits_by_others());
         worker.read(task, space, |part, seen| store.read(part, seen));
         worker.compute(task, pace.step_size, pace.rows, space);
         began.map(|began| shift.finish(began, self.waiting, sleep_until));
@@ -184,9 +220,9 @@ impl Hog<'_> {
             worker.update.scale(task.weight(1, plan.workers, 1));
         }
         task.commit(store, &mut worker.update, pace.commit(), &mut space.descent.scratch);
+        self.places.extend(self.recorder.map(Recorder::take_place));
         pace.advance(1);
         self.sample(shift, before);
-        self.events.iter().for_each(|events| events.lock().push(Happening::Arrival, shift.number));
     }
 
     #[inline]

@@ -43,6 +43,7 @@ pub(super) fn run(run: &Run<'_>, referee: Referee<'_>) -> Result<Measured> {
     let Hub { mut ledger, events, .. } = station.desk.into_inner().hub;
     for (counted, timed) in ledger.workers.iter_mut().zip(&measured.ledger.workers) {
         (counted.waited, counted.timeline) = (timed.waited, timed.timeline.clone());
+        counted.cpu = timed.cpu;
     }
     Ok(Measured { ledger, events, ..measured })
 }

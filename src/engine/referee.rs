@@ -91,10 +91,6 @@ impl<'a> Referee<'a> {
     pub fn oversee(&mut self, rows: u64, updates: u64, w: &[f32]) {
         if rows < self.driver_due() {
             self.glance(rows, updates, |copy| copy.assign(w));
-            if self.monitor.objective.is_cheap() {
-                self.monitor.settle();
-                self.monitor.report();
-            }
         }
         if rows >= self.driver_due()
             || self.monitor.is_stopping()
@@ -109,10 +105,15 @@ impl<'a> Referee<'a> {
     pub fn glance(&mut self, rows: u64, updates: u64, copy: impl FnOnce(&mut Floats)) {
         let lr = Some(self.orders.step_size.at(rows));
         self.monitor.visit(Stamp { rows, updates, seconds: self.clock.seconds(), lr }, copy);
+        self.give_orders(rows);
+    }
+
+    /// Under Hogwild no thread can stop the clock, so this evaluates with it running, if at all.
+    pub fn settle_if_impatient(&mut self, rows: u64) {
         if self.monitor.is_impatient() {
             self.monitor.settle();
+            self.give_orders(rows);
         }
-        self.give_orders(rows);
     }
 
     fn give_orders(&mut self, rows: u64) {

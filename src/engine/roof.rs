@@ -4,12 +4,12 @@ use std::hint::black_box;
 use std::sync::Barrier;
 use std::time::Instant;
 
-use super::team::{pin, pool_of};
+use super::team::pool_of;
 use crate::data::{Dataset, Feed, share};
 use crate::error::Result;
 use crate::kernel::dense::Table;
 use crate::kernel::{Drawn, Kernels, vectorized};
-use crate::machine::topology;
+use crate::machine::{pin, topology};
 use crate::plan::Plan;
 
 /// The median seconds of an epoch, on as many threads and in the same order.

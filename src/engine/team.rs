@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::shift::Shift;
 use super::{Orders, Referee, Run};
 use crate::error::{Error, Result};
-use crate::machine::topology;
+use crate::machine::{pin, topology};
 use crate::metrics::{Ledger, Measured, WorkerLog};
 use crate::store::{Abandoned, Barrier, Waiting};
 
@@ -27,10 +27,7 @@ impl<'a> Team<'a> {
         let plan = run.plan;
         Self {
             run,
-            waiting: Waiting::new(
-                plan.workers <= topology().logical_cores,
-                plan.cluster.has_pauses(),
-            ),
+            waiting: Waiting::new(plan.workers > topology().logical_cores),
             referee: Mutex::new(referee),
             barrier: Barrier::new(plan.workers),
             placement: topology().placement(plan.pin),
@@ -53,8 +50,8 @@ impl<'a> Team<'a> {
             for (number, (input, log)) in inputs.into_iter().zip(&mut logs).enumerate() {
                 let (team, work) = (&self, &work);
                 let guarded = move || {
-                    pin(&team.placement, number);
                     let mut shift = Shift::new(team.run, number);
+                    shift.log.cpu = pin(&team.placement, number);
                     if let Err(panic) =
                         catch_unwind(AssertUnwindSafe(|| work(team, &mut shift, input)))
                     {
@@ -95,13 +92,6 @@ impl<'a> Team<'a> {
         }
         shift.resume(&orders);
         Ok(orders)
-    }
-}
-
-pub(super) fn pin(placement: &[usize], worker: usize) {
-    if !placement.is_empty() {
-        let id = placement[worker % placement.len()];
-        core_affinity::set_for_current(core_affinity::CoreId { id });
     }
 }
 

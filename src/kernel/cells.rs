@@ -59,13 +59,39 @@ impl AtomicFloat {
     }
 }
 
+/// Lets `update` change several floats, without overwriting another thread's write to any.
+///
+/// If a swap fails, `update` runs again with that float's newer value. The floats before it are
+/// already written, and are not written twice.
+#[inline(always)]
+pub(crate) fn update_exactly<const N: usize>(
+    cells: [&AtomicFloat; N],
+    retries: &mut u64,
+    update: impl Fn(&mut [f32; N]) -> f32,
+) -> f32 {
+    let mut seen = cells.map(FloatCell::get);
+    let mut new = seen;
+    let mut result = update(&mut new);
+    for (at, cell) in cells.iter().enumerate() {
+        while let Err(newer) =
+            cell.0.compare_exchange(seen[at].to_bits(), new[at].to_bits(), Relaxed, Relaxed)
+        {
+            seen[at] = f32::from_bits(newer);
+            new = seen;
+            result = update(&mut new);
+            *retries += 1;
+        }
+    }
+    result
+}
+
 /// A whole store's parameters and state, for a loop that works on them in place.
 pub(crate) enum InPlace<'a> {
     Plain {
         w: &'a mut [f32],
         state: &'a mut [f32],
     },
-    /// With `retries` to count them, parameters are written by compare-and-swap.
+    /// With `retries` to count them, both are written by compare-and-swap.
     Shared {
         w: &'a [AtomicFloat],
         state: &'a [AtomicFloat],

@@ -9,7 +9,7 @@ pub(crate) mod primitives;
 pub(crate) mod sparse;
 mod vectors;
 
-pub(crate) use cells::{AtomicFloat, FloatCell, InPlace, cells, count_commit};
+pub(crate) use cells::{AtomicFloat, FloatCell, InPlace, cells, count_commit, update_exactly};
 pub(crate) use floats::{Floats, LANES, Lanes, padded, vectors, vectors_mut};
 pub use level::VectorLevel;
 pub(crate) use level::{Kernels, vectorized};

@@ -3,14 +3,13 @@
 use std::time::Instant;
 
 use super::trace::{WINDOW, holds_from};
-use super::{Event, Events, Grid, Ledger, Network, Observer, Point, Stop};
+use super::{Event, Events, Grid, Ledger, Network, Observer, Plateau, Point, Stop};
 use crate::kernel::Floats;
 use crate::solve::Objective;
 
 /// An objective this many times its start has diverged.
 const DIVERGED: f64 = 1e6;
-/// Epochs without progress that stop a stochastic run.
-const PATIENCE: u32 = 5;
+
 const SNAPSHOT_BYTES: usize = 256 << 20;
 const POLL_SECONDS: f64 = 0.01;
 
@@ -55,10 +54,8 @@ pub(crate) struct Monitor<'a> {
     snapshots: Vec<(Stamp, Floats)>,
     pending: usize,
     last_rows: Option<u64>,
-    best: f64,
-    stalled_epochs: u32,
-    patience: u32,
-    epoch_end: u64,
+    is_exact: bool,
+    plateau: Option<Plateau>,
     stop: Option<Stop>,
     measured: Measured,
 }
@@ -83,10 +80,8 @@ impl<'a> Monitor<'a> {
             snapshots: Vec::new(),
             pending: 0,
             last_rows: None,
-            best: f64::INFINITY,
-            stalled_epochs: 0,
-            patience: if is_exact { 1 } else { PATIENCE },
-            epoch_end: 0,
+            is_exact,
+            plateau: None,
             stop: None,
             measured: Measured {
                 trace,
@@ -154,8 +149,8 @@ impl<'a> Monitor<'a> {
         self.measured.evaluation_seconds += began.elapsed().as_secs_f64();
     }
 
-    /// Whether it is worth evaluating on the clock, where the clock cannot stop: a run that stops
-    /// at its target must not finish the epoch first.
+    /// Whether each snapshot should be evaluated at once: a run that stops at its target need not
+    /// finish the epoch first, if that costs so little.
     pub fn is_impatient(&self) -> bool {
         self.limits.stop_at_target && self.objective.is_cheap()
     }
@@ -163,9 +158,12 @@ impl<'a> Monitor<'a> {
     /// Whether snapshots must be evaluated before the run ends: to decide on stopping, or for room.
     pub fn needs_settling(&self, rows: u64) -> bool {
         let Some((_, w)) = self.snapshots[..self.pending].first() else { return false };
-        let decides = self.limits.stop_at_target || self.limits.tol.is_some();
+        // A cheap evaluation is also worth making just to notice divergence.
+        let decides =
+            self.limits.stop_at_target || self.limits.tol.is_some() || self.objective.is_cheap();
         let settled = self.measured.trace.last().map_or(0.0, |point| point.epoch.floor());
-        (decides && (rows / self.grid.epoch_rows) as f64 > settled)
+        self.is_impatient()
+            || (decides && (rows / self.grid.epoch_rows) as f64 > settled)
             || self.pending * size_of_val(&**w) > SNAPSHOT_BYTES
     }
 
@@ -208,12 +206,10 @@ impl<'a> Monitor<'a> {
             self.stop = Some(Stop::Diverged);
         } else if is_at_target && self.stop != Some(Stop::Interrupted) {
             self.stop = Some(Stop::Target);
-        } else if let Some(tol) = self.limits.tol.filter(|_| rows >= self.epoch_end) {
-            self.stalled_epochs =
-                if objective > self.best - tol { self.stalled_epochs + 1 } else { 0 };
-            self.best = self.best.min(objective);
-            self.epoch_end = self.grid.end_of_epoch(rows);
-            if self.stalled_epochs >= self.patience {
+        } else if let Some(tol) = self.limits.tol {
+            let plateau =
+                self.plateau.get_or_insert_with(|| Plateau::new(tol, self.is_exact, trace[0]));
+            if plateau.is_reached(trace[trace.len() - 1]) {
                 self.stop_for(Stop::Tolerance);
             }
         }

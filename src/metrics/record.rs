@@ -31,6 +31,9 @@ pub(crate) struct Content {
     pub fingerprint: String,
     /// The preparation as it was fitted. Fitting it again, in another order of sums, could change a bit.
     pub transform: Transform,
+    /// The instructions that the run used. The first release did not record them.
+    #[serde(default)]
+    pub vector_level: Option<String>,
     /// The epoch and the seconds at each point of the run's trace.
     clock: Vec<(f64, f64)>,
     pub events: Events,
@@ -50,10 +53,15 @@ const HAPPENINGS: [(Happening, char); 3] =
 #[derive(Default, PartialEq)]
 pub(crate) struct Events(Vec<u32>);
 
+#[inline]
+fn encode(happening: Happening, worker: usize) -> u32 {
+    (worker as u32) << 2 | happening as u32
+}
+
 impl Events {
     #[inline]
     pub fn push(&mut self, happening: Happening, worker: usize) {
-        self.0.push((worker as u32) << 2 | happening as u32);
+        self.0.push(encode(happening, worker));
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Happening, usize)> {
@@ -62,6 +70,33 @@ impl Events {
 
     pub fn digest(&self) -> u64 {
         xxhash_rust::xxh3::xxh3_64(bytemuck::cast_slice(&self.0))
+    }
+
+    /// Merges the workers' own logs. Each has the places in the whole order of a job's start, then of
+    /// its arrival, then of the next job's start, and so on.
+    pub fn merged(logs: &[Vec<u64>]) -> Self {
+        let mut events = vec![0; logs.iter().map(Vec::len).sum()];
+        for (worker, places) in logs.iter().enumerate() {
+            for (place, happening) in
+                places.iter().zip([Happening::Start, Happening::Arrival].iter().cycle())
+            {
+                events[*place as usize] = encode(*happening, worker);
+            }
+        }
+        Self(events)
+    }
+
+    /// Calls `each` with every arrival's worker and staleness, where each arrival is one update.
+    pub fn each_staleness(&self, workers: usize, mut each: impl FnMut(usize, u64)) {
+        let (mut updates, mut read_at) = (0, vec![0; workers]);
+        for (happening, worker) in self.iter() {
+            if happening == Happening::Start {
+                read_at[worker] = updates;
+            } else {
+                each(worker, updates - read_at[worker]);
+                updates += 1;
+            }
+        }
     }
 
     /// Rounds in which every worker reads, and then every worker's job counts.
@@ -116,6 +151,7 @@ impl Record {
         config: Map<String, Value>,
         fingerprint: String,
         transform: Transform,
+        vector_level: String,
         clock: Vec<(f64, f64)>,
         events: Events,
     ) -> Self {
@@ -125,6 +161,7 @@ impl Record {
                 config,
                 fingerprint,
                 transform,
+                vector_level: Some(vector_level),
                 clock,
                 events,
             }),

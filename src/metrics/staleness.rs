@@ -114,6 +114,8 @@ pub(crate) struct WorkerLog {
     pub dropped: u64,
     pub cancelled: u64,
     pub retries: u64,
+    /// The CPU that it was pinned to.
+    pub cpu: Option<usize>,
     pub waited: f64,
     pub timeline: Vec<(f64, f64)>,
 }

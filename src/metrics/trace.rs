@@ -84,6 +84,21 @@ pub(crate) fn reached(trace: &[Point], target: f64) -> Option<Reached> {
     })
 }
 
+/// What it cost a run to reach `target`, as both tuning and reports count it.
+///
+/// A run that diverged or ended worse than it began has not reached it. If a run's first step or one
+/// of Newton's jumps past the target, that whole step counts: it may fall by so many decades that
+/// interpolation would credit it with a small part of its cost.
+pub(crate) fn cost_to_reach(trace: &[Point], stop: Stop, target: f64) -> Option<Reached> {
+    let (start, tail) = (trace.first()?.gap?, tail_mean(trace, |point| point.gap)?);
+    let crossing =
+        reached(trace, target).filter(|_| stop != Stop::Diverged && tail <= start.max(target))?;
+    let after = trace.iter().find(|point| point.epoch >= crossing.epoch);
+    let jump =
+        after.filter(|after| after.updates == 1 || (after.updates > 1 && after.lr.is_none()));
+    Some(jump.map_or(crossing, |end| Reached { epoch: end.epoch, seconds: end.seconds }))
+}
+
 /// The mean of `value` over the points in the last tenth of the run's rows.
 pub(crate) fn tail_mean(trace: &[Point], value: impl Fn(&Point) -> Option<f64>) -> Option<f64> {
     let start = 0.9 * trace.last()?.epoch;

@@ -37,6 +37,8 @@ pub enum WarningKind {
     Diverged,
     /// The run ended no better than it began.
     Unstable,
+    /// Rounding affects the result more than usual.
+    Rounding,
 }
 
 impl Warning {

@@ -56,7 +56,7 @@ impl<'a> Batch<'a> {
         })
     }
 
-    pub(super) fn chunks(self, size: usize) -> impl Iterator<Item = Self> {
+    pub(crate) fn chunks(self, size: usize) -> impl Iterator<Item = Self> {
         let chunk = move |start| Self {
             drawn: self.drawn.slice(start, size.min(self.size() - start)),
             ..self

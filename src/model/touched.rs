@@ -41,6 +41,11 @@ impl Touched {
         self.slots.clear();
     }
 
+    /// Forgets the mentions so far. Every block keeps its slot.
+    pub(crate) fn clear_mentions(&mut self) {
+        self.slots.clear();
+    }
+
     /// The block in each slot.
     pub(crate) fn blocks(&self) -> &[u32] {
         &self.blocks

@@ -40,7 +40,7 @@ impl Crew {
             Batching::Full => shard_rows(worker),
         };
         let batches: Vec<_> = (0..workers).map(|at| asked(at).min(shard_rows(at))).collect();
-        let mut warnings = Vec::new();
+        let mut warnings = plan.warnings.clone();
         if let Some(worker) = (0..workers).rfind(|at| batches[*at] < asked(*at)) {
             let (asked, cut) = (asked(worker), batches[worker]);
             let remedy = match shards {
@@ -85,7 +85,7 @@ impl Crew {
             crew.warnings.push(Warning::new(WarningKind::Substitution, message));
         }
         if plan.keeps_record && plan.limits.max_seconds.is_none() {
-            memory::check(jobs * 4.0 * size_of::<u32>() as f64, || {
+            memory::check(jobs * 10.0 * size_of::<u32>() as f64, || {
                 format!("recording {jobs} jobs")
             })?;
         }

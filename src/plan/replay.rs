@@ -3,6 +3,8 @@
 use super::setting::text_of;
 use super::{Config, Engine, Group, Plan, ProblemPlan};
 use crate::error::{Error, Result, refuse};
+use crate::kernel::Kernels;
+use crate::metrics::{Warning, WarningKind};
 
 /// Settings that a replay may change. The data is checked by its content instead.
 const FREE: [&str; 7] =
@@ -70,6 +72,29 @@ pub(super) fn with_record(given: &Config) -> Result<Config> {
         Default::default();
     (config.delay, config.max_seconds, config.tol, config.stop_at_target) = Default::default();
     Ok(config)
+}
+
+/// Caveats on a replay, whose settings are `given` and then `filled` in.
+pub(super) fn warnings(given: &Config, filled: &Config, kernels: Kernels) -> Vec<Warning> {
+    let Some(record) = &given.replay else { return Vec::new() };
+    let (recorded, settings, mut messages) = (&record.content, filled.record(), Vec::new());
+    let changed = ["rule", "schedule"].into_iter().find_map(|name| {
+        let was = recorded.config.get(name).filter(|was| settings.get(name) != Some(was))?;
+        Some(format!("--{name} {}", text_of(was)))
+    });
+    if let (Some(was), None) = (changed, given.lr) {
+        messages.push(format!(
+            "the step size is the record's, which was for {was}; --lr auto tunes it anew"
+        ));
+    }
+    let level = kernels.level().to_string();
+    if let Some(was) = recorded.vector_level.as_ref().filter(|was| **was != level) {
+        messages.push(format!(
+            "{record} was made with {was} instructions and this replay uses {level}, so the results \
+             differ by rounding; --vector-level {was} gives the same bits, on a CPU that has them"
+        ));
+    }
+    messages.into_iter().map(|message| Warning::new(WarningKind::Substitution, message)).collect()
 }
 
 fn resolved(config: &Config) -> Option<impl PartialEq + use<>> {

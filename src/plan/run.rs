@@ -3,14 +3,14 @@
 use serde_json::{Map, Value};
 
 use super::cluster::{self, NEEDS_WORKERS};
-use super::replay::with_record;
+use super::replay::{self, with_record};
 use super::{BatchSize, Config, Engine, Lr, TuneFor, filled, unused};
 use crate::cluster::Cluster;
 use crate::data::{Order, Shard, Spread};
 use crate::error::{Result, refuse};
 use crate::kernel::{Kernels, VectorLevel};
 use crate::machine::Pin;
-use crate::metrics::{Limits, Record};
+use crate::metrics::{Limits, Record, Warning};
 use crate::model::{Family, Loss};
 use crate::rule::AnyRule;
 use crate::schedule::{Curve, Schedule};
@@ -39,6 +39,7 @@ pub(crate) struct Plan {
     pub local: Option<LocalPlan>,
     pub limits: Limits,
     pub seed: u64,
+    pub warnings: Vec<Warning>,
     /// The settings that apply, with defaults filled in.
     resolved: Config,
 }
@@ -85,12 +86,18 @@ impl Plan {
         if matches!(curve, Curve::Armijo { .. }) {
             check_armijo(&rule, strategy, local.is_some())?;
         }
+        let ends_at_target = c.lr == Some(Lr::Auto) && c.stop_at_target == Some(true);
         Ok(Self {
+            warnings: replay::warnings(given, c, kernels),
             kernels,
             rule,
             curve,
             lr: c.lr,
-            tune_for: c.tune_for.take().unwrap_or_default(),
+            tune_for: c.tune_for.take().unwrap_or(if ends_at_target {
+                TuneFor::Target
+            } else {
+                TuneFor::Final
+            }),
             batching: match (c.total_batch, c.batch) {
                 (Some(total), _) => Batching::Total(total),
                 (None, Some(BatchSize::Rows(rows))) => Batching::Each(rows),

@@ -30,7 +30,7 @@ pub(super) fn summary(analysis: &Analysis) -> Vec<Map<String, Value>> {
             ("seconds_to_target", arrival.seconds),
             ("tail_gap", cell.tail_gap()),
         ] {
-            put_spread(&mut put, name, Some(spread));
+            put_range(&mut put, name, Some(spread.median), Some([spread.low, spread.high]));
         }
         put("stable", cell.is_stable().into());
         put("objective", cell.over_runs(|run| Some(run.end.objective)).median.into());
@@ -64,7 +64,13 @@ pub(super) fn summary(analysis: &Analysis) -> Vec<Map<String, Value>> {
                 "baseline",
                 analysis.scaling.iter().any(|series| series.baseline == Some(at)).into(),
             );
-            put_spread(&mut put, "speedup", point.and_then(|point| point.speedup));
+            let speedup = point.and_then(|point| point.speedup);
+            put_range(
+                &mut put,
+                "speedup",
+                speedup.map(|ratio| ratio.value),
+                speedup.and_then(|ratio| ratio.interval),
+            );
             put("statistical_speedup", point.and_then(|point| point.statistical).into());
             put("hardware_speedup", point.and_then(|point| point.hardware).into());
             put("roof_seconds_per_epoch", point.and_then(|point| point.roof).into());
@@ -78,10 +84,15 @@ pub(super) fn summary(analysis: &Analysis) -> Vec<Map<String, Value>> {
     analysis.cells.iter().enumerate().map(row).collect()
 }
 
-fn put_spread(put: &mut impl FnMut(&str, Value), name: &str, spread: Option<Spread>) {
-    put(name, spread.map(|spread| spread.median).into());
-    put(&format!("{name}_low"), spread.map(|spread| spread.low).into());
-    put(&format!("{name}_high"), spread.map(|spread| spread.high).into());
+fn put_range(
+    put: &mut impl FnMut(&str, Value),
+    name: &str,
+    middle: Option<f64>,
+    ends: Option<[f64; 2]>,
+) {
+    put(name, middle.into());
+    put(&format!("{name}_low"), ends.map(|[low, _]| low).into());
+    put(&format!("{name}_high"), ends.map(|[_, high]| high).into());
 }
 
 pub(super) fn write_summary(analysis: &Analysis, out: &mut dyn Write) -> io::Result<()> {

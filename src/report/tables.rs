@@ -123,14 +123,22 @@ fn tail_gap(cell: &Cell) -> String {
 }
 
 fn scaling(series: &Scaling) -> Table {
+    let has_interval = series
+        .points
+        .iter()
+        .any(|point| point.speedup.is_some_and(|speedup| speedup.interval.is_some()));
+    let heading = if has_interval { "speed-up [90%]" } else { "speed-up" };
     let beyond_noise = |share| if share < 0.0 { "within noise".to_owned() } else { percent(share) };
     let rows = series.points.iter().map(|point| {
-        let speedup = point
-            .speedup
-            .map(|s| format!("{} [{}, {}]", figure(s.median), figure(s.low), figure(s.high)));
+        let speedup = point.speedup.map(|speedup| match speedup.interval {
+            Some([low, high]) => {
+                format!("{} [{}, {}]", figure(speedup.value), figure(low), figure(high))
+            }
+            None => figure(speedup.value),
+        });
         vec![
             ("workers", Some(point.workers.to_string())),
-            ("speed-up [90%]", Some(speedup.unwrap_or("target missed".to_owned()))),
+            (heading, Some(speedup.unwrap_or("target missed".to_owned()))),
             ("= statistical", point.statistical.map(figure)),
             ("x hardware", point.hardware.map(figure)),
             ("epoch", Some(duration(point.seconds_per_epoch))),
@@ -157,11 +165,12 @@ fn stability(map: &Stability, cells: &[Cell]) -> Table {
             ("delay", Some(column.delay.to_string())),
             ("largest stable step", Some(largest)),
             ("theory", column.theory.map(|limit| figure(limit) + noise)),
-            ("best step", column.best.map(|(lr, _)| figure(lr))),
+            ("step with the least tail gap", column.best.map(|(lr, _)| figure(lr))),
             ("its tail gap", column.best.map(|(_, at)| tail_gap(&cells[at]))),
+            ("step soonest at the target", column.soonest.map(|(lr, _)| figure(lr))),
             (
-                "fewest epochs to target",
-                Some(column.epochs_to_target.map_or("not reached".to_owned(), figure)),
+                "its epochs",
+                Some(column.soonest.map_or("not reached".to_owned(), |(_, epochs)| figure(epochs))),
             ),
         ]
     });

@@ -8,7 +8,7 @@ use super::compiled::compile;
 use super::momentum::{Momentum, Nesterov, Sgd};
 use super::{AnyRule, Decay};
 use crate::choice::{BELOW_ONE, Options, POSITIVE, Range, unknown};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, refuse};
 
 const NAMES: [&str; 11] = [
     "sgd", "momentum", "nesterov", "adagrad", "adadelta", "rmsprop", "adam", "adamax", "nadam",
@@ -44,6 +44,11 @@ impl FromStr for AnyRule {
             "nadam" => Some(compile(NAdam(moments(o)?))),
             "amsgrad" => Some(compile(AmsGrad(moments(o)?))),
             "newton" => None,
+            "gd" | "gradient-descent" | "batch" | "full" | "full-batch" => {
+                refuse!(
+                    "gradient descent is the rule sgd on all the rows at once: give --batch full"
+                )
+            }
             other => return Err(unknown("rule", other, &NAMES)),
         };
         Ok(Self { spelling: options.finish()?, compiled })
@@ -67,6 +72,7 @@ fn moments(options: &mut Options<'_>) -> Result<Moments> {
 mod tests {
     use super::*;
     use crate::kernel::{Floats, Kernels, LANES};
+    use crate::rule::Step;
 
     fn steps(rule: &str) -> Vec<f32> {
         let rule: AnyRule = rule.parse().unwrap();
@@ -74,7 +80,7 @@ mod tests {
         let mut state = Floats::zeros(rule.planes() * LANES);
         let step = |(t, g)| {
             let mut g = Floats::copy_of(&[g]);
-            rule.steps(Kernels::best(), 0.1, t, &mut g, &mut state);
+            rule.steps(Step { kernels: Kernels::best(), lr: 0.1, t }, &mut g, &mut state);
             assert_eq!(g[1], 0.0, "a zero gradient moved its parameter");
             g[0]
         };

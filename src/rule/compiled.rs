@@ -6,7 +6,9 @@ use std::sync::Arc;
 use super::{Rule, sparse};
 use crate::data::Dataset;
 use crate::kernel::dense::Stepper;
-use crate::kernel::{InPlace, Kernels, LANES, Lanes, vectorized, vectors_mut};
+use crate::kernel::{
+    AtomicFloat, InPlace, Kernels, LANES, Lanes, update_exactly, vectorized, vectors_mut,
+};
 use crate::model::{Batch, Linear};
 
 /// State lies in planes: the first float of every parameter, then the second of each, and so on.
@@ -14,12 +16,31 @@ pub(crate) trait Compiled: Send + Sync {
     fn planes(&self) -> usize;
 
     /// Replaces each gradient in `g` by its step.
-    fn steps(&self, kernels: Kernels, lr: f32, t: u64, g: &mut [f32], state: &mut [f32]);
+    fn steps(&self, step: Step, g: &mut [f32], state: &mut [f32]);
+
+    /// As [`steps`](Self::steps), on shared state of which no write may be lost. `parameters` has
+    /// the place of each gradient's state in a plane. Returns how many swaps failed.
+    fn steps_by_swap(
+        &self,
+        step: Step,
+        g: &mut [f32],
+        parameters: &mut dyn Iterator<Item = usize>,
+        state: &[AtomicFloat],
+    ) -> u64;
 
     /// Takes one step for each row, without ever storing a gradient.
     ///
     /// Dense rows need plain memory: vectors cannot be loaded from atomics.
     fn descend(&self, steps: FusedSteps<'_>, store: InPlace<'_>);
+}
+
+/// What all the coordinates of one step share.
+#[derive(Clone, Copy)]
+pub(crate) struct Step {
+    pub kernels: Kernels,
+    pub lr: f32,
+    /// The update's number, from 1.
+    pub t: u64,
 }
 
 /// Consecutive steps of a linear model at batch 1, all of one step size.
@@ -46,13 +67,29 @@ impl<R: Rule<STATE>, const STATE: usize> Compiled for Loops<R, STATE> {
         STATE
     }
 
-    fn steps(&self, kernels: Kernels, lr: f32, t: u64, g: &mut [f32], state: &mut [f32]) {
+    fn steps(&self, Step { kernels, lr, t }: Step, g: &mut [f32], state: &mut [f32]) {
         vectorized!(kernels, |_| {
             let mut running = Running::new(&self.0, lr, t, g.len(), state);
             for (vector, g) in vectors_mut(g).iter_mut().enumerate() {
                 *g = running.steps(vector, *g);
             }
         })
+    }
+
+    fn steps_by_swap(
+        &self,
+        step: Step,
+        g: &mut [f32],
+        parameters: &mut dyn Iterator<Item = usize>,
+        state: &[AtomicFloat],
+    ) -> u64 {
+        let (coefficients, len, mut retries) =
+            (self.0.prepare(step.lr, step.t), state.len() / STATE.max(1), 0);
+        for (g, at) in g.iter_mut().zip(parameters) {
+            let cells = from_fn(|plane| &state[plane * len + at]);
+            *g = update_exactly(cells, &mut retries, |state| R::step(coefficients, *g, state));
+        }
+        retries
     }
 
     fn descend(&self, steps: FusedSteps<'_>, store: InPlace<'_>) {

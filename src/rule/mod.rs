@@ -13,7 +13,7 @@ mod sparse;
 use std::fmt;
 use std::sync::Arc;
 
-pub(crate) use compiled::{Compiled, FusedSteps};
+pub(crate) use compiled::{Compiled, FusedSteps, Step};
 
 /// An update rule that keeps `STATE` floats for each parameter.
 ///
@@ -73,6 +73,10 @@ impl AnyRule {
 
     pub(crate) fn compiled(&self) -> Option<&dyn Compiled> {
         self.compiled.as_deref()
+    }
+
+    pub(crate) fn is_adagrad(&self) -> bool {
+        self.spelling.split(':').next() == Some("adagrad")
     }
 
     pub(crate) fn is_newton(&self) -> bool {

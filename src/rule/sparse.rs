@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicU64;
 
 use super::{FusedSteps, Rule};
 use crate::kernel::sparse::Rows;
-use crate::kernel::{FloatCell, InPlace, cells, count_commit, prefetch_at};
+use crate::kernel::{FloatCell, InPlace, cells, count_commit, prefetch_at, update_exactly};
 
 /// Past this much in parameters, state and rates, the next row's are prefetched. The parameters
 /// alone gain nothing, since the loads of a dot product overlap anyway.
@@ -19,22 +19,31 @@ pub(super) fn descend<R: Rule<STATE>, const STATE: usize>(
 ) {
     match store {
         InPlace::Plain { w, state } => {
-            run(rule, steps, rows, [cells(w), cells(state)], None, overwrite)
+            run(rule, steps, rows, [cells(w), cells(state)], None, overwrite::<R, _, STATE>)
         }
         InPlace::Shared { w, state, commits, retries: None } => {
-            run(rule, steps, rows, [w, state], Some(commits), overwrite)
+            run(rule, steps, rows, [w, state], Some(commits), overwrite::<R, _, STATE>)
         }
         InPlace::Shared { w, state, commits, retries: Some(retries) } => {
-            run(rule, steps, rows, [w, state], Some(commits), |w, step| {
-                *retries += w.subtract_exactly(step)
+            run(rule, steps, rows, [w, state], Some(commits), |coefficients, g, w, state| {
+                let step = update_exactly(state, retries, |state| R::step(coefficients, g, state));
+                *retries += w.subtract_exactly(step);
             });
         }
     }
 }
 
 #[inline(always)]
-fn overwrite(w: &impl FloatCell, step: f32) {
+fn overwrite<R: Rule<STATE>, C: FloatCell, const STATE: usize>(
+    coefficients: R::Coefficients,
+    g: f32,
+    w: &C,
+    cells: [&C; STATE],
+) {
+    let mut state = from_fn(|plane| cells[plane].get());
+    let step = R::step(coefficients, g, &mut state);
     w.set(w.get() - step);
+    cells.iter().zip(state).for_each(|(cell, value)| cell.set(value));
 }
 
 #[inline(always)]
@@ -44,7 +53,7 @@ fn run<R: Rule<STATE>, C: FloatCell, const STATE: usize>(
     rows: Rows<'_>,
     [w, state]: [&[C]; 2],
     commits: Option<&AtomicU64>,
-    mut subtract: impl FnMut(&C, f32),
+    mut apply: impl FnMut(R::Coefficients, f32, &C, [&C; STATE]),
 ) {
     let FusedSteps { model, rows: batch, rates, lr, mut t, t_per_step } = steps;
     let planes: [&[C]; STATE] = from_fn(|plane| &state[plane * w.len()..][..w.len()]);
@@ -62,11 +71,8 @@ fn run<R: Rule<STATE>, C: FloatCell, const STATE: usize>(
         let p = row.dot(|at| w[at].get()) + intercept.map_or(0.0, |at| w[at].get());
         let (slope, coefficients) = (model.loss.slope(p, row.label), rule.prepare(lr, t));
         t += t_per_step;
-        let mut step = |at: usize, g: f32| {
-            let mut state = from_fn(|plane| planes[plane][at].get());
-            subtract(&w[at], R::step(coefficients, g, &mut state));
-            planes.iter().zip(state).for_each(|(plane, value)| plane[at].set(value));
-        };
+        let mut step =
+            |at: usize, g: f32| apply(coefficients, g, &w[at], from_fn(|plane| &planes[plane][at]));
         match rates.map(|rates| &rates[..w.len()]) {
             None => row.entries().for_each(|(at, x)| step(at, slope * x)),
             Some(rates) => row.entries().for_each(|(at, x)| {

@@ -1,10 +1,12 @@
 //! The step size over time.
 
+mod line_search;
 mod step_size;
 
 use std::fmt;
 use std::str::FromStr;
 
+pub(crate) use line_search::backtrack;
 pub(crate) use step_size::StepSize;
 
 use crate::choice::{FRACTION, Options, POSITIVE, Range, unknown};

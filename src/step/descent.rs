@@ -1,8 +1,8 @@
 //! Steps that are applied where they are computed: serial SGD, Hogwild, and local steps.
 
-use super::{Commit, Task, Update};
+use super::{Commit, GradientSpace, Task, Update};
 use crate::kernel::{Drawn, Floats, InPlace};
-use crate::model::{Shape, Touched};
+use crate::model::Shape;
 use crate::rule::FusedSteps;
 use crate::schedule::StepSize;
 use crate::store::Store;
@@ -45,7 +45,7 @@ impl Pace {
 
 /// The memory that such steps need.
 pub(crate) struct Descent {
-    pub touched: Touched,
+    pub space: GradientSpace,
     g: Update,
     w: Floats,
     pub scratch: Floats,
@@ -54,7 +54,7 @@ pub(crate) struct Descent {
 impl Descent {
     pub fn new(shape: Shape) -> Self {
         Self {
-            touched: Touched::among(if shape.sparse { shape.blocks } else { 0 }),
+            space: GradientSpace::new(shape),
             g: Update::new(shape),
             w: Floats::default(),
             scratch: Floats::default(),
@@ -100,14 +100,14 @@ impl Descent {
 
     #[inline]
     fn step(&mut self, task: &Task<'_>, store: &mut impl Store, drawn: Drawn<'_>, at: Commit) {
-        task.touch(drawn, &mut self.touched);
-        self.g.aim(&self.touched);
-        let slots = self.touched.slots();
+        task.touch(drawn, &mut self.space.touched);
+        self.g.aim(&self.space.touched);
+
         if let (InPlace::Plain { w, .. }, false) = (store.in_place(), task.shape.sparse) {
-            task.gradient(drawn, w, slots, &mut self.g);
+            task.gradient(drawn, w, &mut self.space, &mut self.g);
         } else {
             store.read(self.g.part(), &mut self.w);
-            task.gradient(drawn, &self.w, slots, &mut self.g);
+            task.gradient(drawn, &self.w, &mut self.space, &mut self.g);
         }
         task.apply_gradient(store, &mut self.g, at, &mut self.scratch);
     }

@@ -3,6 +3,7 @@
 
 mod descent;
 mod hub;
+mod long_sum;
 mod penalty;
 mod server;
 mod update;
@@ -15,12 +16,13 @@ pub(crate) use server::Server;
 pub(crate) use update::{Sum, Update};
 pub(crate) use worker::{Worker, Workspace};
 
+use self::long_sum::{LongSum, MOST_TERMS};
 use crate::choice::words;
 use crate::data::Dataset;
 use crate::kernel::{Drawn, Floats, Kernels};
 use crate::model::{Batch, Model, Shape, Touched};
-use crate::rule::Compiled;
-use crate::store::Store;
+use crate::rule::{Compiled, Step};
+use crate::store::{Part, Store};
 use crate::strategy::Remedy;
 
 words! {
@@ -54,6 +56,19 @@ pub(crate) struct LocalSteps<'a> {
     pub merge: Merge,
     pub outer_rule: &'a dyn Compiled,
     pub outer_lr: f32,
+}
+
+/// The memory that computing a gradient needs.
+pub(crate) struct GradientSpace {
+    pub touched: Touched,
+    total: LongSum,
+}
+
+impl GradientSpace {
+    fn new(shape: Shape) -> Self {
+        let touched = Touched::among(if shape.sparse { shape.blocks } else { 0 });
+        Self { touched, total: LongSum::default() }
+    }
 }
 
 /// One application of a rule.
@@ -136,7 +151,7 @@ impl<'a> Task<'a> {
         scratch: &mut Floats,
     ) {
         let (part, g) = update.open();
-        store.with_state(part, scratch, |state| rule.steps(self.kernels, at.lr, at.t, g, state));
+        store.steps(rule, Step { kernels: self.kernels, lr: at.lr, t: at.t }, part, g, scratch);
         store.subtract(self.kernels, part, at.scale, g);
     }
 
@@ -151,10 +166,33 @@ impl<'a> Task<'a> {
 
     /// Writes the gradient of `drawn` at `w` into `g`, which has been aimed at the same part as `w`.
     #[inline]
-    fn gradient(&self, drawn: Drawn<'_>, w: &[f32], slots: &[u32], g: &mut Update) {
+    fn gradient(&self, drawn: Drawn<'_>, w: &[f32], space: &mut GradientSpace, g: &mut Update) {
         g.values.resize(w.len());
         g.values.fill(0.0);
-        self.model.gradient(self.batch(drawn), w, slots, &mut g.values);
+        if drawn.rows.len() <= MOST_TERMS {
+            self.model.gradient(self.batch(drawn), w, space.touched.slots(), &mut g.values);
+        } else {
+            self.long_gradient(drawn, w, space, &mut g.values);
+        }
         self.penalty.add_if_dense(self.kernels, w, &mut g.values);
+    }
+
+    /// A large batch goes to the model in pieces, whose gradients are summed in f64.
+    fn long_gradient(&self, drawn: Drawn<'_>, w: &[f32], space: &mut GradientSpace, g: &mut [f32]) {
+        let GradientSpace { touched, total } = space;
+        for piece in self.batch(drawn).chunks(MOST_TERMS) {
+            let mut part = Part::All;
+            if self.shape.sparse {
+                touched.clear_mentions();
+                self.model.touch(piece, touched);
+                if touched.slots().len() < touched.blocks().len() {
+                    part =
+                        Part::Blocks { blocks: touched.slots(), block_len: self.shape.block_len };
+                }
+            }
+            self.model.gradient(piece, w, touched.slots(), g);
+            total.absorb(piece.size() as f64 / drawn.rows.len() as f64, g, part);
+        }
+        total.finish(g);
     }
 }

@@ -2,11 +2,8 @@
 
 use super::{Commit, Task, Update};
 use crate::kernel::Floats;
-use crate::schedule::{Curve, StepSize};
+use crate::schedule::{Curve, StepSize, backtrack};
 use crate::store::Plain;
-
-/// Here a line search gives up, and takes the tiny step that it has reached.
-const SMALLEST_SHARE_OF_LR: f64 = 1e-18;
 
 pub(crate) struct Server {
     pub w: Floats,
@@ -66,19 +63,15 @@ impl Server {
         let start = mean_loss(&self.w)? + task.penalty.value(part, &self.before);
         let norm: f64 = direction.iter().map(|g| f64::from(*g).powi(2)).sum();
         let lr = f64::from(self.step_size.at(self.rows));
-        let mut step = lr;
-        while step > lr * SMALLEST_SHARE_OF_LR {
+        let step = backtrack(lr, shrink, |step| {
             let trial = &mut self.scratch;
             trial.assign(&self.before);
             task.kernels.add_scaled(trial, -step as f32, direction);
             part.write(&mut self.w, trial);
             let reached = mean_loss(&self.w)? + task.penalty.value(part, trial);
             // A step too small to move anything cannot be improved on by a smaller one.
-            if reached <= start - c * step * norm || **trial == *self.before {
-                break;
-            }
-            step *= shrink;
-        }
+            Ok(reached <= start - c * step * norm || **trial == *self.before)
+        })?;
         part.write(&mut self.w, &self.before);
         self.searched = Some(step as f32);
         Ok(())

@@ -1,5 +1,6 @@
 //! What a worker sends, and sums of it.
 
+use super::{LongSum, MOST_TERMS};
 use crate::kernel::{Floats, Kernels};
 use crate::model::{Shape, Touched};
 use crate::peers::{Packet, Unpacker};
@@ -117,22 +118,27 @@ fn part(blocks: &Option<Vec<u32>>, block_len: usize) -> Part<'_> {
 pub(crate) struct Sum {
     total: Update,
     touched: Touched,
-    is_empty: bool,
+    terms: usize,
+    /// The terms before the latest `MOST_TERMS`.
+    earlier: LongSum,
 }
 
 impl Sum {
     pub fn new(shape: Shape) -> Self {
         let touched = Touched::among(if shape.sparse { shape.blocks } else { 0 });
-        Self { total: Update::new(shape), touched, is_empty: true }
+        Self { total: Update::new(shape), touched, terms: 0, earlier: LongSum::default() }
     }
 
     #[inline]
     pub fn add(&mut self, kernels: Kernels, weight: f32, term: &Update) {
         let values = &mut self.total.values;
-        if std::mem::take(&mut self.is_empty) {
+        if self.terms == 0 {
             self.touched.clear();
             values.resize(0);
+        } else if self.terms.is_multiple_of(MOST_TERMS) {
+            self.earlier.absorb(1.0, values, Part::All);
         }
+        self.terms += 1;
         let Some(blocks) = &term.blocks else {
             values.resize(term.values.len());
             return kernels.add_scaled(values, weight, &term.values);
@@ -147,7 +153,8 @@ impl Sum {
     /// The sum so far. The next term starts a new one.
     #[inline]
     pub fn take(&mut self) -> &mut Update {
-        self.is_empty = true;
+        self.terms = 0;
+        self.earlier.finish(&mut self.total.values);
         self.total.aim(&self.touched);
         &mut self.total
     }

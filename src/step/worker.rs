@@ -68,7 +68,7 @@ impl Worker {
             self.read(task, space, |part, seen| part.read(w, seen));
             self.compute(task, lr, rows, space);
         } else {
-            task.gradient(self.feed.drawn(), w, &[], &mut self.update);
+            task.gradient(self.feed.drawn(), w, &mut space.descent.space, &mut self.update);
         }
     }
 
@@ -77,7 +77,7 @@ impl Worker {
     pub fn draw(&mut self, task: &Task<'_>, space: &mut Workspace) {
         self.feed.advance(self.job_rows(task));
         if !self.reads_everything(task) {
-            task.touch(self.feed.drawn(), &mut space.descent.touched);
+            task.touch(self.feed.drawn(), &mut space.descent.space.touched);
         }
     }
 
@@ -92,13 +92,13 @@ impl Worker {
         if self.reads_everything(task) {
             return copy(Part::All, &mut self.seen);
         }
-        self.update.aim(&space.descent.touched);
+        self.update.aim(&space.descent.space.touched);
         copy(self.update.part(), &mut self.seen);
     }
 
     /// The blocks that [`read`](Self::read) will fetch, unless it is all of them.
     pub fn blocks_to_read<'s>(&self, task: &Task<'_>, space: &'s Workspace) -> Option<&'s [u32]> {
-        (!self.reads_everything(task)).then(|| space.descent.touched.blocks())
+        (!self.reads_everything(task)).then(|| space.descent.space.touched.blocks())
     }
 
     /// All that a server in another process needs of the latest job.
@@ -130,8 +130,7 @@ impl Worker {
     pub fn compute(&mut self, task: &Task<'_>, lr: StepSize, rows: u64, space: &mut Workspace) {
         let drawn = self.feed.drawn();
         if task.local.is_none() {
-            let slots = space.descent.touched.slots();
-            return task.gradient(drawn, &self.seen, slots, &mut self.update);
+            return task.gradient(drawn, &self.seen, &mut space.descent.space, &mut self.update);
         }
         let whole = self.reads_everything(task);
         let part = if whole { Part::All } else { self.update.part() };

@@ -35,6 +35,7 @@ impl Barrier {
             business();
             self.arrived.store(0, Relaxed);
             self.ended.store(meeting.wrapping_add(1), Release);
+            waiting.wake_all();
             return Ok(());
         }
         let has_ended = || self.ended.load(Acquire) != meeting;

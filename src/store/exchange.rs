@@ -9,13 +9,15 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use crossbeam::utils::CachePadded;
 
-use super::{Abandoned, Waiting};
+use super::{Abandoned, Barrier, Waiting};
 use crate::kernel::primitives::{AtomicU64, UnsafeCell};
 
 /// One worker's end of the exchange. There is exactly one for each worker.
 pub(crate) struct Exchange<T> {
     /// Two for each worker, used in turn.
     slots: Arc<[[Slot<T>; 2]]>,
+    /// Threads that block meet here, so that each is woken once in a round and not at every post.
+    all_posted: Arc<Barrier>,
     worker: usize,
     /// The rounds that this worker has completed. None once one has failed part of the way.
     rounds: Option<u64>,
@@ -36,7 +38,14 @@ impl<T> Exchange<T> {
         let slot =
             || Slot { posted: AtomicU64::new(0).into(), value: UnsafeCell::new(blank()).into() };
         let slots: Arc<[_]> = (0..workers).map(|_| [slot(), slot()]).collect();
-        (0..workers).map(|worker| Self { slots: slots.clone(), worker, rounds: Some(0) }).collect()
+        let all_posted = Arc::new(Barrier::new(workers));
+        let end = |worker| Self {
+            slots: slots.clone(),
+            all_posted: all_posted.clone(),
+            worker,
+            rounds: Some(0),
+        };
+        (0..workers).map(end).collect()
     }
 
     /// Posts this worker's value by `write`, then calls `read` with each worker's, in their order.
@@ -59,6 +68,9 @@ impl<T> Exchange<T> {
         own.value.with_mut(|value| write(unsafe { &mut *value }));
         own.posted.store(round + 1, Release);
         meanwhile();
+        if waiting.blocks() {
+            self.all_posted.meet(waiting, false, || ())?;
+        }
         for (author, slots) in self.slots.iter().enumerate() {
             waiting.until(|| slots[side].posted.load(Acquire) > round)?;
             // SAFETY: the author's write preceded the post just acquired. Its next is in round

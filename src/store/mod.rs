@@ -13,6 +13,7 @@ pub(crate) use shared::{SharedStore, SharedView};
 pub(crate) use waiting::{Abandoned, Waiting};
 
 use crate::kernel::{Floats, InPlace, Kernels, LANES, padded, prefetch_near};
+use crate::rule::{Compiled, Step};
 
 const BLOCKS_AHEAD: usize = 12;
 
@@ -28,8 +29,15 @@ pub(crate) trait Store {
     /// Copies the parameters of `part`.
     fn read(&self, part: Part<'_>, into: &mut Floats);
 
-    /// Lets `update` change the state of `part`, which it gets in compact planes.
-    fn with_state(&mut self, part: Part<'_>, scratch: &mut Floats, update: impl FnOnce(&mut [f32]));
+    /// Replaces each gradient in `g`, which covers `part`, by `rule`'s step, and updates the state.
+    fn steps(
+        &mut self,
+        rule: &dyn Compiled,
+        step: Step,
+        part: Part<'_>,
+        g: &mut [f32],
+        scratch: &mut Floats,
+    );
 
     /// Subtracts `scale` times `steps` from the parameters of `part`.
     fn subtract(&mut self, kernels: Kernels, part: Part<'_>, scale: f32, steps: &[f32]);

@@ -4,6 +4,7 @@ use std::cell::Cell;
 
 use super::{Part, Store};
 use crate::kernel::{Floats, InPlace, Kernels, cells};
+use crate::rule::{Compiled, Step};
 
 pub(crate) struct Plain<'a> {
     pub w: &'a mut [f32],
@@ -43,18 +44,20 @@ impl Store for Plain<'_> {
     }
 
     #[inline]
-    fn with_state(
+    fn steps(
         &mut self,
+        rule: &dyn Compiled,
+        step: Step,
         part: Part<'_>,
+        g: &mut [f32],
         scratch: &mut Floats,
-        update: impl FnOnce(&mut [f32]),
     ) {
         if matches!(part, Part::All) || self.state.is_empty() {
-            return update(self.state);
+            return rule.steps(step, g, self.state);
         }
         let (state, whole) = (cells(self.state), self.w.len());
         part.gather(state, whole, scratch, Cell::get);
-        update(scratch);
+        rule.steps(step, g, scratch);
         part.scatter(state, whole, scratch, Cell::set);
     }
 

@@ -7,6 +7,7 @@ use crossbeam::utils::CachePadded;
 
 use super::{Part, Store};
 use crate::kernel::{AtomicFloat, FloatCell, Floats, InPlace, Kernels, LANES, count_commit};
+use crate::rule::{Compiled, Step};
 
 pub(crate) struct SharedStore {
     /// The parameters, then the state, from `start` on. The slack on both sides keeps them on cache
@@ -34,7 +35,7 @@ impl SharedStore {
         }
     }
 
-    /// One thread's handle. If `lossless`, it writes parameters by compare-and-swap.
+    /// One thread's handle. If `lossless`, it writes parameters and state by compare-and-swap.
     pub fn view(&self, thread: usize, lossless: bool) -> SharedView<'_> {
         let (w, rest) = self.cells[self.start..].split_at(self.len);
         SharedView {
@@ -73,17 +74,29 @@ impl Store for SharedView<'_> {
     }
 
     #[inline]
-    fn with_state(
+    fn steps(
         &mut self,
+        rule: &dyn Compiled,
+        step: Step,
         part: Part<'_>,
+        g: &mut [f32],
         scratch: &mut Floats,
-        update: impl FnOnce(&mut [f32]),
     ) {
         if self.state.is_empty() {
-            return update(&mut []);
+            return rule.steps(step, g, &mut []);
+        } else if self.lossless {
+            self.retries += match part {
+                Part::All => rule.steps_by_swap(step, g, &mut (0..self.w.len()), self.state),
+                Part::Blocks { blocks, block_len } => {
+                    let starts = blocks.iter().map(|block| *block as usize * block_len);
+                    let parameters = &mut starts.flat_map(|start| start..start + block_len);
+                    rule.steps_by_swap(step, g, parameters, self.state)
+                }
+            };
+            return;
         }
         part.gather(self.state, self.w.len(), scratch, AtomicFloat::get);
-        update(scratch);
+        rule.steps(step, g, scratch);
         part.scatter(self.state, self.w.len(), scratch, AtomicFloat::set);
     }
 
@@ -111,6 +124,7 @@ impl Store for SharedView<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::rule::AnyRule;
     use crate::store::Plain;
 
     #[test]
@@ -135,14 +149,47 @@ mod tests {
             let part = Part::Blocks { blocks: &[4, 1], block_len: 2 };
             let mut floats = Floats::default();
             store.subtract(Kernels::best(), part, 2.0, &Floats::copy_of(&[1.0, 2.0, 3.0, 4.0]));
-            store.with_state(part, &mut floats, |state| state[LANES + 2] = 7.0);
-            store.with_state(Part::All, &mut floats, |state| assert_eq!(state[2 * LANES + 2], 7.0));
+            // With a gradient of zero, only momentum that was kept can move a parameter.
+            let adam: AnyRule = "adam".parse().unwrap();
+            let mut moved = |part, t, mut g: Floats| {
+                let step = Step { kernels: Kernels::best(), lr: 1.0, t };
+                store.steps(adam.compiled().unwrap(), step, part, &mut g, &mut floats);
+                (0..g.len()).filter(|at| g[*at] != 0.0).collect::<Vec<_>>()
+            };
+            assert_eq!(moved(part, 1, Floats::copy_of(&[0.0, 0.0, 7.0])), [2]);
+            assert_eq!(moved(part, 2, Floats::zeros(LANES)), [2]);
+            assert_eq!(moved(Part::All, 3, Floats::zeros(2 * LANES)), [2]);
             store.read(Part::All, &mut floats);
             assert_eq!(floats[..10], [0.0, 0.0, -6.0, -8.0, 0.0, 0.0, 0.0, 0.0, -2.0, -4.0]);
             store.read(part, &mut floats);
             assert_eq!(*floats, *Floats::copy_of(&[-2.0, -4.0, -6.0, -8.0]));
         }
-        exercise(&mut SharedStore::new(&[0.0; 2 * LANES], 2, 1).view(0, false));
+        for lossless in [false, true] {
+            exercise(&mut SharedStore::new(&[0.0; 2 * LANES], 2, 1).view(0, lossless));
+        }
         exercise(&mut Plain { w: &mut [0.0; 2 * LANES], state: &mut [0.0; 4 * LANES] });
+    }
+
+    /// With gradients of 1, AdaGrad's sum counts the writes that were kept.
+    #[test]
+    fn swaps_lose_no_write_of_rule_state() {
+        const STEPS: usize = 50_000;
+        let rule: AnyRule = "adagrad".parse().unwrap();
+        let step = Step { kernels: Kernels::best(), lr: 0.0, t: 1 };
+        let store = SharedStore::new(&[0.0; LANES], 1, 4);
+        let parts = [Part::All, Part::Blocks { blocks: &[1, 0], block_len: LANES / 2 }];
+        std::thread::scope(|scope| {
+            for thread in 0..4 {
+                let (mut view, rule) = (store.view(thread, true), rule.compiled().unwrap());
+                scope.spawn(move || {
+                    for _ in 0..STEPS {
+                        let (g, scratch) = (&mut [1.0; LANES], &mut Floats::default());
+                        view.steps(rule, step, parts[thread % 2], g, scratch);
+                    }
+                });
+            }
+        });
+        let sums: Vec<f32> = store.view(0, true).state.iter().map(AtomicFloat::get).collect();
+        assert_eq!(sums, [4.0 * STEPS as f32; LANES]);
     }
 }

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use crossbeam::utils::CachePadded;
+use parking_lot::{Condvar, Mutex};
 
 /// Another worker failed, so what was waited for may never happen.
 #[derive(Debug)]
@@ -18,25 +19,37 @@ const NAP: Duration = Duration::from_micros(50);
 
 pub(crate) struct Waiting {
     abandoned: CachePadded<AtomicBool>,
-    spins: u32,
-    yield_for: Duration,
+    /// With more threads than cores, polling keeps the awaited thread from running, so they block.
+    is_oversubscribed: bool,
+    lock: Mutex<()>,
+    wakeup: Condvar,
 }
 
 impl Waiting {
-    /// With more threads than cores, spinning only keeps the awaited thread from running. Yielding
-    /// does too, if that thread has to wake from a pause.
-    pub fn new(has_own_core: bool, others_sleep: bool) -> Self {
-        let yield_for = if others_sleep && !has_own_core { Duration::ZERO } else { YIELD_FOR };
-        Self {
-            abandoned: CachePadded::default(),
-            spins: if has_own_core { SPINS } else { 0 },
-            yield_for,
+    pub fn new(is_oversubscribed: bool) -> Self {
+        let (abandoned, lock, wakeup) = Default::default();
+        Self { abandoned, is_oversubscribed, lock, wakeup }
+    }
+
+    /// If so, a wait ends only at a call of [`wake_all`](Self::wake_all).
+    #[inline]
+    pub fn blocks(&self) -> bool {
+        self.is_oversubscribed
+    }
+
+    /// Call it after changing what other threads wait for.
+    #[inline]
+    pub fn wake_all(&self) {
+        if self.blocks() {
+            let _held = self.lock.lock();
+            self.wakeup.notify_all();
         }
     }
 
     /// Ends every wait, now and later.
     pub fn abandon(&self) {
         self.abandoned.store(true, Relaxed);
+        self.wake_all();
     }
 
     pub fn is_abandoned(&self) -> bool {
@@ -46,7 +59,7 @@ impl Waiting {
     /// Waits on the clock, reacting as fast as it can.
     #[inline]
     pub fn until(&self, ready: impl Fn() -> bool) -> Result<(), Abandoned> {
-        self.wait(self.yield_for, ready)
+        self.wait(YIELD_FOR, ready)
     }
 
     /// Waits off the clock, soon leaving the core to whoever has work.
@@ -56,7 +69,10 @@ impl Waiting {
 
     #[inline]
     fn wait(&self, yield_for: Duration, ready: impl Fn() -> bool) -> Result<(), Abandoned> {
-        for _ in 0..=self.spins {
+        if self.blocks() {
+            return self.block(&ready);
+        }
+        for _ in 0..=SPINS {
             if ready() {
                 return Ok(());
             }
@@ -73,5 +89,12 @@ impl Waiting {
             }
         }
         Ok(())
+    }
+
+    fn block(&self, ready: &dyn Fn() -> bool) -> Result<(), Abandoned> {
+        if !ready() {
+            self.wakeup.wait_while(&mut self.lock.lock(), |()| !ready() && !self.is_abandoned());
+        }
+        if ready() { Ok(()) } else { Err(Abandoned) }
     }
 }

@@ -99,6 +99,17 @@ impl FromStr for Strategy {
                     refuse!("ssp needs its bound, as in ssp:bound=3")
                 }
             },
+            name @ ("locked" | "lock" | "mutex" | "asgd" | "parameter-server") => {
+                refuse!(
+                    "'{name}' is called async here: on threads, every read and commit is under one lock"
+                )
+            }
+            name @ ("all-reduce" | "allreduce" | "minibatch" | "mini-batch") => {
+                refuse!("'{name}' is called sync here")
+            }
+            name @ ("local" | "local-sgd" | "fedavg") => {
+                refuse!("'{name}' is sync here, with --local-steps")
+            }
             other => {
                 return Err(unknown(
                     "strategy",

@@ -9,11 +9,12 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::design::Design;
 use super::folder::{FORMAT, Tag, Tuned};
 use super::grid::Cell;
+use super::outdated::{self, Superseded};
 use super::{Folder, Manifest, StoredRun, Study, StudyKind, Timing, sweep};
 use crate::error::{Error, Result};
 use crate::metrics::{Event, Observer, Stop, Warning, WarningKind};
 use crate::plan::{Config, Engine, Lr, Plan, ProblemPlan};
-use crate::train::{Outcome, Problem, Runner};
+use crate::train::{Outcome, Problem, REVISION, Runner};
 
 const WARM_UP_SECONDS: f64 = 0.02;
 /// A scaling study times each cell by up to this many untraced runs of a second.
@@ -82,7 +83,8 @@ pub(super) fn conduct(
             match conductor.job(&problems[problem], cell, place) {
                 Ok(job) => jobs.push(job),
                 Err(Error::Usage(why)) => {
-                    notes.push(format!("Skipped {}: {}.", cell.flags(), refusal.insert(why)))
+                    let note = format!("Skipped {}: {}.", cell.flags(), refusal.insert(why));
+                    notes.push(Warning::new(WarningKind::Skipped, note));
                 }
                 Err(other) => return Err(other),
             }
@@ -94,16 +96,14 @@ pub(super) fn conduct(
     if let Some(why) = refusal.filter(|_| planned.iter().all(|runs| *runs == 0)) {
         return Err(Error::Usage(why));
     }
-    notes
-        .iter()
-        .for_each(|note| observer.on(Event::Warning(&Warning::new(WarningKind::Skipped, note))));
+    notes.iter().for_each(|note| observer.on(Event::Warning(note)));
     let (kind, question, command) = (study.kind, study.question.clone(), study.command.clone());
     folder.open(Manifest {
         format: FORMAT,
         kind,
         question,
         command,
-        notes,
+        notes: notes.iter().map(Warning::to_string).collect(),
         planned,
         id: conductor.id.clone(),
         earlier: Vec::new(),
@@ -174,9 +174,11 @@ impl<'a> Conductor<'a> {
     pub fn tune(&self, job: &mut Job<'_>) -> Result<()> {
         let plan = Plan::new(&job.config)?;
         if plan.lr == Some(Lr::Auto) && !self.is_interrupted() {
-            job.tuned = self.folder.find(&job.tag.cell);
+            let runner = Runner::new(job.problem, plan)?;
+            job.tuned =
+                self.folder.find(&job.tag.cell).filter(|tuned| self.holds(tuned, job, &runner));
             if job.tuned.is_none() {
-                let (lr, tuning, warnings) = Runner::new(job.problem, plan)?.tune(self)?;
+                let (lr, tuning, warnings) = runner.tune(self)?;
                 let tuned = job.tuned.insert(Tuned { format: FORMAT, lr, tuning, warnings });
                 if !self.is_interrupted() {
                     self.folder.save(&job.tag.cell, tuned)?;
@@ -187,15 +189,50 @@ impl<'a> Conductor<'a> {
         Ok(())
     }
 
+    /// Whether a stored search still stands. An earlier release's is judged by the runs that it led to.
+    fn holds(&self, tuned: &Tuned, job: &Job<'_>, runner: &Runner<'_>) -> bool {
+        let is_sound = |stored: StoredRun| {
+            outdated::fault(runner, &stored.outcome).is_none()
+                && !outdated::lost_the_target(&stored.outcome, runner.plan.limits.target_gap)
+        };
+        tuned.tuning.revision >= REVISION
+            || (job.problem.correction().is_none()
+                && (0..self.repeats)
+                    .filter_map(|repeat| self.folder.find(&job.key(repeat)))
+                    .all(is_sound))
+    }
+
+    /// The stored run, unless it has to be made again. Then it is set aside, and the user told why.
+    fn stored_run(
+        &self,
+        job: &Job<'_>,
+        key: &str,
+        runner: &Runner<'_>,
+    ) -> Result<Option<StoredRun>> {
+        let Some(stored) = self.folder.find::<StoredRun>(key) else { return Ok(None) };
+        let is_retuned = stored.outcome.revision < REVISION
+            && job.tuned_lr().is_some_and(|lr| stored.outcome.lr != Some(lr));
+        let retuned = is_retuned.then_some("its cell's step size has been tuned anew");
+        let Some(fault) = outdated::fault(runner, &stored.outcome).or(retuned) else {
+            return Ok(Some(stored));
+        };
+        let message = format!(
+            "runs/{key}.json, from an earlier sgdlab, is made again because {fault}. The old result is kept in superseded/"
+        );
+        self.observer.on(Event::Warning(&Warning::new(WarningKind::Substitution, message)));
+        self.folder.save(key, &Superseded(stored))?;
+        Ok(None)
+    }
+
     fn run(&self, job: &Job<'_>, repeat: usize, is_warm: &mut bool) -> Result<Option<Ending>> {
         if self.is_interrupted() || repeat >= job.seeds(self.repeats) {
             return Ok(None);
         }
-        let key = format!("{}-{repeat}", job.tag.cell);
-        let mut stored = match self.folder.find::<StoredRun>(&key) {
+        let key = job.key(repeat);
+        let runner = Runner::new(job.problem, Plan::new(&job.config_for(repeat))?)?;
+        let mut stored = match self.stored_run(job, &key, &runner)? {
             Some(stored) => stored,
             None => {
-                let runner = Runner::new(job.problem, Plan::new(&job.config_for(repeat))?)?;
                 if !std::mem::replace(is_warm, true) {
                     runner.pace(WARM_UP_SECONDS, self)?;
                 }
@@ -219,7 +256,7 @@ impl<'a> Conductor<'a> {
     }
 
     fn time(&self, job: &Job<'_>, repeat: usize) -> Result<()> {
-        let (cell, key) = (job.tag.cell.clone(), format!("{}-{repeat}", job.tag.cell));
+        let (cell, key) = (job.tag.cell.clone(), job.key(repeat));
         if !self.is_interrupted() && self.folder.find::<Timing>(&key).is_none() {
             let runner = Runner::new(job.problem, Plan::new(&job.config_for(repeat))?)?;
             let (seconds_per_epoch, waiting) = runner.pace(1.0, self)?;
@@ -246,6 +283,11 @@ impl<'a> Conductor<'a> {
 impl Job<'_> {
     pub fn tuned_lr(&self) -> Option<f64> {
         self.tuned.as_ref().map(|tuned| tuned.lr)
+    }
+
+    /// The name of one repeat's files.
+    fn key(&self, repeat: usize) -> String {
+        format!("{}-{repeat}", self.tag.cell)
     }
 
     /// A record fixes the seed.

@@ -4,7 +4,10 @@ use super::grid::{Axes, Cell, Choices, Grid};
 use super::{DEFAULT_REPEATS, Preview, Study, StudyKind};
 use crate::error::{Result, refuse};
 use crate::machine::topology;
-use crate::plan::Config;
+use crate::metrics::{Warning, WarningKind};
+use crate::plan::{Config, Plan};
+use crate::step::Merge;
+use crate::strategy::Kind;
 
 /// Serial batch sizes, of which the best is a scaling study's baseline.
 const BASELINE_BATCHES: &str = "1,8,32,128";
@@ -19,7 +22,7 @@ pub(super) struct Design {
     /// Whether the cells lack step sizes, which a sweep will supply.
     pub sweeps: bool,
     pub repeats: usize,
-    pub notes: Vec<String>,
+    pub notes: Vec<Warning>,
     /// The same for every part.
     pub identity: String,
 }
@@ -50,7 +53,7 @@ impl Design {
             };
             combinations.into_iter().try_for_each(|choices| grid.add(*title, choices))?;
         }
-        let (cells, notes) =
+        let (cells, skipped) =
             grid.finish(|name| entries.iter().any(|(_, axes)| axes.get(name).is_some()))?;
         if study.kind != StudyKind::Compare
             && cells.iter().any(|cell| {
@@ -63,6 +66,8 @@ impl Design {
                 study.kind
             );
         }
+        let skipped = skipped.into_iter().map(|note| Warning::new(WarningKind::Skipped, note));
+        let notes = skipped.chain(on_buffers(&cells)).collect();
         let only_replays = cells.iter().all(|cell| cell.config.replay.is_some());
         if only_replays && ![1, DEFAULT_REPEATS].contains(&study.repeats) {
             refuse!("--repeats has no effect under --replay, whose record fixes the seed");
@@ -98,9 +103,23 @@ impl Design {
         Preview {
             cells: own.flat_map(|(_, cells)| cells).map(line).collect(),
             repeats: self.repeats,
-            notes: self.notes.clone(),
+            notes: self.notes.iter().map(Warning::to_string).collect(),
         }
     }
+}
+
+/// A warning, if the cells average differences both without a buffer and with one.
+fn on_buffers(cells: &[Cell]) -> Option<Warning> {
+    let buffer = |cell: &Cell| {
+        let plan = Plan::new(&cell.config).ok()?;
+        let Kind::Async { buffer, .. } = plan.strategy else { return None };
+        (plan.local?.merge == Merge::Mean && plan.workers > 1).then_some(buffer)
+    };
+    let buffers: Vec<usize> = cells.iter().filter_map(buffer).collect();
+    let message = "With --local-steps on M workers, each difference counts 1/M under async (buffer=1), but \
+                   1/K under buffer=K, so a sweep over K jumps at 1. Under --merge sum each counts whole at every K.";
+    (buffers.contains(&1) && buffers.iter().any(|buffer| *buffer > 1))
+        .then(|| Warning::new(WarningKind::Substitution, message))
 }
 
 fn apart_from_delay(cell: &Cell) -> (&Option<String>, Config) {

@@ -93,6 +93,10 @@ impl Cell {
             let mut config = choices
                 .iter()
                 .try_fold(Config::new(), |config, (name, value)| config.set(name, value))?;
+            // A record's step size suits only its own rule and schedule.
+            if config.replay.is_some() {
+                config.lr.get_or_insert(Lr::Auto);
+            }
             let Err(error) = config.check() else {
                 if Plan::new(&config)?.lr == Some(Lr::Auto) {
                     config.tune_for.get_or_insert(TuneFor::Target);

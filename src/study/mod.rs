@@ -4,6 +4,7 @@ mod conduct;
 mod design;
 mod folder;
 mod grid;
+mod outdated;
 mod sweep;
 
 use std::path::Path;

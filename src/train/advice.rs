@@ -2,9 +2,10 @@
 
 use super::runner::Runner;
 use crate::metrics::{Measured, Stop, Warning, WarningKind, tail_mean};
-use crate::plan::Lr;
+use crate::plan::{Engine, Lr, Plan};
 use crate::step::Merge;
-use crate::strategy::Remedy;
+use crate::strategy::{Kind, Remedy};
+use crate::text::{counted, figure};
 
 /// A warning, if the run diverged or ended worse than it began.
 pub(super) fn on_instability(
@@ -28,20 +29,80 @@ pub(super) fn on_instability(
         Some(Lr::Auto) => "Its trials survived on other seeds, so give a smaller --lr",
         _ => "Try a smaller --lr, or --lr auto",
     };
-    if matches!(runner.problem.data().prep.as_str(), "none" | "center") {
-        message += "; unscaled columns need tiny steps, which --prep standardize cures";
+    // A replay keeps the record's preparation and merging, and ratings have no preparation.
+    let (data, model) = (runner.problem.data(), &runner.problem.plan.model);
+    let is_free = plan.replay.is_none();
+    if is_free && !model.reads_ratings() && matches!(data.prep.as_str(), "none" | "center") {
+        message += match (data.sparse, model.intercept) {
+            (true, _) => {
+                "; if some rows are far longer than others, --prep unit-rows allows larger steps"
+            }
+            (false, true) => {
+                "; if the columns' scales differ, --prep standardize allows larger steps"
+            }
+            (false, false) => "; if the columns' scales differ, --prep scale allows larger steps",
+        };
     }
     if plan.workers > 8
         && !plan.strategy.policy(plan.workers).barrier
         && plan.remedy == Remedy::None
     {
-        message += "; stale updates need smaller steps than fresh ones, or --compensate";
+        message += "; stale updates need smaller steps than fresh ones";
+        if !matches!((plan.strategy, plan.engine), (Kind::Hogwild(_), Engine::Threads)) {
+            message += ", or --compensate inverse";
+        }
     }
-    if plan.local.as_ref().is_some_and(|local| local.merge == Merge::Sum) {
+    if is_free && plan.local.as_ref().is_some_and(|local| local.merge == Merge::Sum) {
         message += "; summed differences overshoot as workers are added, unlike --merge mean";
     }
     if plan.local.as_ref().is_some_and(|local| local.outer_lr > 1.0) {
         message += "; --outer-lr above 1 overshoots too";
     }
     Some(Warning::new(kind, message))
+}
+
+/// A warning, if AdaGrad's sum of squares had more terms than an f32 can take in.
+pub(super) fn on_saturation(plan: &Plan, run: &Measured) -> Option<Warning> {
+    const MOST_TERMS: u64 = 1 << f32::MANTISSA_DIGITS;
+    let last = run.trace.last()?;
+    let most_jobs = run.ledger.workers.iter().map(|log| log.updates + log.dropped).max();
+    let applications = match &plan.local {
+        None => vec![(&plan.rule, last.updates)],
+        Some(local) => {
+            vec![(&plan.rule, most_jobs? * local.steps as u64), (&local.outer_rule, last.updates)]
+        }
+    };
+    let (_, terms) =
+        applications.into_iter().find(|(rule, terms)| rule.is_adagrad() && *terms > MOST_TERMS)?;
+    let message = format!(
+        "adagrad's sum of squares is a 32-bit float, to which a typical term adds nothing after {}. \
+         From about epoch {} on, the steps of parameters that every batch touches shrink too slowly \
+         or not at all; a larger --batch avoids that",
+        counted(MOST_TERMS, "step"),
+        figure(last.epoch * MOST_TERMS as f64 / terms as f64)
+    );
+    Some(Warning::new(WarningKind::Rounding, message))
+}
+
+/// A warning, unless the ranks' vector `levels` are all the same.
+pub(super) fn on_vector_levels(levels: &[String]) -> Option<Warning> {
+    let rank = levels.iter().position(|level| *level != levels[0])?;
+    let message = format!(
+        "rank 0 uses {} instructions and rank {rank} uses {}, so they round differently, and a replay \
+         cannot end on the same bits; give all ranks the same --vector-level",
+        levels[0], levels[rank]
+    );
+    Some(Warning::new(WarningKind::Rounding, message))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ranks_at_different_vector_levels_are_named() {
+        let warning = |levels: [&str; 3]| on_vector_levels(&levels.map(str::to_owned));
+        assert_eq!(warning(["avx2"; 3]), None);
+        assert!(warning(["avx2", "avx2", "neon"]).unwrap().message.contains("rank 2 uses neon"));
+    }
 }

@@ -9,6 +9,7 @@ mod runner;
 mod tuning;
 
 pub use fitted::{Fitted, Prediction, Predictions};
+pub(crate) use outcome::REVISION;
 pub use outcome::{DataSummary, Final, Optimum, Outcome, Overheads, TestScore, Tuning};
 pub use problem::Problem;
 pub(crate) use runner::Runner;

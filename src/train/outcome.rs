@@ -7,6 +7,8 @@ use crate::machine::Machine;
 use crate::metrics::{Network, Point, Reached, Staleness, Stop, Trial, Warning, null_as_nan};
 
 pub(crate) const FORMAT: u32 = 1;
+/// Rises with each release that corrects results, so that a study can tell which stored runs to redo.
+pub(crate) const REVISION: u32 = 1;
 
 /// All that was measured of one run. It serializes as the JSON that `sgdlab train --json` prints.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -14,10 +16,15 @@ pub(crate) const FORMAT: u32 = 1;
 pub struct Outcome {
     /// The version of this layout.
     pub format: u32,
+    #[serde(default)]
+    pub(crate) revision: u32,
     /// The settings that repeat the run, by flag name. See [`Config::from_json`](crate::Config::from_json).
     pub config: Map<String, Value>,
     /// The hardware.
     pub machine: Machine,
+    /// Under `--pin`, the CPU that each worker was tied to. None for a worker if that failed.
+    #[serde(default)]
+    pub pinned: Option<Vec<Option<usize>>>,
     /// The step size, given or found. None for Newton's method.
     pub lr: Option<f64>,
     /// What was read.
@@ -100,7 +107,7 @@ pub struct Final {
     pub gap: Option<f64>,
     /// The mean gap over the last tenth of the run, which is steadier.
     pub tail_gap: Option<f64>,
-    /// The score on the test rows, if there are any.
+    /// The score on the test rows, if there are any and the run did not diverge.
     pub test: Option<TestScore>,
 }
 
@@ -128,6 +135,8 @@ pub struct Tuning {
     pub seconds: f64,
     /// Each step size tried, in order.
     pub trials: Vec<Trial>,
+    #[serde(default)]
+    pub(crate) revision: u32,
 }
 
 /// Seconds that the training clock leaves out.

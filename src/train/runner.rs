@@ -1,14 +1,15 @@
 //! Joins a plan to a problem, runs it, and writes up the result.
 
-use super::outcome::FORMAT;
+use super::outcome::{FORMAT, REVISION};
 use super::{Final, Outcome, Overheads, Problem, Trained, Tuning, advice, tuning};
+use crate::data::Order;
 use crate::engine::{self, Run};
 use crate::error::{Error, Result, refuse};
-use crate::machine::{Machine, installed_cores};
+use crate::machine::{Machine, Pin, installed_cores, pinning_shortfall};
 use crate::memory;
 use crate::metrics::{
     Detail, Event, Grid, Limits, Measured, Monitor, Observer, Record, Stop, Warning, WarningKind,
-    reached, tail_mean,
+    WorkerLog, reached, tail_mean,
 };
 use crate::peers::Ranks;
 use crate::plan::{Crew, Engine, Lr, Plan};
@@ -52,7 +53,7 @@ impl<'a> Runner<'a> {
         Ok(Self { problem, plan, crew })
     }
 
-    /// Adds the warning that only all the ranks together can know of.
+    /// Adds the warnings that only all the ranks together can know of.
     pub(super) fn among(mut self, ranks: Ranks) -> Self {
         let hosts = ranks.gather(&(ranks.0.host(), installed_cores()));
         let sharing = |host: &String| hosts.iter().filter(|(other, _)| other == host).count();
@@ -63,6 +64,9 @@ impl<'a> Runner<'a> {
             );
             self.crew.warnings.push(Warning::new(WarningKind::Oversubscribed, message));
         }
+        self.crew
+            .warnings
+            .extend(advice::on_vector_levels(&ranks.gather(&self.machine().vector_level)));
         self
     }
 
@@ -84,7 +88,13 @@ impl<'a> Runner<'a> {
         let attempt =
             Attempt { lr: lr.unwrap_or(1.0), epochs: self.plan.limits.epochs, detail: None };
         let mut measured = self.run(&self.plan, attempt, observer)?;
-        advice::on_instability(self, lr, &measured).into_iter().for_each(&mut warn);
+        let pinning = self.pinned(&measured).and_then(|cpus| pinning_shortfall(&cpus));
+        let caveats = [
+            advice::on_instability(self, lr, &measured),
+            advice::on_saturation(&self.plan, &measured),
+            pinning.map(|message| Warning::new(WarningKind::Substitution, message)),
+        ];
+        caveats.into_iter().flatten().for_each(&mut warn);
         let model = self.problem.fitted(&measured.w);
         let events = measured.events.take();
         let reached = measured.trace.last().map_or(0.0, |point| point.epoch);
@@ -103,6 +113,7 @@ impl<'a> Runner<'a> {
                 config,
                 outcome.data.fingerprint.clone(),
                 self.problem.transform.clone(),
+                outcome.machine.vector_level.clone(),
                 clock,
                 events,
             )
@@ -165,7 +176,7 @@ impl<'a> Runner<'a> {
         // The nudge keeps 0.07 epochs of 100 rows from rounding up to 8.
         let budget = ((attempt.epochs * rows as f64 * (1.0 - 1e-15)).ceil() as u64).min(1 << 60);
         let grid = Grid { epoch_rows: rows as u64, budget, detail };
-        let is_exact = self.crew.total_batch() >= rows;
+        let is_exact = self.is_exact();
         let monitor = Monitor::new(objective, grid, plan.limits, is_exact, observer);
         let initial = self.problem.initial(plan.seed);
         let Some(rule) = plan.rule.compiled() else { return engine::newton(monitor) };
@@ -196,6 +207,22 @@ impl<'a> Runner<'a> {
         .execute(monitor)
     }
 
+    /// Whether a job from every worker covers all the rows, so that there is no sampling noise.
+    pub fn is_exact(&self) -> bool {
+        self.crew.total_batch() >= self.problem.loaded.train.all_rows()
+            && self.plan.order != Order::Replacement
+    }
+
+    /// Whether the objective is evaluated from the rows' moments, with no pass over them.
+    pub fn has_closed_form(&self) -> bool {
+        self.problem.objective(self.plan.kernels).is_cheap()
+    }
+
+    fn pinned(&self, measured: &Measured) -> Option<Vec<Option<usize>>> {
+        let cpu = |worker| measured.ledger.workers.get(worker).and_then(|log: &WorkerLog| log.cpu);
+        (self.plan.pin != Pin::None).then(|| (0..self.plan.workers).map(cpu).collect())
+    }
+
     fn penalty(&self) -> Penalty {
         let (problem, rows) = (self.problem, self.crew.rows_per_step(&self.plan));
         let is_always_touched =
@@ -219,8 +246,14 @@ impl<'a> Runner<'a> {
         for (name, value) in plan.record(lr) {
             config.entry(name).or_insert(value);
         }
+        let pinned = self.pinned(&measured);
+        if pinned.as_ref().is_some_and(|cpus| cpus.iter().all(Option::is_none)) {
+            config.insert("pin".to_owned(), Pin::None.to_string().into());
+        }
         Outcome {
             format: FORMAT,
+            revision: REVISION,
+            pinned,
             config,
             machine: self.machine(),
             lr,
@@ -235,7 +268,7 @@ impl<'a> Runner<'a> {
                 objective: last.objective,
                 gap: last.gap,
                 tail_gap: tail_mean(trace, |point| point.gap),
-                test: problem.test(plan.kernels, w),
+                test: (*stop != Stop::Diverged).then(|| problem.test(plan.kernels, w)).flatten(),
             },
             to_target: reached(trace, plan.limits.target_gap),
             staleness: measured

@@ -8,11 +8,11 @@ use std::time::Instant;
 
 use rand::Rng;
 
-use super::Tuning;
 use super::runner::{Attempt, Runner};
+use super::{REVISION, Tuning};
 use crate::error::Result;
 use crate::metrics::{
-    Detail, Event, Observer, Stop, Trial, Warning, WarningKind, reached, tail_mean,
+    Detail, Event, Limits, Observer, Stop, Trial, Warning, WarningKind, cost_to_reach, tail_mean,
 };
 use crate::plan::TuneFor;
 use crate::random::{self, Purpose};
@@ -28,6 +28,10 @@ const SHORT_UPDATES: f64 = 100.0;
 const VALUES_FOR_A_FINALIST: f64 = 1e8;
 const PATIENCE_FOR_TARGET: f64 = 4.0;
 const MOST_SEEDS: usize = 5;
+/// A run that stops at its target may have a vast budget. Its search first allows this many epochs,
+/// then that many times more, and so on until a trial arrives.
+const FIRST_HORIZON: f64 = 32.0;
+const HORIZON_GROWTH: f64 = 8.0;
 
 pub(crate) fn lr_at(rung: i32) -> f64 {
     let (decade, within) = (rung.div_euclid(6), RUNGS[rung.rem_euclid(6) as usize]);
@@ -44,23 +48,22 @@ pub(super) fn search(
     warn: &mut dyn FnMut(Warning),
 ) -> Result<(f64, Tuning)> {
     let began = Instant::now();
-    let (plan, data) = (&runner.plan, &runner.problem.loaded.train);
-    let (epochs, rows) = (plan.limits.epochs, data.all_rows() as f64);
-    let round = (runner.crew.total_batch() * plan.batches_per_job()) as f64;
-    let short = (epochs * SHORT_SHARE).max(SHORT_UPDATES * round / rows).min(epochs);
-    let mut search = Search { runner, observer, trials: Vec::new(), epochs: 0.0 };
-
-    let mut scouts = Stage::new(short, 1, TuneFor::Final);
-    let rough = scouts.climb(&mut search, FIRST_RUNG, 4, 2)?;
-    let seeds = (VALUES_FOR_A_FINALIST / (epochs * runner.problem.epoch_work())) as usize;
+    let Limits { epochs, stop_at_target, .. } = runner.plan.limits;
     let has_gap = runner.problem.optimum().is_some_and(|optimum| optimum.baseline.is_some());
-    let aim = if has_gap { plan.tune_for } else { TuneFor::Final };
-    let mut finalists = Stage::new(epochs, seeds.clamp(1, MOST_SEEDS), aim);
-    let start = if aim == TuneFor::Final && short < epochs { rough - 4 } else { rough };
-    let close = finalists.climb(&mut search, start, 2, 1)?;
-    let best = finalists.climb(&mut search, close, 1, 1)?;
-
-    let score = finalists.score(best);
+    let aim = if has_gap { runner.plan.tune_for } else { TuneFor::Final };
+    let horizon =
+        if stop_at_target && aim == TuneFor::Target { FIRST_HORIZON.min(epochs) } else { epochs };
+    let mut search = Search { runner, observer, horizon, trials: Vec::new(), epochs: 0.0 };
+    let (best, score) = loop {
+        let (best, score) = search.best_rung(aim)?;
+        if score.epochs_to_target.is_finite()
+            || search.horizon >= epochs
+            || observer.is_interrupted()
+        {
+            break (best, score);
+        }
+        search.horizon = epochs.min(search.horizon * HORIZON_GROWTH);
+    };
     if !observer.is_interrupted() && (score == Score::FAILED || !LADDER.contains(&(best + 1))) {
         let message =
             "the search found no best step size between 1e-30 and 1e6; check the data's scale";
@@ -69,14 +72,43 @@ pub(super) fn search(
     let tuned_for =
         if score.epochs_to_target.is_finite() { aim } else { TuneFor::Final }.to_string();
     let Search { trials, epochs, .. } = search;
-    Ok((lr_at(best), Tuning { tuned_for, epochs, seconds: began.elapsed().as_secs_f64(), trials }))
+    let seconds = began.elapsed().as_secs_f64();
+    Ok((lr_at(best), Tuning { tuned_for, epochs, seconds, trials, revision: REVISION }))
 }
 
 struct Search<'a> {
     runner: &'a Runner<'a>,
     observer: &'a dyn Observer,
+    /// The epochs of a finalist.
+    horizon: f64,
     trials: Vec<Trial>,
     epochs: f64,
+}
+
+impl Search<'_> {
+    fn best_rung(&mut self, aim: TuneFor) -> Result<(i32, Score)> {
+        let (Runner { problem, plan, crew }, epochs) = (self.runner, self.horizon);
+        let round = (crew.total_batch() * plan.batches_per_job()) as f64;
+        let rows = problem.loaded.train.all_rows() as f64;
+        let short = (epochs * SHORT_SHARE).max(SHORT_UPDATES * round / rows).min(epochs);
+        let rough = Stage::new(short, 1, TuneFor::Final).climb(self, FIRST_RUNG, 4, 2)?;
+
+        let seeds = (VALUES_FOR_A_FINALIST / (epochs * problem.epoch_work())) as usize;
+        let mut finalists = Stage::new(epochs, seeds.clamp(1, MOST_SEEDS), aim);
+        let start = if aim == TuneFor::Final && short < epochs { rough - 4 } else { rough };
+        let close = finalists.climb(self, start, 2, 1)?;
+        let mut best = finalists.climb(self, close, 1, 1)?;
+        // Trials end at the target, but the run goes on, and may yet diverge.
+        while !plan.limits.stop_at_target && !finalists.confirm(self, best)? {
+            best = finalists.climb(self, best, 1, 1)?;
+        }
+        Ok((best, finalists.score(best)))
+    }
+
+    fn note(&mut self, trial: Trial) {
+        self.observer.on(Event::Trial(&trial));
+        self.trials.push(trial);
+    }
 }
 
 /// Trials are interrupted with the run, but their progress is not its progress.
@@ -145,7 +177,7 @@ impl Stage {
         if let Some(score) = self.scores.get(&rung) {
             return Ok(*score);
         }
-        let trial = self.trial(search, lr_at(rung))?;
+        let trial = self.trial(search, lr_at(rung), self.aim == TuneFor::Target)?;
         if search.is_interrupted() {
             return Ok(Score::FAILED);
         }
@@ -154,21 +186,37 @@ impl Stage {
             epochs_to_target: to_target.unwrap_or(f64::INFINITY),
             tail_objective: trial.tail_objective.unwrap_or(f64::INFINITY),
         };
-        search.observer.on(Event::Trial(&trial));
-        search.trials.push(trial);
+        search.note(trial);
         self.scores.insert(rung, score);
         Ok(score)
     }
 
-    fn trial(&self, search: &mut Search<'_>, lr: f64) -> Result<Trial> {
+    /// Runs a rung that reached the target again, to the end. If it then misses, it has failed.
+    fn confirm(&mut self, search: &mut Search<'_>, rung: i32) -> Result<bool> {
+        if self.score(rung).epochs_to_target.is_infinite() {
+            return Ok(true);
+        }
+        let trial = self.trial(search, lr_at(rung), false)?;
+        if search.is_interrupted() {
+            return Ok(true);
+        }
+        let holds = trial.epochs_to_target.is_some();
+        if !holds {
+            self.scores.insert(rung, Score::FAILED);
+        }
+        search.note(trial);
+        Ok(holds)
+    }
+
+    fn trial(&self, search: &mut Search<'_>, lr: f64, stops_at_target: bool) -> Result<Trial> {
         let mut plan = search.runner.plan.clone();
-        let share = self.epochs / plan.limits.epochs;
+        let share = self.epochs / search.horizon;
         plan.limits.max_seconds = plan.limits.max_seconds.map(|seconds| seconds * share);
-        (plan.limits.stop_at_target, plan.keeps_record) = (self.aim == TuneFor::Target, false);
+        (plan.limits.stop_at_target, plan.keeps_record) = (stops_at_target, false);
         // A trial that is far behind the soonest so far cannot win, and need not finish.
         let soonest =
             self.scores.values().map(|score| score.epochs_to_target).fold(f64::INFINITY, f64::min);
-        let epochs = if soonest > 0.0 {
+        let epochs = if stops_at_target && soonest > 0.0 {
             self.epochs.min(PATIENCE_FOR_TARGET * soonest)
         } else {
             self.epochs
@@ -182,7 +230,7 @@ impl Stage {
             let run = search.runner.run(&plan, attempt, search)?;
             search.epochs += run.trace.last().map_or(0.0, |point| point.epoch);
             let survived = run.stop != Stop::Diverged;
-            let at_target = reached(&run.trace, plan.limits.target_gap).filter(|_| survived);
+            let at_target = cost_to_reach(&run.trace, run.stop, plan.limits.target_gap);
             tails.push(tail_mean(&run.trace, |point| Some(point.objective)).filter(|_| survived));
             to_target.push(at_target.map(|reached| reached.epoch));
         }

@@ -2,6 +2,7 @@
 
 mod closed_forms;
 mod command_line;
+mod conclusions;
 mod data_tools;
 mod failures;
 mod identities;
@@ -9,6 +10,7 @@ mod library;
 mod models;
 mod mpi;
 mod oracles;
+mod outdated;
 mod reading;
 mod real_data;
 mod released_interface;

@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::{Spread, naming};
 use crate::machine::Machine;
-use crate::metrics::{Point, Reached, Stop, reached, tail_mean};
+use crate::metrics::{Point, Stop, cost_to_reach, reached, tail_mean};
 use crate::plan::{Config, text_of};
 use crate::study::{StoredRun, StudyKind, Timing};
 use crate::train::{Outcome, TestScore};
@@ -74,9 +74,7 @@ impl Cell {
     /// Each run's epochs and seconds to `gap`. Both are infinite if it missed, or later diverged.
     pub fn costs(&self, gap: f64) -> (Vec<f64>, Vec<f64>) {
         let cost = |run: &Outcome| {
-            let crossing = reached(&run.trace, gap).filter(|_| run.stop != Stop::Diverged)?;
-            let whole = leap(run, crossing).map(|point| (point.epoch, point.seconds));
-            Some(whole.unwrap_or((crossing.epoch, crossing.seconds)))
+            cost_to_reach(&run.trace, run.stop, gap).map(|at| (at.epoch, at.seconds))
         };
         self.runs.iter().map(|run| cost(run).unwrap_or((f64::INFINITY, f64::INFINITY))).unzip()
     }
@@ -84,7 +82,10 @@ impl Cell {
     /// Whether a step that passed the target is charged whole, in place of the interpolated crossing.
     pub fn leaps(&self) -> bool {
         let gap = self.target_gap();
-        self.runs.iter().any(|run| reached(&run.trace, gap).and_then(|at| leap(run, at)).is_some())
+        self.runs.iter().any(|run| {
+            cost_to_reach(&run.trace, run.stop, gap)
+                .is_some_and(|cost| Some(cost) != reached(&run.trace, gap))
+        })
     }
 
     pub fn arrival(&self, gap: f64) -> Arrival {
@@ -101,13 +102,15 @@ impl Cell {
         self.tail_gap().median < self.over_runs(|run| run.trace[0].gap).median
     }
 
-    /// The test score's name, and its median.
+    /// The test score's name, and its median. A run that diverged counts as the worst.
     pub fn test(&self) -> Option<(&'static str, f64)> {
-        let read = |run: &Outcome| match run.end.test? {
+        // Negated so that more is worse for both.
+        let read = |run: &Outcome| match run.end.test.filter(|_| run.stop != Stop::Diverged)? {
             TestScore::Rmse(rmse) => Some(("rmse", rmse)),
-            TestScore::Accuracy(share) => Some(("accuracy", share)),
+            TestScore::Accuracy(share) => Some(("accuracy", -share)),
         };
-        Some((read(&self.runs[0])?.0, self.over_runs(|run| Some(read(run)?.1)).median))
+        let median = self.over_runs(|run| Some(read(run)?.1)).median;
+        Some((self.runs.iter().find_map(read)?.0, median.abs())).filter(|_| median.is_finite())
     }
 
     /// How long its median traced run took.
@@ -154,13 +157,6 @@ impl Cell {
             && beyond_rows
                 .all(|setting| self.settings.get(setting.name) == other.settings.get(setting.name))
     }
-}
-
-/// The end of the step that holds `crossing`, if it was Newton's or a run's first. Such a step may fall
-/// by so many decades that interpolation would credit it with a small part of its cost.
-fn leap(run: &Outcome, crossing: Reached) -> Option<&Point> {
-    let after = run.trace.iter().find(|point| point.epoch >= crossing.epoch)?;
-    (after.updates == 1 || (after.updates > 1 && after.lr.is_none())).then_some(after)
 }
 
 /// Real seconds from different machines go into different cells, so that they are never pooled.

@@ -2,7 +2,8 @@
 
 use super::naming::listing;
 use super::stability::Column;
-use super::{Analysis, Cell, Scaling, Spread, Stability};
+use super::statistics::FEWEST_REPEATS;
+use super::{Analysis, Cell, Ratio, Scaling, Stability};
 use crate::study::StudyKind;
 use crate::text::{counted, duration, figure};
 
@@ -33,8 +34,13 @@ fn on_ranking(ranked: &[&Cell], by_time: bool) -> Vec<String> {
         if let Some(next) =
             ranked.get(1).filter(|next| cost(next).median.is_finite() && cost(first).median > 0.0)
         {
-            let is_clear = cost(first).high < cost(next).low;
-            let doubt = if is_clear { "" } else { ", which is within the spread of the repeats" };
+            let doubt = if cost(first).high >= cost(next).low {
+                ", which is within the spread of the repeats"
+            } else if first.runs.len().min(next.runs.len()) < FEWEST_REPEATS {
+                ", on too few repeats to rule out chance"
+            } else {
+                ""
+            };
             sentence += &format!(
                 " Next is {}, at {}x that{doubt}.",
                 next.name,
@@ -78,18 +84,27 @@ fn on_scaling(series: &Scaling, cells: &[Cell]) -> String {
         return format!("{subject} has no serial run on the same machine to be measured against.");
     };
     let verdict = match last.speedup {
-        Some(Spread { median, low, high }) => {
-            let plainly = if median < 1.0 {
-                format!("is {}x slower than", figure(1.0 / median))
+        Some(Ratio { value, interval }) => {
+            let plainly = if value < 1.0 {
+                format!("is {}x slower than", figure(1.0 / value))
             } else {
-                format!("is {}x as fast as", figure(median))
+                format!("is {}x as fast as", figure(value))
             };
-            let doubt = if low < 1.0 && high > 1.0 { ", so it may be no different" } else { "" };
-            format!(
-                "{plainly} the best serial run ({baseline}); the speed-up's 90% interval is {} to {}{doubt}",
-                figure(low),
-                figure(high)
-            )
+            let certainty = match interval {
+                Some([low, high]) => {
+                    let doubt =
+                        if low < 1.0 && high > 1.0 { ", so it may be no different" } else { "" };
+                    format!(
+                        "the speed-up's 90% interval is {} to {}{doubt}",
+                        figure(low),
+                        figure(high)
+                    )
+                }
+                None => format!(
+                    "how much of that is chance is unknown with fewer than {FEWEST_REPEATS} --repeats"
+                ),
+            };
+            format!("{plainly} the best serial run ({baseline}); {certainty}")
         }
         None => format!("has no speed-up to report against the best serial run ({baseline})"),
     };

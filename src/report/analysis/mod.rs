@@ -12,7 +12,7 @@ pub(crate) use cells::Cell;
 pub(crate) use naming::names;
 pub(crate) use scaling::Scaling;
 pub(crate) use stability::{Column, Stability};
-pub(crate) use statistics::Spread;
+pub(crate) use statistics::{Ratio, Spread};
 
 use crate::machine::Machine;
 use crate::study::{Contents, Manifest, StudyKind};

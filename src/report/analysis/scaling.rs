@@ -1,7 +1,7 @@
 //! Speed-up over the best serial run, and what limits it.
 
 use super::caveats::SHORTEST_TIME;
-use super::{Cell, Spread, naming};
+use super::{Cell, Ratio, Spread, naming};
 use crate::text::{figure, percent};
 
 pub(crate) struct Scaling {
@@ -18,8 +18,8 @@ pub(crate) struct ScalePoint {
     /// Its index among the cells.
     pub cell: usize,
     pub workers: usize,
-    /// In time to the target, with a 90% interval. None if either side missed the target.
-    pub speedup: Option<Spread>,
+    /// In time to the target. None if either side missed the target.
+    pub speedup: Option<Ratio>,
     /// Its two factors: the baseline's epochs over its own, and likewise seconds per epoch.
     pub statistical: Option<f64>,
     pub hardware: Option<f64>,
@@ -121,7 +121,7 @@ fn point(cells: &[Cell], at: usize, baseline: Option<&Cell>) -> ScalePoint {
         cell: at,
         workers: cell.workers(),
         speedup: arrived.map(|base| {
-            Spread::ratio(&[&epochs(base), &seconds_per_epoch(base)], &[&own_epochs, &own_pace])
+            Ratio::of(&[&epochs(base), &seconds_per_epoch(base)], &[&own_epochs, &own_pace])
         }),
         statistical: arrived.map(|base| median(&epochs(base)) / median(&own_epochs)),
         hardware: base_pace.map(|base| base / pace),

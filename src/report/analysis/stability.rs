@@ -23,8 +23,8 @@ pub(crate) struct Column {
     pub largest_stable: Option<f64>,
     /// The step after that. None if the grid ends first.
     pub first_unstable: Option<f64>,
-    /// The fewest epochs to the target of any step.
-    pub epochs_to_target: Option<f64>,
+    /// The step that reaches the target in the fewest epochs, with those epochs.
+    pub soonest: Option<(f64, f64)>,
     /// The limit for exact gradients, where theory has one: sgd on least squares at a fixed delay.
     pub theory: Option<f64>,
     /// The updates of its longest run.
@@ -78,15 +78,14 @@ fn column(cells: &[Cell], delay: usize, steps: Vec<(f64, usize)>) -> Column {
     let stable = (0..steps.len()).filter(|step| cell(*step).is_stable());
     let best = stable.min_by_key(|step| cell(*step).tail_gap().median.to_bits());
     let unstable = (best.unwrap_or(0)..steps.len()).find(|step| !cell(*step).is_stable());
-    let epochs =
-        (0..steps.len()).map(|step| cell(step).arrival(cell(step).target_gap()).epochs.median);
+    let epochs = (0..steps.len())
+        .map(|step| (steps[step].0, cell(step).arrival(cell(step).target_gap()).epochs.median));
     Column {
         delay,
         best: best.map(|step| steps[step]),
         largest_stable: best.map(|_| steps[unstable.unwrap_or(steps.len()) - 1].0),
         first_unstable: unstable.map(|step| steps[step].0),
-        epochs_to_target: Some(epochs.fold(f64::INFINITY, f64::min))
-            .filter(|epochs| epochs.is_finite()),
+        soonest: epochs.filter(|(_, epochs)| epochs.is_finite()).min_by(|a, b| a.1.total_cmp(&b.1)),
         theory: exact_limit(cell(0)),
         updates: (0..steps.len())
             .map(|step| cell(step).over_runs(|run| Some(run.end.updates as f64)).high)

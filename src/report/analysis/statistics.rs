@@ -3,8 +3,10 @@
 use crate::random::{self, Purpose};
 
 const RESAMPLES: usize = 2000;
+/// With two repeats, a 90% bootstrap interval holds the true value only two times in three.
+pub(crate) const FEWEST_REPEATS: usize = 3;
 
-/// A middle value, and the ends of its range or interval. Any may be infinite.
+/// A middle value, and the ends of its range. Any may be infinite.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Spread {
     pub median: f64,
@@ -23,9 +25,18 @@ impl Spread {
             high: sorted[last],
         }
     }
+}
 
-    /// The product of the medians of `above` over that of `below`, with a 90% bootstrap interval.
-    pub fn ratio(above: &[&[f64]], below: &[&[f64]]) -> Self {
+/// The product of the medians of some samples, over that of some others.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Ratio {
+    pub value: f64,
+    /// Its 90% bootstrap interval. None if any sample has too few repeats.
+    pub interval: Option<[f64; 2]>,
+}
+
+impl Ratio {
+    pub fn of(above: &[&[f64]], below: &[&[f64]]) -> Self {
         let ratio = |median: &mut dyn FnMut(&[f64]) -> f64| {
             let mut product =
                 |samples: &[&[f64]]| samples.iter().map(|sample| median(sample)).product::<f64>();
@@ -33,11 +44,14 @@ impl Spread {
         };
         let random = &mut random::stream(0, Purpose::Bootstrap, [0, 0]);
         let mut resampled = |sample: &[f64]| {
-            Self::of(sample.iter().map(|_| sample[random::below(random, sample.len())])).median
+            Spread::of(sample.iter().map(|_| sample[random::below(random, sample.len())])).median
         };
-        let ratios = sorted((0..RESAMPLES).map(|_| ratio(&mut resampled)));
-        let median = ratio(&mut |sample| Self::of(sample.iter().copied()).median);
-        Self { median, low: ratios[RESAMPLES / 20], high: ratios[RESAMPLES - 1 - RESAMPLES / 20] }
+        let has_repeats = above.iter().chain(below).all(|sample| sample.len() >= FEWEST_REPEATS);
+        let interval = has_repeats.then(|| {
+            let ratios = sorted((0..RESAMPLES).map(|_| ratio(&mut resampled)));
+            [ratios[RESAMPLES / 20], ratios[RESAMPLES - 1 - RESAMPLES / 20]]
+        });
+        Self { value: ratio(&mut |sample| Spread::of(sample.iter().copied()).median), interval }
     }
 }
 
@@ -50,6 +64,8 @@ fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
 
 #[cfg(test)]
 mod tests {
+    use rand_distr::{Distribution, LogNormal};
+
     use super::*;
 
     #[test]
@@ -64,8 +80,33 @@ mod tests {
     }
 
     #[test]
-    fn a_ratios_interval_covers_its_samples_noise() {
-        let ratio = Spread::ratio(&[&[5.0, 6.0, 7.0], &[2.0]], &[&[3.0]]);
-        assert_eq!(ratio, Spread { median: 4.0, low: 10.0 / 3.0, high: 14.0 / 3.0 });
+    fn a_ratio_has_an_interval_only_with_three_repeats() {
+        let ratio = Ratio::of(&[&[5.0, 6.0, 7.0], &[2.0; 3]], &[&[3.0; 3]]);
+        assert_eq!(ratio, Ratio { value: 4.0, interval: Some([10.0 / 3.0, 14.0 / 3.0]) });
+        assert_eq!(
+            Ratio::of(&[&[5.0, 6.0, 7.0]], &[&[2.0, 4.0]]),
+            Ratio { value: 2.0, interval: None }
+        );
+    }
+
+    /// A speed-up is epochs times seconds per epoch on each side, and there are three timings.
+    #[test]
+    fn a_90_percent_interval_holds_the_true_ratio_about_nine_times_in_ten() {
+        const STUDIES: usize = 200;
+        let random = &mut random::stream(1, Purpose::Bootstrap, [0, 0]);
+        for (repeats, epoch_noise, timing_noise) in [(3, 0.2, 0.1), (5, 0.2, 0.02), (10, 0.02, 0.2)]
+        {
+            let mut sample = |len, noise| -> Vec<f64> {
+                LogNormal::new(0.0, noise).unwrap().sample_iter(&mut *random).take(len).collect()
+            };
+            let covers = |_: &usize| {
+                let [a, b] =
+                    [(); 2].map(|()| [sample(repeats, epoch_noise), sample(3, timing_noise)]);
+                let [low, high] = Ratio::of(&[&a[0], &a[1]], &[&b[0], &b[1]]).interval.unwrap();
+                (low..=high).contains(&1.0)
+            };
+            let share = (0..STUDIES).filter(covers).count() as f64 / STUDIES as f64;
+            assert!((0.84..=0.97).contains(&share), "{repeats} repeats: {share}");
+        }
     }
 }

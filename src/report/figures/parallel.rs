@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::chart::{Axis, Chart, Pen, Series, Tile};
 use super::svg::MOST_SERIES;
-use crate::report::analysis::{Cell, Column, Scaling, Stability};
+use crate::report::analysis::{Cell, Column, Ratio, Scaling, Spread, Stability};
 
 /// Viridis, from a gap of 1e-4 or less up to 1, by half decades.
 const GAP_COLOURS: [&str; 8] =
@@ -19,8 +19,11 @@ pub(super) fn speedup(scaling: &[Scaling]) -> Option<Chart> {
     let points = || scaling.iter().flat_map(|series| &series.points);
     let workers: BTreeSet<usize> = points().map(|point| point.workers).collect();
     let own = |(at, series): (usize, &Scaling)| {
-        let found =
-            series.points.iter().filter_map(|point| Some((point.workers as f64, point.speedup?)));
+        let found = series.points.iter().filter_map(|point| {
+            let Ratio { value, interval } = point.speedup?;
+            let [low, high] = interval.unwrap_or([value; 2]);
+            Some((point.workers as f64, Spread { median: value, low, high }))
+        });
         let missed = series
             .points
             .iter()
