@@ -4,10 +4,13 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use sha2::{Digest, Sha256};
+use ureq::Proxy;
 use ureq::http::Uri;
+use ureq::tls::TlsConfig;
 
 use crate::error::{Error, Result};
 use crate::files::write_whole;
@@ -45,6 +48,11 @@ pub fn verify_year() -> Result<()> {
 /// The cached zip, or the text file that a user put there. Downloads the zip if neither is there.
 pub(crate) fn locate_year() -> Result<PathBuf> {
     fetch_year(|_, _| {})
+}
+
+/// The file that [`locate_year`] would give, if it needs no download.
+pub(crate) fn cached_year() -> Option<PathBuf> {
+    Some(Cache::of_user().ok()?.find()?.0)
 }
 
 /// A file whose content is known in advance.
@@ -91,6 +99,7 @@ impl Published<'_> {
 struct Cache<'a> {
     folder: PathBuf,
     address: String,
+    proxy: Option<Proxy>,
     archive: Published<'a>,
     unpacked: Published<'a>,
     /// The longest silence to bear from the server.
@@ -108,7 +117,17 @@ impl Cache<'_> {
             })?;
         let mirror = variable(MIRROR_VARIABLE).map(|url| url.to_string_lossy().into_owned());
         let address = mirror.unwrap_or_else(|| YEAR_ADDRESS.to_owned());
-        Ok(Self { folder, address, archive: YEAR_ZIP, unpacked: YEAR_TEXT, patience: PATIENCE })
+        // To a proxy, a loopback address would mean the proxy's own machine.
+        let is_local = address.parse().is_ok_and(|address| is_loopback(&address));
+        let proxy = Proxy::try_from_env().filter(|_| !is_local);
+        Ok(Self {
+            folder,
+            address,
+            proxy,
+            archive: YEAR_ZIP,
+            unpacked: YEAR_TEXT,
+            patience: PATIENCE,
+        })
     }
 
     /// The unpacked file comes first, since it is faster to read.
@@ -134,16 +153,17 @@ impl Cache<'_> {
 
     fn download(&self, draft: &mut File, progress: &mut dyn FnMut(u64, u64)) -> io::Result<()> {
         let address: Uri = self.address.parse().map_err(io::Error::other)?;
-        let mut settings = ureq::config::Config::builder()
+        // Deprecated for lacking post-quantum keys. The file is public, and checked by its hash.
+        #[allow(deprecated)]
+        let ring = Arc::new(rustls::crypto::ring::default_provider());
+        let settings = ureq::config::Config::builder()
+            .tls_config(TlsConfig::builder().unversioned_rustls_crypto_provider(ring).build())
+            .proxy(self.proxy.clone())
             .user_agent(concat!("sgdlab/", env!("CARGO_PKG_VERSION")))
             .timeout_resolve(Some(self.patience))
             .timeout_connect(Some(self.patience))
             .timeout_per_write(Some(self.patience))
             .timeout_per_read(Some(self.patience));
-        if is_loopback(&address) {
-            // To a proxy this address would mean the proxy's own machine.
-            settings = settings.proxy(None);
-        }
         let mut received = 0;
         progress(received, self.archive.bytes);
         let request = settings.build().new_agent().get(address);

@@ -37,7 +37,7 @@ pub(crate) use dataset::Dataset;
 pub(crate) use dense::DenseRows;
 pub(crate) use export::export;
 pub(crate) use feed::Feed;
-pub(crate) use fetch::locate_year;
+pub(crate) use fetch::{cached_year, locate_year};
 pub use fetch::{fetch_year, verify_year};
 pub(crate) use fingerprint::fingerprint;
 pub(crate) use load::Spread;

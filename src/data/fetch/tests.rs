@@ -29,6 +29,7 @@ fn cache(folder: &Path, address: String) -> Cache<'static> {
     Cache {
         folder: folder.join("cache"),
         address,
+        proxy: None,
         archive: published("set.zip"),
         unpacked: published("set.txt"),
         patience: PATIENCE,
@@ -74,6 +75,45 @@ fn a_bad_download_leaves_nothing_and_says_what_to_do() {
         assert_fails_cleanly(&cache(folder.path(), serve_text(reply)), wanted);
     }
     assert_fails_cleanly(&cache(folder.path(), "not an address".into()), "invalid uri");
+}
+
+#[test]
+fn a_socks_proxy_carries_the_download() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let proxy = Proxy::new(&format!("socks5://{}", listener.local_addr().unwrap())).unwrap();
+    let relay = thread::spawn(move || {
+        let (mut stream, _) = listener.accept().unwrap();
+        let (mut greeting, mut request) = ([0; 2], [0; 10]);
+        stream.read_exact(&mut greeting).unwrap();
+        stream.read_exact(&mut vec![0; greeting[1].into()]).unwrap();
+        stream.write_all(&[5, 0]).unwrap();
+        stream.read_exact(&mut request).unwrap();
+        stream.write_all(&[5, 0, 0, 1, 127, 0, 0, 1, 0, 0]).unwrap();
+        BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
+        stream.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 3\r\n\r\nabc").unwrap();
+        request
+    });
+    let folder = tempfile::tempdir().unwrap();
+    // Only a download that bypasses the proxy gets this answer.
+    let direct = serve_text("HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n");
+    let [high, low] = direct.parse::<Uri>().unwrap().port_u16().unwrap().to_be_bytes();
+    let cache = Cache { proxy: Some(proxy), ..cache(folder.path(), direct) };
+    assert_eq!(fs::read(cache.fetch(&mut |_, _| {}).unwrap()).unwrap(), b"abc");
+    assert_eq!(relay.join().unwrap(), [5, 1, 0, 1, 127, 0, 0, 1, high, low]);
+}
+
+#[test]
+fn an_https_address_begins_a_tls_handshake() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = format!("https://{}/set.zip", listener.local_addr().unwrap());
+    let server = thread::spawn(move || {
+        let mut start = [0; 2];
+        listener.accept().unwrap().0.read_exact(&mut start).unwrap();
+        start
+    });
+    let folder = tempfile::tempdir().unwrap();
+    assert_fails_cleanly(&cache(folder.path(), address), "cannot download");
+    assert_eq!(server.join().unwrap(), [22, 3]);
 }
 
 #[test]
