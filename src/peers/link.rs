@@ -7,7 +7,7 @@ use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
 use parking_lot::Mutex;
 
-use super::Link;
+use super::{Link, launcher};
 
 struct Mpi {
     /// Dropping it finalizes MPI.
@@ -17,6 +17,8 @@ struct Mpi {
 }
 
 pub(super) fn open() -> Result<Box<dyn Link>, String> {
+    // Asked first, since MPI may set the same variables.
+    let objection = launcher::objection_to_one_rank(|name| std::env::var(name).ok());
     // One call is under way at a time, though not always on the same thread.
     let (universe, threading) = mpi::initialize_with_threading(mpi::Threading::Serialized)
         .ok_or("MPI was initialized by something other than sgdlab")?;
@@ -24,6 +26,9 @@ pub(super) fn open() -> Result<Box<dyn Link>, String> {
         return Err("this MPI library was built without support for threads".to_owned());
     }
     let (rank, size) = (world().rank() as usize, world().size() as usize);
+    if let Some(objection) = objection.filter(|_| size == 1) {
+        return Err(objection);
+    }
     Ok(Box::new(Mpi { universe: Mutex::new(Some(universe)), rank, size }))
 }
 
@@ -99,5 +104,9 @@ impl Link for Mpi {
 
     fn finalize(&self) {
         self.universe.lock().take();
+    }
+
+    fn abort(&self, code: u8) -> ! {
+        world().abort(code.into())
     }
 }

@@ -1,10 +1,14 @@
 //! The other processes of an MPI job. Until [`Ranks::join`] is called there are none.
 
+#[cfg(any(feature = "mpi", test))]
+mod launcher;
 #[cfg(feature = "mpi")]
 mod link;
 mod packet;
 
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 pub(crate) use packet::{Packet, Unpacker};
 use serde::Serialize;
@@ -29,6 +33,7 @@ pub(crate) trait Link: Send + Sync {
     fn receive(&self, from: Option<usize>, words: &mut Vec<u32>) -> usize;
     fn has_message(&self, from: usize) -> bool;
     fn finalize(&self);
+    fn abort(&self, code: u8) -> !;
 }
 
 static LINK: OnceLock<Result<Box<dyn Link>, String>> = OnceLock::new();
@@ -62,13 +67,14 @@ impl Ranks {
         let failures = self.gather(
             &own.as_ref().err().map(|error| (matches!(error, Error::Usage(_)), error.to_string())),
         );
+        // A caller may go on after a failure, and then fail alone.
+        FAILED_TOGETHER.store(failures.iter().any(Option::is_some), Relaxed);
         let Some(rank) = failures.iter().position(Option::is_some) else { return own };
         let place = if failures.iter().all(|failure| *failure == failures[0]) {
             String::new()
         } else {
             format!("rank {rank}: ")
         };
-        AGREED_ON_FAILURE.get_or_init(|| ());
         Err(match &failures[rank] {
             Some((true, cause)) => Error::Usage(place + cause),
             other => Error::Data(place + other.as_ref().map_or("", |(_, cause)| cause)),
@@ -77,15 +83,19 @@ impl Ranks {
 
     /// Whether all the ranks have been given one error.
     ///
-    /// After any other error the rest may be waiting: exit without [`leave`](Self::leave), and the
-    /// launcher ends the job.
+    /// After any other error the rest may be waiting, so call [`abort`](Self::abort).
     pub fn failed_together(self) -> bool {
-        AGREED_ON_FAILURE.get().is_some()
+        FAILED_TOGETHER.load(Relaxed)
     }
 
     /// Finalizes MPI. Every rank must call it, last of all.
     pub fn leave(self) {
         self.0.finalize();
+    }
+
+    /// Ends every process of the job, this one included, with `code` as the exit status.
+    pub fn abort(self, code: u8) -> ! {
+        self.0.abort(code)
     }
 
     /// Every rank's value, in order. For what happens off the clock.
@@ -116,7 +126,8 @@ impl Ranks {
     }
 }
 
-static AGREED_ON_FAILURE: OnceLock<()> = OnceLock::new();
+/// Whether the latest call of [`Ranks::agree`] failed.
+static FAILED_TOGETHER: AtomicBool = AtomicBool::new(false);
 
 /// As [`Ranks::agree`], if there are ranks.
 pub(crate) fn agree<T>(ranks: Option<Ranks>, own: Result<T>) -> Result<T> {

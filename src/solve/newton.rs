@@ -6,6 +6,7 @@ use crate::data::Dataset;
 use crate::error::Result;
 use crate::memory;
 use crate::model::Glm;
+use crate::peers::agree;
 
 const MOST_HALVINGS: i32 = 50;
 /// A solution's squared gradient, each coordinate over its curvature, as a share of the objective.
@@ -45,7 +46,7 @@ impl<'a> Newton<'a> {
         let convex = Convex { data, model, l2 };
         let floats =
             VECTORS * convex.len() as f64 + 4.0 * data.rows() as f64 * model.outputs as f64;
-        memory::check(floats * size_of::<f64>() as f64, || "solving for the optimum".to_owned())?;
+        check_memory(data, floats * size_of::<f64>() as f64)?;
         let (w, scores) = (vec![0.0; convex.len()], vec![0.0; data.rows() * model.outputs]);
         let value = convex.value(&w, |_| 0.0);
         Ok(Self { convex, w, value, passes: 0, scores, around: None, damping: 1.0, start: value })
@@ -157,6 +158,12 @@ impl<'a> Newton<'a> {
         }
         None
     }
+}
+
+/// The solver sums over the ranks, so it fails on all of them or on none.
+pub(super) fn check_memory(data: &Dataset, bytes: f64) -> Result<()> {
+    let fits = memory::check(bytes, || "solving for the optimum".to_owned());
+    agree(data.portion().map(|portion| portion.ranks), fits)
 }
 
 /// An unused column has no curvature, and no gradient either.

@@ -43,10 +43,7 @@ impl Known {
             let known = Self::between(form.value(&form.minimizer()), form.baseline());
             return Self { quadratic: Some(form), ..known };
         }
-        let mut newton = match crate::peers::agree(
-            data.portion().map(|portion| portion.ranks),
-            Newton::new(data, model, l2),
-        ) {
+        let mut newton = match Newton::new(data, model, l2) {
             Ok(newton) => newton,
             Err(cause) => return Self::without_gap(cause),
         };

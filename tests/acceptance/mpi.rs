@@ -23,7 +23,7 @@ mod with_ranks {
     const DENSE: &str = "synth:year:rows=1003:features=20";
     const TEXT: &str = "synth:sparse:rows=500:features=300:non-zeros=8 --loss logistic --l2 0.01";
 
-    /// `mpirun` for groups of ranks, each with its own flags.
+    /// `mpirun` for groups of ranks, each with its own flags. A shell command and `;` may come first.
     fn launch(
         sandbox: &Sandbox,
         transport: &str,
@@ -35,11 +35,12 @@ mod with_ranks {
         let mut command = std::process::Command::new("mpirun");
         command.current_dir(sandbox.path("")).args(options.split(' '));
         for (at, (ranks, flags)) in groups.iter().enumerate() {
-            command.args((at > 0).then_some(":")).args([
-                "-n",
-                &ranks.to_string(),
-                env!("CARGO_BIN_EXE_sgdlab"),
-            ]);
+            command.args((at > 0).then_some(":")).args(["-n", &ranks.to_string()]);
+            let (setup, flags) = flags.split_once(';').unwrap_or(("", flags));
+            if !setup.is_empty() {
+                command.args(["sh", "-c", &format!("{setup}; exec \"$0\" \"$@\"")]);
+            }
+            command.arg(env!("CARGO_BIN_EXE_sgdlab"));
             command.args(["train", "--engine", "mpi"]).args(flags.split_whitespace());
         }
         command
@@ -210,6 +211,40 @@ mod with_ranks {
                 .assert_refused(code, &[words]);
             assert!(!sandbox.path("m.json").exists());
         }
+    }
+
+    #[test]
+    fn ranks_agree_when_only_one_lacks_memory() {
+        let sandbox = Sandbox::new();
+        let with_one_limited = |flags: &str| {
+            let flags = format!("{flags} --strategy sync --epochs 1 --json");
+            run(&sandbox, SHARED_MEMORY, &[(1, &flags), (1, &format!("ulimit -d 150000; {flags}"))])
+        };
+        with_one_limited("synth:gaussian:rows=20:features=2000 --prep whiten")
+            .assert_refused(1, &["rank 1: whitening"]);
+        // The solver keeps several scores for each row and class, and training keeps none.
+        let row = |at: usize| format!("{},{}\n", at % 200, at % 7);
+        sandbox.write("t.csv", (0..50_000).map(row).collect::<String>());
+        for flags in ["", "--shard by-label"] {
+            let ran = with_one_limited(&format!("t.csv --model softmax --l2 9 --lr 0.01 {flags}"));
+            assert!(ran.json()["optimum"].is_null() && ran.code == 0, "{}", ran.err);
+            assert!(ran.err.contains("rank 1: solving for the optimum needs"), "{}", ran.err);
+        }
+    }
+
+    #[test]
+    fn a_rank_that_fails_alone_aborts_the_job() {
+        let sandbox = Sandbox::new();
+        let flags = format!("{DENSE} --strategy sync --lr 0.01 --epochs 1 --save-model /dev/full");
+        let ran = run(&sandbox, SHARED_MEMORY, &[(3, &flags)]);
+        assert_eq!((ran.code, ran.err.matches("error: /dev/full").count()), (1, 1), "{}", ran.err);
+    }
+
+    #[test]
+    fn a_lone_rank_is_refused_if_the_launcher_started_more() {
+        let sandbox = Sandbox::new();
+        let flags = format!("export OMPI_COMM_WORLD_SIZE=4; {DENSE} --strategy sync");
+        run(&sandbox, SHARED_MEMORY, &[(1, &flags)]).assert_refused(2, &["4 tasks", "--mpi=pmix"]);
     }
 
     #[test]

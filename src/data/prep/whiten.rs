@@ -6,6 +6,7 @@ use crate::data::{DenseRows, Moments};
 use crate::error::{Result, refuse};
 use crate::linalg::symmetric_eigen;
 use crate::memory;
+use crate::peers::agree;
 
 /// One axis for each kept component, largest first. Where the rows do not vary, the axis is zero.
 ///
@@ -21,7 +22,11 @@ pub(super) fn axes(
     if !(1..=features).contains(&keep) {
         refuse!("whiten:keep={keep} must be from 1 to the number of features, {features}");
     }
-    memory::check(Moments::bytes_to_solve(features), || format!("whitening {features} features"))?;
+    let fits = memory::check(Moments::bytes_to_solve(features), || {
+        format!("whitening {features} features")
+    });
+    // The moments are summed over the ranks, so all must go on, or none.
+    agree(train.portion.as_ref().map(|portion| portion.ranks), fits)?;
     let Moments { mean, covariance, .. } = Moments::of(train);
     let covariance = covariance.slice_move(s![..features, ..features]);
     let scale_rows = scale.view().insert_axis(Axis(1));
