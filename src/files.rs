@@ -1,5 +1,8 @@
 //! Stored files. They are written so that a reader only ever sees a complete one.
 
+mod overlap;
+mod target;
+
 use std::fs;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
@@ -8,20 +11,24 @@ use encoding_rs_io::DecodeReaderBytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+pub use self::overlap::Files;
+pub(crate) use self::target::is_same_file;
+use self::target::{Target, append_to};
 use crate::error::{Error, Result};
 
 /// Writes beside `path`, then renames into place. On failure an existing file is untouched.
+///
+/// A device, or a descriptor such as `/dev/stdout`, is written to and never replaced.
 pub(crate) fn write_whole(
     path: &Path,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<()> {
     let attempt = || {
-        // A device or pipe such as /dev/stdout must be written, not replaced.
-        if fs::metadata(path).is_ok_and(|target| !target.is_file()) {
-            let mut out = BufWriter::new(fs::File::create(path)?);
-            return write(&mut out).and_then(|()| out.flush());
-        }
-        let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+        let target = match Target::of(path)? {
+            Target::File(target) => target,
+            Target::Descriptor(descriptor) => return stream(append_to(&descriptor)?, write),
+            Target::Device => return stream(fs::File::create(path)?, write),
+        };
         let mut out = BufWriter::new(draft_beside(&target)?);
         write(&mut out)?;
         let draft = out.into_inner()?;
@@ -33,6 +40,11 @@ pub(crate) fn write_whole(
         Ok(())
     };
     attempt().map_err(Error::io(path))
+}
+
+fn stream(out: impl Write, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let mut out = BufWriter::new(out);
+    write(&mut out).and_then(|()| out.flush())
 }
 
 /// Writes `value` as a line of JSON.
@@ -68,19 +80,17 @@ pub(crate) fn read_stored<T: DeserializeOwned>(path: &Path, kind: &str, newest: 
 /// Fails now if saving a model or a record to `path` is bound to fail later, so that no long run is wasted.
 pub fn check_writable(path: impl AsRef<Path>) -> Result<()> {
     let path = path.as_ref();
-    match fs::metadata(path) {
-        Ok(target) if target.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
-        Ok(target) if !target.is_file() => Ok(()),
-        _ => draft_beside(path).map(drop),
+    match Target::of(path) {
+        Ok(Target::File(target)) => draft_beside(&target).map(drop),
+        other => other.map(drop),
     }
     .map_err(Error::io(path))
 }
 
 fn draft_beside(path: &Path) -> io::Result<tempfile::NamedTempFile> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
     // Opened by hand because tempfile's own files are private to their owner.
     let create = |draft: &Path| fs::File::create_new(draft);
-    tempfile::Builder::new().suffix(".part").make_in(folder.unwrap_or(Path::new(".")), create)
+    tempfile::Builder::new().suffix(".part").make_in(path.parent().unwrap_or(path), create)
 }
 
 #[cfg(test)]

@@ -43,12 +43,13 @@ mod strategy;
 mod study;
 mod text;
 mod train;
+mod ulimit;
 
 pub use cluster::{Bandwidth, Compute, Latency, Slow};
 pub use data::{Column, Generator, Missing, Order, Prep, Shard, Source, Storage};
 pub use data::{Conditioning, Labels, Profile, Scales, Sparsity, fetch_year, verify_year};
 pub use error::{Error, Result};
-pub use files::check_writable;
+pub use files::{Files, check_writable};
 pub use kernel::VectorLevel;
 pub use machine::{Machine, Pin};
 pub use metrics::Network;

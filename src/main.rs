@@ -2,6 +2,7 @@
 
 mod cli;
 mod text;
+mod ulimit;
 
 fn main() -> std::process::ExitCode {
     cli::main()

@@ -71,12 +71,12 @@ impl Experiment<'_> {
             if self.table.contains_key("run") {
                 return Err(self.refuse("[[run]] entries need a study, not train").into());
             }
-            return train::run(&self.merged(train::command(), typed)?);
+            return train::run(&self.merged(train::command(), typed)?, Some(self.path));
         }
         let kind =
             name.parse().map_err(|cause| self.refuse(format!("command: {cause}, and train")))?;
         let matches = self.merged(study::command(kind), typed)?;
-        let mut study = Study::new(kind);
+        let mut study = Study::new(kind).experiment_file(self.path);
         if let Some(question) = self.table.get("question") {
             study = study.question(self.text("question", question)?);
         }

@@ -6,9 +6,11 @@ mod data;
 mod experiment;
 mod flags;
 mod interrupt;
+mod limits;
 mod plot;
 mod predict;
 mod ranks;
+mod repeated;
 mod report;
 mod study;
 mod summary;
@@ -27,6 +29,7 @@ enum Exit {
     BadData = 1,
     BadUsage = 2,
     Diverged = 3,
+    Panicked = 101,
     Interrupted = 130,
 }
 
@@ -59,10 +62,27 @@ fn command() -> Command {
 }
 
 pub fn main() -> ExitCode {
-    let result = match command().get_matches().subcommand() {
-        Some(("train", matches)) => train::run(matches),
+    let result = std::panic::catch_unwind(run).unwrap_or_else(|panic| {
+        ranks::abort(Exit::Panicked);
+        std::panic::resume_unwind(panic)
+    });
+    let has_failed = result.is_err();
+    let exit = result.unwrap_or_else(explain);
+    ranks::leave(has_failed.then_some(exit));
+    // A launcher kills the job when any rank fails, so only the rank that explains it does.
+    ExitCode::from(if ranks::owns_the_error() || !has_failed { exit } else { Exit::Done } as u8)
+}
+
+fn run() -> Result<Exit> {
+    let matches = command().get_matches();
+    limits::prepare()?;
+    match matches.subcommand() {
+        Some(("train", matches)) => train::run(matches, None),
         Some(("completions", matches)) => completions::run(matches),
-        Some(("data", matches)) => data::run(matches),
+        Some(("data", matches)) => {
+            repeated::warn();
+            data::run(matches)
+        }
         Some(("predict", matches)) => predict::run(matches),
         Some(("run", matches)) => experiment::run(matches),
         Some(("report", matches)) => report::run(matches),
@@ -70,12 +90,7 @@ pub fn main() -> ExitCode {
             study::run(Study::new(name.parse().expect("the rest are studies")), name, matches)
         }
         None => unreachable!("clap requires a subcommand"),
-    };
-    let has_failed = result.is_err();
-    let exit = result.unwrap_or_else(explain);
-    ranks::leave(has_failed);
-    // A launcher kills the job when any rank fails, so only the rank that explains it does.
-    ExitCode::from(if ranks::owns_the_error() || !has_failed { exit } else { Exit::Done } as u8)
+    }
 }
 
 fn explain(failure: Failure) -> Exit {

@@ -5,6 +5,8 @@ use std::sync::OnceLock;
 use clap::ArgMatches;
 use sgdlab::Ranks;
 
+use super::Exit;
+
 static RANKS: OnceLock<Ranks> = OnceLock::new();
 
 /// Joins the job before the other flags are read, so that their errors are printed once.
@@ -38,9 +40,18 @@ pub fn owns_the_error() -> bool {
     is_leader() || RANKS.get().is_some_and(|ranks| !ranks.failed_together())
 }
 
-/// A rank that failed alone just exits, so that the launcher ends the others.
-pub fn leave(has_failed: bool) {
-    if let Some(ranks) = RANKS.get().filter(|ranks| !has_failed || ranks.failed_together()) {
-        ranks.leave();
+/// Leaves the job. A rank that failed alone ends it, since the others may be waiting for this one.
+pub fn leave(failure: Option<Exit>) {
+    match (RANKS.get(), failure) {
+        (Some(ranks), Some(exit)) if !ranks.failed_together() => abort(exit),
+        (Some(ranks), _) => ranks.leave(),
+        (None, _) => {}
+    }
+}
+
+/// Ends every rank, if there is a job.
+pub fn abort(exit: Exit) {
+    if let Some(ranks) = RANKS.get() {
+        ranks.abort(exit as u8);
     }
 }

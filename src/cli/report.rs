@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
-use sgdlab::{Report, View};
+use sgdlab::{Files, Report, View};
 
 use super::{Exit, Result, console, flags, print, print_json};
 
@@ -52,6 +52,7 @@ pub fn run(matches: &ArgMatches) -> Result<Exit> {
     let folder = matches.get_one::<PathBuf>("folder").expect("clap requires it");
     let report =
         if matches.get_flag("all") { Report::load_all(folder) } else { Report::load(folder) }?;
+    Files::of_report(folder).check()?;
     report.write_with(&view(matches)?)?;
     show(&report, folder, matches)?;
     if ["x", "y", "series"].iter().any(|name| matches.contains_id(name)) {

@@ -6,7 +6,7 @@ use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use sgdlab::{Report, Study, StudyKind};
 
 use super::console::{self, Console};
-use super::{Exit, Result, data, flags, interrupt, print, report};
+use super::{Exit, Result, data, flags, interrupt, print, repeated, report};
 use crate::text::{counted, printable};
 
 pub fn command(kind: StudyKind) -> Command {
@@ -77,6 +77,7 @@ pub fn run(study: Study, name: &str, matches: &ArgMatches) -> Result<Exit> {
         study = study.part(number, parts)?;
     }
     let preview = study.preview()?;
+    repeated::warn();
     if matches.get_flag("dry-run") || preview.cells.is_empty() {
         preview.notes.iter().for_each(|note| console::say(format_args!("note: {note}")));
         print(|out| {

@@ -1,12 +1,12 @@
 //! `sgdlab train`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Arg, ArgMatches, Command, value_parser};
-use sgdlab::{Problem, Stop};
+use sgdlab::{Config, Files, Problem, Stop};
 
 use super::console::{self, Console};
-use super::{Exit, Result, flags, interrupt, print, print_json, ranks, summary};
+use super::{Exit, Result, flags, interrupt, print, print_json, ranks, repeated, summary};
 
 pub fn command() -> Command {
     let file = |name, help| {
@@ -28,21 +28,41 @@ pub fn command() -> Command {
         ])
 }
 
-pub fn run(matches: &ArgMatches) -> Result<Exit> {
+const OUTPUTS: [&str; 2] = ["save-model", "record"];
+
+/// Fails now if an output could not be written, or would take the place of another file of the run.
+fn check_outputs(
+    config: &Config,
+    matches: &ArgMatches,
+    experiment: Option<&Path>,
+) -> sgdlab::Result<()> {
+    let mut files = Files::of_run(config)?;
+    if let Some(path) = experiment {
+        files = files.input("the experiment file", path);
+    }
+    for name in OUTPUTS {
+        if let Some(path) = matches.get_one::<PathBuf>(name) {
+            sgdlab::check_writable(path)?;
+            files = files.output(&format!("--{name}"), path);
+        }
+    }
+    files.check()
+}
+
+/// `experiment` is the file that the flags came from, if any.
+pub fn run(matches: &ArgMatches, experiment: Option<&Path>) -> Result<Exit> {
     interrupt::watch();
-    let [destination, record] =
-        ["save-model", "record"].map(|name| matches.get_one::<PathBuf>(name));
+    let [destination, record] = OUTPUTS.map(|name| matches.get_one::<PathBuf>(name));
     ranks::join_if_asked(matches)?;
     let config = ranks::agree(flags::config(matches).and_then(|config| {
         let config = config.keep_record(record.is_some());
         config.check()?;
-        destination
-            .into_iter()
-            .chain(record)
-            .filter(|_| ranks::is_leader())
-            .try_for_each(sgdlab::check_writable)?;
+        if ranks::is_leader() {
+            check_outputs(&config, matches, experiment)?;
+        }
         Ok(config)
     }))?;
+    repeated::warn();
 
     super::data::fetch_if_named(matches)?;
     let console = Console::loading();

@@ -3,6 +3,7 @@
 mod cluster;
 mod config;
 mod crew;
+mod inputs;
 mod model;
 mod problem;
 mod replay;

@@ -1,13 +1,17 @@
 //! A study's results on disk. Every file is complete or absent, so any run can be resumed.
 
-use std::fs;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::{fs, io};
 
-use rayon::prelude::*;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_128;
 
 use super::StudyKind;
+use super::lock::Lock;
+pub(super) use super::shelf::Filed;
+use super::shelf::{self, Survey};
 use crate::error::{Error, Result};
 use crate::files::{read_stored, write_stored};
 use crate::machine::Machine;
@@ -15,7 +19,9 @@ use crate::metrics::Warning;
 use crate::train::{Outcome, Tuning};
 
 pub(super) const FORMAT: u32 = 1;
-const MANIFEST: &str = "study.json";
+pub(super) const MANIFEST: &str = "study.json";
+pub(super) const SHELVES: [&str; 3] = [StoredRun::SHELF, Tuned::SHELF, Timing::SHELF];
+pub(super) const FIGURES: &str = "figures";
 
 /// `study.json`. It is the same for every part of a study, so that their folders merge by copying.
 #[derive(Default, Serialize, Deserialize)]
@@ -98,13 +104,25 @@ pub(crate) struct Contents {
     pub notes: Vec<String>,
 }
 
-/// A kind of file, and the subfolder that holds it.
-pub(super) trait Filed: Serialize + DeserializeOwned + Send {
-    const SHELF: &str;
-}
-
 impl Filed for StoredRun {
     const SHELF: &str = "runs";
+
+    fn cell(&self) -> Option<&str> {
+        self.study.as_ref().map(|tag| tag.cell.as_str())
+    }
+
+    fn defect(&self) -> Option<&'static str> {
+        self.outcome.trace.is_empty().then_some("its trace is empty")
+    }
+
+    /// A study runs each seed of a cell once on a machine. Results of `train` may share a seed, and
+    /// then differ in their times.
+    fn identities(&self) -> Vec<String> {
+        let Outcome { config, machine, simulated, .. } = &self.outcome;
+        let (seed, machine) = (config.get("seed"), (!simulated).then_some(machine));
+        let repeat = self.cell().map(|cell| format!("{cell} {seed:?} {machine:?}"));
+        repeat.into_iter().chain([digest(&self.outcome)]).collect()
+    }
 }
 
 impl Filed for Tuned {
@@ -113,92 +131,161 @@ impl Filed for Tuned {
 
 impl Filed for Timing {
     const SHELF: &str = "timing";
+
+    fn cell(&self) -> Option<&str> {
+        Some(&self.cell)
+    }
+
+    fn identities(&self) -> Vec<String> {
+        vec![digest(self)]
+    }
 }
 
-pub(crate) struct Folder(PathBuf);
+pub(super) fn digest(value: &impl Serialize) -> String {
+    format!("{:032x}", xxh3_128(&serde_json::to_vec(value).expect("plain data serializes")))
+}
+
+pub(crate) struct Folder {
+    path: PathBuf,
+    /// Held from when a study opens the folder.
+    lock: OnceLock<Lock>,
+}
+
+/// What stands in the place of `study.json`.
+enum Description {
+    Missing,
+    Damaged(Error),
+    Sound(Manifest),
+}
 
 impl Folder {
     pub fn at(path: &Path) -> Self {
-        Self(path.to_owned())
+        Self { path: path.to_owned(), lock: OnceLock::new() }
+    }
+
+    /// A sentence for each file that a study here will not use.
+    pub(super) fn faults(&self) -> Result<Vec<String>> {
+        let mut notes = Vec::new();
+        if let Description::Damaged(cause) = self.description()? {
+            notes.push(format!("Ignored {cause}."));
+        }
+        notes.extend(self.survey::<StoredRun>().without_copies().notes);
+        notes.extend(self.survey::<Tuned>().notes);
+        notes.extend(self.survey::<Timing>().without_copies().notes);
+        Ok(notes)
     }
 
     /// Makes the folder this study's. Results already there are kept.
     pub(super) fn open(&self, mut manifest: Manifest) -> Result<()> {
-        fs::create_dir_all(&self.0).map_err(Error::io(&self.0))?;
-        if let Some(previous) = self.manifest()? {
-            manifest.earlier = previous
-                .earlier
-                .into_iter()
-                .chain([previous.id])
-                .filter(|id| *id != manifest.id)
-                .collect();
-        }
-        write_stored(&self.0.join(MANIFEST), &manifest)
+        let lock = Lock::take(&self.path, ".study.lock", &manifest.id)?;
+        self.lock.get_or_init(|| lock);
+        manifest.earlier = match self.description()? {
+            Description::Missing => Vec::new(),
+            Description::Sound(previous) => [previous.earlier, vec![previous.id]].concat(),
+            Description::Damaged(_) => {
+                set_aside(&self.path.join(MANIFEST))?;
+                // The results themselves say which studies made them.
+                let runs = self.survey::<StoredRun>().sound.into_iter();
+                let ids: BTreeSet<_> = runs.filter_map(|(_, run)| Some(run.study?.id)).collect();
+                ids.into_iter().collect()
+            }
+        };
+        manifest.earlier.retain(|id| *id != manifest.id);
+        let subfolders = SHELVES.iter().chain(&[FIGURES]).map(|name| self.path.join(name));
+        subfolders.filter(|path| path.is_file()).try_for_each(|path| set_aside(&path))?;
+        write_stored(&self.path.join(MANIFEST), &manifest)
     }
 
-    /// None if it is missing, or damaged, as by a copy that was cut short: then it is made again.
+    /// None if it is missing, damaged, or another cell's: then it is made again.
     pub(super) fn find<T: Filed>(&self, key: &str) -> Option<T> {
-        read_stored(&self.path::<T>(key), "result", FORMAT).ok()
+        let found: T = shelf::read(&self.path::<T>(key)).ok()?;
+        found.cell().is_none_or(|cell| key.starts_with(cell)).then_some(found)
     }
 
     pub(super) fn save<T: Filed>(&self, key: &str, value: &T) -> Result<()> {
-        let shelf = self.0.join(T::SHELF);
+        let (shelf, path) = (self.path.join(T::SHELF), self.path::<T>(key));
         fs::create_dir_all(&shelf).map_err(Error::io(&shelf))?;
-        write_stored(&self.path::<T>(key), value)
+        if path.exists() && !path.is_file() {
+            set_aside(&path)?;
+        }
+        write_stored(&path, value)
     }
 
     pub fn contents(&self, with_earlier: bool) -> Result<Contents> {
-        fs::metadata(&self.0).map_err(Error::io(&self.0))?;
-        let (manifest, mut runs) = (self.manifest()?.unwrap_or_default(), self.all::<StoredRun>()?);
-        let found = runs.len();
-        runs.retain(|run| {
+        fs::metadata(&self.path).map_err(Error::io(&self.path))?;
+        let mut ignored = Vec::new();
+        let manifest = match self.description()? {
+            Description::Sound(manifest) => manifest,
+            Description::Missing => Manifest::default(),
+            Description::Damaged(cause) => {
+                ignored.push(format!(
+                    "Ignored {cause}. All the results are compared; repeat the study's command for its own report."
+                ));
+                Manifest::default()
+            }
+        };
+        let mut survey = self.survey::<StoredRun>();
+        let found = survey.sound.len();
+        survey.sound.retain(|(_, run)| {
             with_earlier
                 || !run.study.as_ref().is_some_and(|tag| manifest.earlier.contains(&tag.id))
         });
-        let left_out = found - runs.len();
+        let left_out = found - survey.sound.len();
+        let runs = survey.without_copies().into_values(&mut ignored);
         let note = format!(
             "Left out: {left_out} result(s) of earlier studies in this folder, which report --all includes."
         );
         if runs.is_empty() {
-            return Err(Error::data(
-                self.0.display(),
-                if found == 0 { "there are no results in runs/" } else { &note },
-            ));
+            let cause = if found == 0 { "there are no results in runs/" } else { &note };
+            let cause = match ignored.first() {
+                Some(first) => format!("{}. {first}", cause.trim_end_matches('.')),
+                None => cause.to_owned(),
+            };
+            return Err(Error::data(self.path.display(), cause));
         }
-        if runs.iter().any(|run| run.outcome.trace.is_empty()) {
-            return Err(Error::data(self.0.display(), "a result in runs/ has an empty trace"));
-        }
+        let timings = self.survey().without_copies().into_values(&mut ignored);
         let notes = manifest.shortfall(&runs).into_iter().chain((left_out > 0).then_some(note));
-        Ok(Contents { notes: notes.collect(), manifest, runs, timings: self.all()? })
+        Ok(Contents { notes: notes.chain(ignored).collect(), manifest, runs, timings })
     }
 
-    fn manifest(&self) -> Result<Option<Manifest>> {
-        let path = self.0.join(MANIFEST);
-        path.exists().then(|| read_stored(&path, "study", FORMAT)).transpose()
+    pub(super) fn survey<T: Filed>(&self) -> Survey<T> {
+        Survey::of(&self.path.join(T::SHELF))
+    }
+
+    /// Fails for a study of a later sgdlab, whose results this one would take for damaged.
+    fn description(&self) -> Result<Description> {
+        #[derive(Deserialize)]
+        struct OfAnyVersion {
+            format: u32,
+        }
+        let path = self.path.join(MANIFEST);
+        if !path.exists() {
+            return Ok(Description::Missing);
+        } else if !path.is_file() {
+            return Ok(Description::Damaged(Error::data(path.display(), "it is not a file")));
+        }
+        let is_later = || {
+            read_stored(&path, "study", u32::MAX).is_ok_and(|any: OfAnyVersion| any.format > FORMAT)
+        };
+        match read_stored(&path, "study", FORMAT) {
+            Ok(manifest) => Ok(Description::Sound(manifest)),
+            Err(cause) if is_later() => Err(cause),
+            Err(cause) => Ok(Description::Damaged(cause)),
+        }
     }
 
     fn path<T: Filed>(&self, key: &str) -> PathBuf {
-        self.0.join(T::SHELF).join(format!("{key}.json"))
+        self.path.join(T::SHELF).join(format!("{key}.json"))
     }
+}
 
-    fn all<T: Filed>(&self) -> Result<Vec<T>> {
-        let shelf = self.0.join(T::SHELF);
-        if !shelf.exists() {
-            return Ok(Vec::new());
-        }
-        let entries = fs::read_dir(&shelf)
-            .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-        let mut paths: Vec<PathBuf> = entries.map_err(Error::io(&shelf))?;
-        // Archives made on macOS leave a hidden `._name.json` beside each file.
-        let is_hidden = |path: &Path| {
-            path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
-        };
-        paths.retain(|path| path.extension().is_some_and(|end| end == "json") && !is_hidden(path));
-        paths.sort();
-        let advised = |error| match error {
-            Error::Data(cause) => Error::Data(format!("{cause}; remove it, or repeat the study")),
-            other => other,
-        };
-        paths.par_iter().map(|path| read_stored(path, "result", FORMAT).map_err(advised)).collect()
+/// Renames what is in a study's way to `NAME.ignored-1`, or the next free number. It may be the user's.
+fn set_aside(path: &Path) -> Result<()> {
+    let mut names =
+        (1..u32::MAX).map(|number| path.with_added_extension(format!("ignored-{number}")));
+    match fs::rename(path, names.find(|name| !name.exists()).unwrap_or_default()) {
+        // Another part of the study was quicker.
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
+        other => other.map_err(Error::io(path)),
     }
 }

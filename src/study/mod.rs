@@ -4,19 +4,25 @@ mod conduct;
 mod design;
 mod folder;
 mod grid;
+mod lock;
 mod outdated;
+mod outputs;
+mod shelf;
 mod sweep;
 
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 pub(crate) use folder::{Contents, Folder, Manifest, StoredRun, Timing};
 use serde::{Deserialize, Serialize};
 
 use self::design::Design;
 use self::grid::Axes;
+use self::lock::Lock;
 use crate::choice::words;
 use crate::error::{Result, refuse};
-use crate::metrics::Observer;
+use crate::files::Files;
+use crate::metrics::{Event, Observer, Warning, WarningKind};
 
 const DEFAULT_REPEATS: usize = 5;
 const MOST_REPEATS: usize = 10_000;
@@ -60,6 +66,7 @@ pub struct Study {
     part: (usize, usize),
     question: Option<String>,
     command: String,
+    experiment_file: Option<PathBuf>,
 }
 
 /// What a study would run.
@@ -77,8 +84,9 @@ pub struct Preview {
 impl Study {
     /// Every setting at its default, with five repeats.
     pub fn new(kind: StudyKind) -> Self {
-        let (axes, named, command) = Default::default();
-        Self { kind, axes, named, repeats: DEFAULT_REPEATS, part: (0, 1), question: None, command }
+        let (axes, named, question, command, experiment_file) = Default::default();
+        let (repeats, part) = (DEFAULT_REPEATS, (0, 1));
+        Self { kind, axes, named, repeats, part, question, command, experiment_file }
     }
 
     /// Gives a setting its values, replacing any earlier ones.
@@ -127,6 +135,12 @@ impl Study {
         Self { command: command.into(), ..self }
     }
 
+    /// The file that describes the study, so that no result is written over it.
+    #[must_use]
+    pub fn experiment_file(self, path: impl Into<PathBuf>) -> Self {
+        Self { experiment_file: Some(path.into()), ..self }
+    }
+
     /// Checks the grid and lists it, without loading any data.
     pub fn preview(&self) -> Result<Preview> {
         Ok(Design::of(self)?.preview())
@@ -135,7 +149,38 @@ impl Study {
     /// Makes the runs that `folder` lacks, saving each as it ends. Returns how many it made.
     ///
     /// If `observer` interrupts it, it returns early, and the same call does the rest.
+    ///
+    /// It fails at once if a different study is running in `folder`, or if the study or its report
+    /// would overwrite one of its own inputs. Parts of one study may share a folder.
     pub fn run(&self, folder: impl AsRef<Path>, observer: &dyn Observer) -> Result<usize> {
-        conduct::conduct(self, &Design::of(self)?, &Folder::at(folder.as_ref()), observer)
+        let (path, design) = (folder.as_ref(), Design::of(self)?);
+        let mut cells = design.groups.iter().flatten();
+        let mut files =
+            cells.try_fold(Files::default(), |files, cell| files.with_inputs_of(&cell.config))?;
+        // The rows are not read yet, and each part may have its own copy of them. So sizes stand in
+        // for the data here, and `Folder::open` locks again by its content.
+        let size = |(_, path): &(_, PathBuf)| fs::metadata(path).ok().map(|about| about.len());
+        let sizes: Vec<_> = files.inputs.iter().map(size).collect();
+        let id = folder::digest(&(&design.identity, sizes));
+        if let Some(file) = &self.experiment_file {
+            files = files.input("the experiment file", file);
+        }
+
+        if path.is_file() {
+            refuse!("--out: {} is a file, and a study needs a folder", path.display());
+        }
+        let is_new = |folder: &&Path| !folder.as_os_str().is_empty() && !folder.exists();
+        let new_folders: Vec<&Path> = path.ancestors().take_while(is_new).collect();
+        let made = Lock::take(path, ".settings.lock", &id).and_then(|_lock| {
+            files.with_study_in(path).check()?;
+            let folder = Folder::at(path);
+            for fault in folder.faults()? {
+                observer.on(Event::Warning(&Warning::new(WarningKind::Data, fault)));
+            }
+            conduct::conduct(self, &design, &folder, observer)
+        });
+        // A study that could not start leaves nothing. Only an empty folder can be removed so.
+        new_folders.iter().for_each(|folder| _ = fs::remove_dir(folder));
+        made
     }
 }

@@ -104,7 +104,8 @@ fn only_what_is_missing_or_changed_is_run_again() {
     let names: Vec<&String> = first.keys().collect();
     std::fs::remove_file(sandbox.path(&format!("out/runs/{}", names[0]))).unwrap();
     sandbox.write(&format!("out/runs/{}", names[1]), &first[names[1]][..100]);
-    sandbox.run("report out").assert_refused(1, &[names[1]]);
+    let report = sandbox.run("report out");
+    assert!(report.out.contains(names[1]) && report.out.contains("lacks 2 of 4"), "{}", report.out);
     assert_eq!(sandbox.run(line).code, 0);
     let second = results(&sandbox, "out");
     assert!(

@@ -1,0 +1,47 @@
+//! The files that a study or its report may replace.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::folder::{FIGURES, Folder, MANIFEST, SHELVES, StoredRun};
+use crate::files::{Files, is_same_file};
+
+const REPORT: [&str; 3] = ["summary.csv", "traces.csv", "report.html"];
+
+impl Files {
+    /// What a report on `folder` writes, with the files that its results were made from as inputs.
+    pub fn of_report(folder: impl AsRef<Path>) -> Self {
+        let mut files = Self::default();
+        for (path, StoredRun { outcome, .. }) in Folder::at(folder.as_ref()).survey().sound {
+            // Results are far too many to list, and only a link can make one an output.
+            if REPORT.iter().any(|name| is_same_file(&folder.as_ref().join(name), &path)) {
+                files = files.input("a result", path);
+            }
+            let paths = ["data", "test", "replay"].map(|name| outcome.config.get(name)?.as_str());
+            for path in paths.into_iter().flatten() {
+                files = files.input("a result's input", path);
+            }
+        }
+        files.with_report_in(folder.as_ref())
+    }
+
+    pub(super) fn with_study_in(self, folder: &Path) -> Self {
+        let is_input = |path: &PathBuf| self.inputs.iter().any(|(_, own)| is_same_file(own, path));
+        let results = SHELVES.iter().flat_map(|shelf| entries(&folder.join(shelf), "json"));
+        let shelves = SHELVES.iter().chain(&[FIGURES]).map(|shelf| folder.join(shelf));
+        let read: Vec<PathBuf> = results.chain(shelves).filter(is_input).collect();
+        let own = read.into_iter().chain([folder.join(MANIFEST)]);
+        own.fold(self, |files, path| files.output("the study", path)).with_report_in(folder)
+    }
+
+    fn with_report_in(self, folder: &Path) -> Self {
+        let paths = REPORT.iter().map(|name| folder.join(name));
+        let paths = paths.chain(entries(&folder.join(FIGURES), "svg"));
+        paths.fold(self, |files, path| files.output("the report", path))
+    }
+}
+
+fn entries(folder: &Path, extension: &'static str) -> impl Iterator<Item = PathBuf> + use<> {
+    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    paths.filter(move |path| path.extension().is_some_and(|own| own == extension))
+}
