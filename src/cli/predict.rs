@@ -23,6 +23,6 @@ pub fn run(matches: &ArgMatches) -> Result<Exit> {
     data::fetch_if_named(matches)?;
     let predictions = model.predict(&source)?;
     predictions.notes.iter().for_each(|note| console::say(format_args!("note: {note}")));
-    print(|out| predictions.rows.iter().try_for_each(|prediction| writeln!(out, "{prediction}")))?;
+    print(|out| write!(out, "{predictions}"))?;
     Ok(Exit::Done)
 }

@@ -119,6 +119,18 @@ impl Dataset {
         }
     }
 
+    /// A feature's value, or the label if `column` is the number of features.
+    pub(super) fn value(&self, row: usize, column: usize) -> f32 {
+        match self {
+            _ if column == self.features() => self.label(row),
+            Self::Dense(dense) => dense.row(row).0[column],
+            Self::Sparse(sparse) => {
+                let row = sparse.row(row);
+                row.columns.binary_search(&(column as u32)).map_or(0.0, |at| row.values[at])
+            }
+        }
+    }
+
     /// Calls `each` with the column and value of everything stored in a row.
     #[inline(always)]
     pub fn entries(&self, row: usize, mut each: impl FnMut(usize, f32)) {

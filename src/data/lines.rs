@@ -4,6 +4,8 @@ use std::io::Read;
 use std::ops::{ControlFlow, Range};
 use std::path::Path;
 
+use super::foreign;
+use super::table::Quoting;
 use crate::error::{Error, Result};
 
 /// Both are small under test, so that small tables span many blocks.
@@ -19,6 +21,7 @@ pub(super) struct Block {
     lines_before: usize,
 }
 
+#[derive(Clone)]
 struct Span {
     /// Where the line lies in the block's text, without its ending.
     bytes: Range<u32>,
@@ -73,13 +76,25 @@ pub(super) struct Lines<'a> {
     unfinished: Vec<u8>,
     lines_read: usize,
     ended: bool,
+    skips_percent_comments: bool,
+    /// Set if a quoted cell may hold line breaks. All the lines of such a row then count as one.
+    quoting: Option<Quoting>,
     /// About the length of all the text, if that is known.
     pub bytes: Option<u64>,
 }
 
 impl<'a> Lines<'a> {
     pub fn new(input: &'a mut (dyn Read + Send), path: &'a Path) -> Self {
-        Self { input, path, unfinished: Vec::new(), lines_read: 0, ended: false, bytes: None }
+        Self {
+            input,
+            path,
+            unfinished: Vec::new(),
+            lines_read: 0,
+            ended: false,
+            skips_percent_comments: false,
+            quoting: None,
+            bytes: None,
+        }
     }
 
     /// What to call the input in a message.
@@ -95,6 +110,9 @@ impl<'a> Lines<'a> {
             if block.len() == 0 {
                 return Err(Error::data(self.name(), cause));
             }
+            if let Some(cause) = foreign::by_signature(&block.text) {
+                return Err(Error::data(self.name(), cause));
+            }
             if block.line(0).contains(&0) {
                 let cause = "this is not text; save it as CSV in UTF-8, or as LIBSVM";
                 return Err(Error::data(self.name(), cause));
@@ -104,6 +122,57 @@ impl<'a> Lines<'a> {
             }
             cause = "the file has only comments";
         }
+    }
+
+    /// Leaves out lines that start with `%`, from `block` on.
+    pub fn skip_percent_comments(&mut self, block: &mut Block) {
+        self.skips_percent_comments = true;
+        let Block { text, spans, .. } = block;
+        spans
+            .retain(|span| !text[span.bytes.start as usize..].trim_ascii_start().starts_with(b"%"));
+    }
+
+    /// Leaves out the first `count` lines of `block`, which is replaced if it has no more.
+    pub fn skip(&mut self, block: &mut Block, count: usize) -> Result<()> {
+        block.spans.drain(..count.min(block.len()));
+        if block.len() == 0 { self.refill(block) } else { Ok(()) }
+    }
+
+    /// Lets quoted cells hold line breaks, from `block` on.
+    pub fn allow_line_breaks(&mut self, block: &mut Block, quoting: Quoting) -> Result<()> {
+        self.quoting = Some(quoting);
+        self.join_quoted_lines(block);
+        self.skip(block, 0)
+    }
+
+    /// A row that is still open at the block's end is put back, to start the next block.
+    fn join_quoted_lines(&mut self, block: &mut Block) {
+        let has_quotes = |_: &Quoting| memchr::memchr(b'"', &block.text).is_some();
+        let Some(quoting) = self.quoting.filter(has_quotes) else { return };
+        let (mut joined, mut at) = (Vec::with_capacity(block.len()), 0);
+        while at < block.len() {
+            let mut span = block.spans[at].clone();
+            let start = span.bytes.start as usize;
+            if !is_comment(block.line(at)) && quoting.is_open(block.line(at)) {
+                match (at + 1..block.len()).find(|&last| Quoting::is_odd(block.line(last))) {
+                    Some(last) => {
+                        let end = block.spans[last].bytes.end;
+                        if quoting.is_whole(&block.text[start..end as usize]) {
+                            (span.bytes.end, at) = (end, last);
+                        }
+                    }
+                    None if !self.ended && block.text.len() - start < LONGEST_LINE / 2 => {
+                        self.unfinished.splice(..0, block.text.drain(start..));
+                        self.lines_read = block.line_number(at) - 1;
+                        break;
+                    }
+                    None => {}
+                }
+            }
+            joined.push(span);
+            at += 1;
+        }
+        block.spans = joined;
     }
 
     /// Gives `take` this block and each later one, reading the next meanwhile.
@@ -131,6 +200,10 @@ impl<'a> Lines<'a> {
             self.read_whole_lines(&mut block.text)?;
             block.lines_before = self.lines_read;
             self.lines_read += block.find_lines();
+            if self.skips_percent_comments {
+                self.skip_percent_comments(block);
+            }
+            self.join_quoted_lines(block);
         }
         Ok(())
     }

@@ -32,6 +32,11 @@ impl Sieve {
         matches!(self, Self::All)
     }
 
+    /// Whether anything of the row may be needed.
+    pub(super) fn may_keep(&self, row: usize) -> bool {
+        !matches!(self, Self::Only(kept) if kept.get(row) != Some(&true))
+    }
+
     #[inline]
     pub(super) fn keeps(&self, row: usize, label: f32) -> bool {
         match self {

@@ -6,7 +6,7 @@ use super::pile::{Pile, SLABS_IN_FLIGHT};
 use super::recode::{self, Expansion, Recode, Relabel};
 use super::schema::{Layout, describe};
 use super::split::Side;
-use super::{Dataset, DenseRows, Schema, SparsePiece, SparseRows};
+use super::{Dataset, DenseRows, Residuals, Schema, SparsePiece, SparseRows};
 use crate::choice::words;
 use crate::error::{Error, Result};
 use crate::memory;
@@ -31,6 +31,7 @@ pub(super) struct Raw {
     pub recode: Recode,
     /// What [`Storage::Auto`] means for these rows.
     pub suits: Storage,
+    pub residuals: Vec<Residuals>,
 }
 
 enum Part {
@@ -51,12 +52,12 @@ impl Part {
 impl Raw {
     pub fn dense(pile: Pile, schema: Schema, recode: Recode) -> Self {
         let parts = pile.into_slabs().map(|(slab, rows)| Part::Dense(slab, rows)).collect();
-        Self { parts, schema, recode, suits: Storage::Dense }
+        Self { parts, schema, recode, suits: Storage::Dense, residuals: Vec::new() }
     }
 
     pub fn sparse(pieces: Vec<SparsePiece>, schema: Schema, recode: Recode) -> Self {
         let parts = pieces.into_iter().map(Part::Sparse).collect();
-        Self { parts, schema, recode, suits: Storage::Sparse }
+        Self { parts, schema, recode, suits: Storage::Sparse, residuals: Vec::new() }
     }
 
     pub fn rows(&self) -> usize {
@@ -86,6 +87,17 @@ impl Raw {
         Ok(())
     }
 
+    pub fn is_stored_sparse(&self, storage: Storage) -> bool {
+        storage == Storage::Sparse || (storage, self.suits) == (Storage::Auto, Storage::Sparse)
+    }
+
+    /// Takes the residuals of the training rows and of the test rows.
+    pub fn deal_residuals(&mut self, sides: &[Side]) -> [Vec<Residuals>; 2] {
+        let deal = |all: Residuals| SIDES.map(|side| all.of_rows(rows_on(sides, side))).into();
+        let (train, test) = self.residuals.drain(..).map(deal).unzip();
+        [train, test]
+    }
+
     /// Every row, in one set.
     pub fn into_dataset(self, storage: Storage) -> Result<Dataset> {
         let sides = vec![Side::Train; self.rows()];
@@ -95,13 +107,10 @@ impl Raw {
 
     /// The training rows and the test rows, each in their order here. `sides` has one entry a row.
     pub fn deal(self, mut sides: &[Side], storage: Storage) -> Result<[Dataset; 2]> {
-        let means = match &self.schema.layout {
-            Layout::Table { means, .. } => &means[..],
-            Layout::Indexed { .. } => &[],
-        };
+        let is_sparse = self.is_stored_sparse(storage);
         let dealer = Dealer {
             recode: &self.recode,
-            expansion: self.recode.expansion(means),
+            expansion: self.recode.expansion(self.schema.means()),
             features: self.schema.features(),
         };
         let counts = SIDES.map(|side| count(sides, side));
@@ -111,7 +120,7 @@ impl Raw {
             (part, sides)
         };
         let parts = self.parts.into_iter().map(with_sides).collect();
-        if storage == Storage::Sparse || (storage, self.suits) == (Storage::Auto, Storage::Sparse) {
+        if is_sparse {
             return dealer.deal_sparse(parts);
         }
         if grows {

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::column::excerpt;
+use super::offset::Offset;
 use crate::error::{Error, Result};
 
 /// The layout of the training data. Saved models store it, so its JSON form is a contract.
@@ -13,6 +14,9 @@ pub(crate) struct Schema {
     /// Empty if the label is a quantity.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) classes: Vec<String>,
+    /// The columns that must be read more exactly than f32 allows.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) offsets: Vec<Offset>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -68,7 +72,22 @@ impl Role {
 impl Schema {
     /// For rows that came from no file: as if they had been written with the label first.
     pub(super) fn unnamed(features: usize) -> Self {
-        Self { layout: Layout::Indexed { first_index: 1, features }, classes: Vec::new() }
+        let layout = Layout::Indexed { first_index: 1, features };
+        Self { layout, classes: Vec::new(), offsets: Vec::new() }
+    }
+
+    /// What fills each feature where it is missing. Empty if nothing does.
+    pub(super) fn means(&self) -> &[f32] {
+        match &self.layout {
+            Layout::Table { means, .. } => means,
+            Layout::Indexed { .. } => &[],
+        }
+    }
+
+    /// The range of the training labels, if they have a large offset.
+    pub fn range_of_offset_label(&self) -> Option<f64> {
+        let label = self.features();
+        self.offsets.iter().find(|offset| offset.column == label).map(|offset| offset.range)
     }
 
     /// After dropping and one-hot encoding.
@@ -95,10 +114,29 @@ impl Schema {
             }
             Layout::Indexed { first_index, .. } => *first_index <= 1,
         };
-        if is_sound && (1..u32::MAX as usize).contains(&features) {
+        let has_columns = self.offsets.iter().all(|it| it.column <= features && it.range > 0.0);
+        if is_sound && has_columns && (1..u32::MAX as usize).contains(&features) {
             return Ok(());
         }
         Err(Error::Data("the model's schema is damaged; save the model again".into()))
+    }
+
+    /// Where a feature is in the file, or the label if `column` is the number of features.
+    pub(super) fn describe_column(&self, column: usize) -> String {
+        match &self.layout {
+            _ if column == self.features() => format!("the label in {}", self.describe_label()),
+            Layout::Indexed { first_index, .. } => {
+                format!("index {}", column + *first_index as usize)
+            }
+            Layout::Table { columns, .. } => {
+                let mut end = 0;
+                let at = columns.iter().position(|field| {
+                    end += field.role.features();
+                    end > column
+                });
+                at.map_or_else(String::new, |at| describe(at, &columns[at].name))
+            }
+        }
     }
 
     /// For example "column 1", or "column 12 (quality)".

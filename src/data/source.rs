@@ -17,9 +17,13 @@ pub enum Source {
     Year,
     /// Rows generated from a seed.
     Synthetic(Generator),
+    /// The rows that were given to [`Problem::from_arrays`](crate::Problem::from_arrays). A result
+    /// names them `<arrays>`, and they cannot be loaded from that name.
+    Arrays,
 }
 
 const YEAR: &str = "year";
+const ARRAYS: &str = "<arrays>";
 
 impl Source {
     /// Whether the rows are generated. Figures from such rows should say so.
@@ -44,7 +48,11 @@ impl FromStr for Source {
         if text.starts_with(Generator::PREFIX) {
             return text.parse().map(Self::Synthetic);
         }
-        Ok(if text == YEAR { Self::Year } else { Self::File(text.into()) })
+        Ok(match text {
+            YEAR => Self::Year,
+            ARRAYS => Self::Arrays,
+            _ => Self::File(text.into()),
+        })
     }
 }
 
@@ -53,12 +61,15 @@ impl Display for Source {
         match self {
             // Spelt bare, this file would read back as something else.
             Self::File(path)
-                if path == YEAR || path.to_string_lossy().starts_with(Generator::PREFIX) =>
+                if path == YEAR
+                    || path == ARRAYS
+                    || path.to_string_lossy().starts_with(Generator::PREFIX) =>
             {
                 f.pad(&format!("./{}", path.display()))
             }
             Self::File(path) => path.display().fmt(f),
             Self::Year => f.pad(YEAR),
+            Self::Arrays => f.pad(ARRAYS),
             Self::Synthetic(generator) => generator.fmt(f),
         }
     }

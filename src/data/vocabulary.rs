@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use parking_lot::RwLock;
 
-use super::column::quoted;
+use super::column::{quoted, same_name};
 
 /// Codes travel as `f32`, which is exact far beyond this.
 pub(super) const MOST_VALUES: usize = 1_000_000;
@@ -14,7 +14,12 @@ pub(super) enum Vocabulary {
     /// Codes follow the order of arrival, which varies, until [`Self::sort`] replaces them.
     Growing(RwLock<HashMap<String, u32>>),
     /// The training data's values, and whether all are numbers.
-    Known { codes: HashMap<String, u32>, numeric: bool },
+    Known {
+        codes: HashMap<String, u32>,
+        numeric: bool,
+        /// By lower case. No code where several values differ only in case.
+        caseless: HashMap<String, Option<u32>>,
+    },
 }
 
 /// Distinct values in order, and the place among them of each code that was handed out.
@@ -29,21 +34,40 @@ impl Vocabulary {
         Self::Growing(RwLock::default())
     }
 
-    pub fn known(values: &[String]) -> Self {
+    /// Values that match in their own case alone, as ids must.
+    pub fn known_ids(values: &[String]) -> Self {
         let numeric = values.iter().all(|value| number(value).is_some());
         let mut codes: HashMap<_, _> = values.iter().cloned().zip(0..).collect();
         if numeric {
             codes.extend(values.iter().filter_map(|value| canonical(value)).zip(0..));
         }
-        Self::Known { codes, numeric }
+        Self::Known { codes, numeric, caseless: HashMap::new() }
+    }
+
+    /// Values that match in any case, where that leaves no doubt.
+    pub fn known(values: &[String]) -> Self {
+        let mut known = Self::known_ids(values);
+        if let Self::Known { caseless, numeric: false, .. } = &mut known {
+            for (value, code) in values.iter().zip(0..) {
+                caseless
+                    .entry(value.to_lowercase())
+                    .and_modify(|it| *it = None)
+                    .or_insert(Some(code));
+            }
+        }
+        known
     }
 
     /// Nothing for a value that training never saw, or for one too many.
     pub fn code(&self, value: &str) -> Option<u32> {
         match self {
-            Self::Known { codes, numeric } => {
+            Self::Known { codes, numeric, caseless } => {
                 let respelt = || codes.get(&canonical(value).filter(|_| *numeric)?);
-                codes.get(value).or_else(respelt).copied()
+                codes
+                    .get(value)
+                    .or_else(respelt)
+                    .copied()
+                    .or_else(|| *caseless.get(&value.to_lowercase())?)
             }
             Self::Growing(codes) => {
                 if let Some(&code) = codes.read().get(value) {
@@ -92,6 +116,18 @@ impl Vocabulary {
     }
 }
 
+/// The note for a column with two values that may be one in two spellings, if it has any.
+pub(super) fn spelling_note(values: &[String]) -> Option<String> {
+    let key = |value: &str| {
+        value.trim_end_matches(|it: char| it == '.' || it.is_control()).to_lowercase()
+    };
+    let mut seen = HashMap::new();
+    let (one, other) =
+        values.iter().find_map(|value| Some((seen.insert(key(value), value)?, value)))?;
+    let how = if same_name(one, other) { "in case" } else { "slightly" };
+    Some(format!("{} and {} differ only {how}, and were kept apart", quoted(one), quoted(other)))
+}
+
 /// Beyond 2^53 distinct whole numbers would merge, so such ids count as text.
 fn number(value: &str) -> Option<f64> {
     // Adding zero turns -0 into 0.
@@ -118,6 +154,13 @@ mod tests {
         assert_eq!(numbers.values, ["0", "1", "9", "10"]);
         assert_eq!(numbers.places, [3, 1, 1, 2, 1, 0, 0]);
         assert_eq!(sorted(&["9", "b", "10", "9.0"]).values, ["10", "9", "9.0", "b"]);
+    }
+
+    #[test]
+    fn near_spellings_are_noted() {
+        let note = |values: &[&str]| spelling_note(&sorted(values).values);
+        assert!(note(&["red", "blue", "red."]).unwrap().starts_with("'red' and 'red.' differ"));
+        assert_eq!(note(&["A+", "A-", "A"]), None);
     }
 
     #[test]

@@ -47,7 +47,8 @@ settings! {
         label(Column): Column = "label" "COLUMN", Spelt;
         /// Columns to leave out, by name or number, separated by commas.
         drop(impl Into<Vec<Column>>): Vec<Column> = "drop" "COLUMNS", List;
-        /// Columns of categories, each to become one feature for each of its values.
+        /// Columns of categories, each to become one feature for each of its values. `text` stands
+        /// for every column of text, unless a column has that name.
         one_hot(impl Into<Vec<Column>>): Vec<Column> = "one-hot" "COLUMNS", List;
         /// What to do about a missing value: `error` (the default), `drop` the row, or use the
         /// column's `mean`.
@@ -63,8 +64,9 @@ settings! {
         /// How rows are kept: `auto` (the default: tables dense, LIBSVM sparse unless over half
         /// full), `dense` or `sparse`.
         storage(Storage): Storage = "storage" "STORAGE", Spelt;
-        /// How to prepare the features: `auto` (the default, which standardizes dense rows only),
-        /// `none`, `center`, `standardize`, `whiten[:keep=K]` or `unit-rows`.
+        /// How to prepare the features: `auto` (the default, which standardizes dense rows, or scales
+        /// them if there is no intercept), `none`, `center`, `standardize`, `whiten[:keep=K]`, `scale`
+        /// or `unit-rows`.
         prep(Prep): Prep = "prep" "PREP", Spelt;
     }
 

@@ -49,6 +49,12 @@ impl ProblemPlan {
         })
     }
 
+    /// For rows in memory, which take the place of whatever data `given` names.
+    pub fn for_arrays(given: &Config) -> Result<Self> {
+        let plan = Self::new(&given.clone().data(Source::Arrays))?;
+        Ok(Self { given: problem_settings(given), ..plan })
+    }
+
     /// Refuses a run whose settings describe some other problem.
     pub fn check_fits(&self, run: &Config) -> Result<()> {
         for (name, value) in problem_settings(run) {
@@ -63,12 +69,12 @@ impl ProblemPlan {
 
 fn loading(c: &mut Config, model: &ModelPlan) -> Result<Loading> {
     let source = filled(&mut c.data, Source::default());
-    if source.is_synthetic() {
-        const WHY: &str = "on generated data";
-        unused(&mut c.label, Column::First, "label", WHY)?;
-        unused(&mut c.drop, Vec::new(), "drop", WHY)?;
-        unused(&mut c.one_hot, Vec::new(), "one-hot", WHY)?;
-        unused(&mut c.missing, Missing::Error, "missing", WHY)?;
+    if source.is_synthetic() || source == Source::Arrays {
+        let why = if source.is_synthetic() { "on generated data" } else { "on arrays" };
+        unused(&mut c.label, Column::First, "label", why)?;
+        unused(&mut c.drop, Vec::new(), "drop", why)?;
+        unused(&mut c.one_hot, Vec::new(), "one-hot", why)?;
+        unused(&mut c.missing, Missing::Error, "missing", why)?;
     } else {
         filled(&mut c.label, Column::First);
         filled(&mut c.missing, Missing::Error);

@@ -69,10 +69,3 @@ pub(super) fn lost_the_target(stored: &Outcome, target: f64) -> bool {
     reached(&stored.trace, target).is_some()
         && cost_to_reach(&stored.trace, stored.stop, target).is_none()
 }
-
-// TEMP
-impl crate::Problem {
-    pub(crate) fn correction(&self) -> Option<&'static str> {
-        None
-    }
-}

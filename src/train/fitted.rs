@@ -45,7 +45,7 @@ pub(super) enum Content {
     General { parameters: Vec<f64>, setup: Setup, transform: Transform },
 }
 
-/// What a model says of some rows.
+/// What a model says of some rows. It displays as one line a row, with all the digits that count.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Predictions<'a> {
@@ -53,6 +53,21 @@ pub struct Predictions<'a> {
     pub rows: Vec<Prediction<'a>>,
     /// What the user should know about how the rows were read.
     pub notes: Vec<String>,
+    /// The range of the training labels, if they have a large offset.
+    label_range: Option<f64>,
+}
+
+impl fmt::Display for Predictions<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // An f32 resolves seven digits of the range, however large the offset is.
+        let decimals = self.label_range.map(|range| (7.0 - range.log10()) as usize);
+        self.rows.iter().try_for_each(|row| match (row, decimals) {
+            (Prediction::Value(value), Some(decimals)) => {
+                writeln!(f, "{}", format!("{value:.decimals$}").parse().unwrap_or(*value))
+            }
+            _ => writeln!(f, "{row}"),
+        })
+    }
 }
 
 /// What a model says of one row.
@@ -68,6 +83,7 @@ pub enum Prediction<'a> {
 impl fmt::Display for Prediction<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Value(value) if f.precision().is_some() => value.fmt(f),
             // The rows were f32, so further digits would be noise.
             Self::Value(value) => (*value as f32).fmt(f),
             Self::Class(class) => f.pad(class),
@@ -149,22 +165,27 @@ impl Fitted {
         let classes = self.schema.classes();
         let values: Vec<f64> = match &self.content {
             Content::Linear { intercept, weights, unit_rows } => {
-                let data = read_unlabelled(source, &self.schema, Storage::Auto, &mut notes)?;
-                let score = |row| intercept + dot(&data, row, weights, *unit_rows);
+                let (data, residuals) =
+                    read_unlabelled(source, &self.schema, Storage::Auto, false, &mut notes)?;
+                let score = |row| {
+                    let rounded = intercept + dot(&data, row, weights, *unit_rows);
+                    residuals
+                        .iter()
+                        .fold(rounded, |sum, it| sum + weights[it.offset.column] * it.values[row])
+                };
                 let value =
                     |row| if classes.is_empty() { score(row) } else { f64::from(score(row) > 0.0) };
                 (0..data.rows()).into_par_iter().map(value).collect()
             }
             Content::General { parameters, setup, transform } => {
                 let storage = if setup.sparse { Storage::Sparse } else { Storage::Dense };
-                let mut data = read_unlabelled(source, &self.schema, storage, &mut notes)?;
-                transform.apply_to(&mut data)?;
+                let kind = self.kind.clone().map_or_else(|| self.model.parse(), Ok)?;
+                let ratings = matches!(kind.family, Family::Factors { .. });
+                let (mut data, residuals) =
+                    read_unlabelled(source, &self.schema, storage, ratings, &mut notes)?;
+                transform.apply(&mut data, &residuals, "input")?;
                 // The loss plays no part in a prediction.
-                let model = self
-                    .kind
-                    .clone()
-                    .map_or_else(|| self.model.parse(), Ok)?
-                    .build(setup, Loss::Squared);
+                let model = kind.build(setup, Loss::Squared);
                 let w = Floats::copy_of(&parameters.iter().map(|w| *w as f32).collect::<Vec<_>>());
                 let chunks = over_chunks(Kernels::best(), &data, |batch| {
                     let mut out = Vec::new();
@@ -183,7 +204,8 @@ impl Fitted {
                 .get(value as usize)
                 .map_or(Prediction::Value(value), |class| Prediction::Class(class))
         };
-        Ok(Predictions { rows: values.into_iter().map(name).collect(), notes })
+        let label_range = self.schema.range_of_offset_label();
+        Ok(Predictions { rows: values.into_iter().map(name).collect(), notes, label_range })
     }
 }
 

@@ -8,7 +8,7 @@ use ndarray::{ArrayView1, ArrayView2};
 use super::fitted::Content;
 use super::runner::Runner;
 use super::{DataSummary, Fitted, Optimum, Overheads, TestScore, Trained};
-use crate::data::{Loaded, Loading, Prep, Transform, fingerprint, prepare};
+use crate::data::{Fingerprints, Loaded, Loading, Prep, Transform, prepare, prepare_as};
 use crate::error::{Result, refuse};
 use crate::kernel::{Floats, Kernels};
 use crate::metrics::{Event, Observer, Warning, WarningKind};
@@ -41,7 +41,8 @@ pub struct Problem {
     known: Known,
     pub(super) overheads: Overheads,
     synthetic: bool,
-    fingerprint: String,
+    fingerprints: Fingerprints,
+    correction: Option<&'static str>,
     curvature: OnceLock<Option<f64>>,
     block_use: OnceLock<Vec<f64>>,
 }
@@ -51,7 +52,10 @@ impl Problem {
     pub fn load(config: &Config) -> Result<Self> {
         let (began, plan) = (Instant::now(), ProblemPlan::new(config)?);
         let loaded = match plan.spread {
-            Some(spread) => plan.loading.load_spread(check_same_settings(config)?, spread)?,
+            Some(spread) => {
+                let centres = plan.prep.resolved(false, plan.model.intercept).centres();
+                plan.loading.load_spread(check_same_settings(config)?, spread, centres)?
+            }
             None => plan.loading.load()?,
         };
         let synthetic = plan.loading.source.is_synthetic();
@@ -59,19 +63,20 @@ impl Problem {
     }
 
     /// Copies the rows from memory, one for each label, in place of `config`'s data.
+    ///
+    /// A result's `config` then names the data as `<arrays>`, and repeats the run only on arrays.
     pub fn from_arrays(
         features: ArrayView2<'_, f32>,
         labels: ArrayView1<'_, f32>,
         config: &Config,
     ) -> Result<Self> {
-        let (began, mut plan) = (Instant::now(), ProblemPlan::new(config)?);
+        let (began, plan) = (Instant::now(), ProblemPlan::for_arrays(config)?);
         if plan.model.reads_ratings() {
             refuse!("--model mf reads its ids from a file, not from arrays");
         }
         if plan.spread.is_some() {
             refuse!("--engine mpi reads each rank's rows from a file, not from arrays");
         }
-        plan.record.shift_remove("data");
         let loaded = plan.loading.load_arrays(features, labels)?;
         Self::new(plan, loaded, false, began)
     }
@@ -112,19 +117,34 @@ impl Problem {
         let place = format!("{}, {}", plan.loading.source, loaded.schema.describe_label());
         let ranks = plan.spread.map(|_| Ranks::join()).transpose()?;
         agree(ranks, plan.model.check_classes(classes, loaded.train.all_rows(), place))?;
-        let fingerprint = fingerprint(&loaded.train, loaded.test.as_ref());
+        let mut fingerprints = Fingerprints::of(&loaded);
         let recorded = plan.replay.as_ref().map(|record| &record.content).filter(|record| {
-            record.fingerprint == fingerprint
+            [&fingerprints.exact, &fingerprints.rounded].contains(&&record.fingerprint)
                 && record.transform.width_after(loaded.train.features()).is_some()
         });
+        let prep = plan.prep.resolved(loaded.train.is_sparse(), plan.model.intercept);
         let transform = match recorded {
             Some(record) => {
-                std::iter::once(&mut loaded.train)
-                    .chain(&mut loaded.test)
-                    .try_for_each(|data| record.transform.apply_to(data))?;
+                // A record that was made on the rounded rows is replayed on them.
+                let rounded = record.fingerprint != fingerprints.exact;
+                prepare_as(&mut loaded, &record.transform, rounded)?;
+                fingerprints.exact.clone_from(&record.fingerprint);
                 record.transform.clone()
             }
-            None => agree(ranks, prepare(&mut loaded, &plan.prep, classes == 0))?,
+            None => agree(ranks, prepare(&mut loaded, &prep, classes == 0))?,
+        };
+        if prep.centres() && !plan.model.intercept {
+            loaded.notes.push(format!(
+                "--prep {prep} subtracts the means, which adds an intercept in the data's own units \
+                 despite --no-intercept; --prep scale adds none"
+            ));
+        }
+        let correction = if plan.prep == Prep::Auto && prep == Prep::Scale {
+            Some("its columns were centred, which added an intercept despite --no-intercept")
+        } else if prep.centres() && fingerprints.exact != fingerprints.rounded {
+            Some("its columns with large offsets were rounded before they were centred")
+        } else {
+            None
         };
         plan.record.insert("prep".to_owned(), transform.applied().to_string().into());
         let (data, kind) = (&loaded.train, &plan.model);
@@ -154,7 +174,8 @@ impl Problem {
             known,
             overheads,
             synthetic,
-            fingerprint,
+            fingerprints,
+            correction,
             curvature: OnceLock::new(),
             block_use: OnceLock::new(),
         })
@@ -201,8 +222,21 @@ impl Problem {
             prep: self.transform.applied().to_string(),
             sparse: train.is_sparse(),
             synthetic: self.synthetic,
-            fingerprint: self.fingerprint.clone(),
+            fingerprint: self.fingerprints.exact.clone(),
         }
+    }
+
+    /// What version 0.1.0 did wrong with these rows and settings, if anything.
+    ///
+    /// Its results for them bear the [`rounded_fingerprint`](Self::rounded_fingerprint).
+    pub(crate) fn correction(&self) -> Option<&'static str> {
+        self.correction
+    }
+
+    /// The fingerprint without the digits that f32 loses from columns with large offsets.
+    #[allow(dead_code)]
+    pub(crate) fn rounded_fingerprint(&self) -> &str {
+        &self.fingerprints.rounded
     }
 
     /// The exact optimum, if it is known.

@@ -125,3 +125,28 @@ fn a_result_reads_back_equal_even_if_it_diverged() {
         );
     }
 }
+
+#[test]
+fn a_run_on_arrays_names_them_and_repeats_on_nothing_else() {
+    let (features, labels) = (array![[1.0], [2.0], [4.0]], array![1.0, 3.0, 4.0]);
+    let load = |labels: &Array1<f32>, config: &Config| {
+        Problem::from_arrays(features.view(), labels.view(), config)
+    };
+    let config = Config::new().lr(0.1).batch(1).keep_record(true);
+    let problem = load(&labels, &config).unwrap();
+    let run = problem.train(&config).unwrap();
+    let again = Config::from_json(&run.outcome.config).unwrap();
+    let replay = Config::new().replay(run.record.unwrap());
+    for config in [again, replay] {
+        assert!(sgdlab::train(&config).unwrap_err().to_string().contains("Problem::from_arrays"));
+        let repeated = load(&labels, &config).unwrap().train(&config).unwrap();
+        assert_eq!(repeated.model.weights(), run.model.weights());
+    }
+    for (config, words) in [
+        (Config::new().set("loss", "logistic"), "<arrays>, column 1: every row has the same label"),
+        (Config::new().set("label", "2"), "--label has no effect on arrays"),
+    ] {
+        let error = load(&array![1.0, 1.0, 1.0], &config.unwrap()).err().unwrap().to_string();
+        assert!(error.contains(words), "{error}");
+    }
+}

@@ -54,8 +54,18 @@ fn shape(profile: &Profile) -> String {
 }
 
 fn labels(labels: &Labels) -> String {
-    let figures = [labels.smallest, labels.largest, labels.mean, labels.deviation];
-    match figures.map(|value| value.map(|value| significant(value, 6))) {
+    // Labels with a large offset need more digits before they differ.
+    let shared_digits = labels.mean.zip(labels.deviation).filter(|(_, deviation)| *deviation > 0.0);
+    let shared_digits =
+        shared_digits.map_or(0, |(mean, deviation)| (mean.abs() / deviation).log10() as usize);
+    let digits = (shared_digits + 4).clamp(6, 17);
+    let figures = [
+        (labels.smallest, digits),
+        (labels.largest, digits),
+        (labels.mean, digits),
+        (labels.deviation, 6),
+    ];
+    match figures.map(|(value, digits)| value.map(|value| significant(value, digits))) {
         [Some(smallest), Some(largest), Some(mean), Some(deviation)] => format!(
             "{}: from {smallest} to {largest}, mean {mean}, deviation {deviation}",
             labels.column

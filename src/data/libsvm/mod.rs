@@ -8,11 +8,12 @@ use rayon::prelude::*;
 
 use self::row::Labels;
 use super::lines::{Block, Lines};
+use super::offset::Tracker;
 use super::raw::Raw;
 use super::recode::{Recode, Relabel};
 use super::schema::Layout;
 use super::vocabulary::{Sorted, Vocabulary};
-use super::{Loading, Sieve};
+use super::{Loading, Sieve, number};
 use super::{Schema, SparsePiece, Storage};
 use crate::error::{Error, Result};
 use crate::memory;
@@ -24,12 +25,16 @@ const TASKS_PER_BLOCK: usize = 8;
 /// Entries that are read between checks of the memory that is left.
 const ENTRIES_PER_CHECK: usize = 4 << 20;
 const SAMPLE_LINES: usize = 100;
+/// The label's place, where a feature's is its index.
+const LABEL: usize = usize::MAX;
 
 /// Whether a file that starts so is LIBSVM, or nothing if its lines could be either that or a table.
 pub(super) fn recognize(first: &Block) -> Option<bool> {
     let is_entry = |token: &&[u8]| {
         let mut parts = token.split(|&byte| byte == b':');
-        parts.clone().count() == 2
+        // Entries that lack a space between them differ from a time of day by their fractions.
+        let is_glued = || parts.clone().nth(1).is_some_and(|value| value.contains(&b'.'));
+        (parts.clone().count() == 2 || is_glued())
             && parts.next().is_some_and(|key| !key.contains(&b',') && !key.contains(&b';'))
     };
     let (mut votes_for, mut votes_against) = (0, 0);
@@ -42,7 +47,12 @@ pub(super) fn recognize(first: &Block) -> Option<bool> {
         let entries = tokens.iter().filter(|token| is_entry(token)).count();
         // A table's line may have a space and then a time of day.
         let like_table = entries < 2 && tokens.iter().any(has_separator);
-        if !like_table && 2 * entries >= tokens.len() && tokens.iter().take(2).any(is_entry) {
+        let is_padded = |token: &&&[u8]| token.strip_suffix(b":").is_some_and(number::is_number);
+        let padded = tokens.iter().filter(is_padded).count();
+        if !like_table
+            && 2 * entries + padded >= tokens.len()
+            && tokens.iter().take(2).any(is_entry)
+        {
             votes_for += 1;
         } else if like_table || tokens.len() > 1 {
             votes_against += 1;
@@ -57,7 +67,16 @@ pub(super) fn read(lines: Lines, first: Block, loading: &Loading, wanted: usize)
     let name = lines.name();
     let labels = if classes { Labels::Classes(Vocabulary::growing()) } else { Labels::Quantities };
     let reader = Reader { name: &name, labels, known: None };
-    let found = reader.read(lines, first, wanted, &loading.sieve)?;
+    // A column that is absent from any row has zeros, and so no offset.
+    let mut entries = Vec::new();
+    let top = first.lines().find(|line| is_row(line));
+    if top.is_some_and(|line| row::parse(line, &Labels::Ignored, &mut entries).is_err()) {
+        entries.clear();
+    }
+    let places =
+        entries.iter().map(|(index, _)| *index as usize).chain((!classes).then_some(LABEL));
+    let mut tracker = Tracker::searching(places, &loading.sieve);
+    let found = reader.read(lines, first, wanted, &loading.sieve, &mut tracker)?;
     let first_index = u32::from(!found.has_index_zero);
     let features = (found.end as usize).saturating_sub(first_index as usize);
     if features == 0 {
@@ -70,10 +89,13 @@ pub(super) fn read(lines: Lines, first: Block, loading: &Loading, wanted: usize)
         Labels::Classes(vocabulary) => vocabulary.sort().unwrap_or_default(),
         _ => Sorted::default(),
     };
-    let schema =
-        Schema { layout: Layout::Indexed { first_index, features }, classes: classes.values };
+    let (offsets, residuals) = tracker
+        .finish(|place| if place == LABEL { features } else { place - first_index as usize });
+    let layout = Layout::Indexed { first_index, features };
+    let schema = Schema { layout, classes: classes.values, offsets };
     let recode = Recode { first_index, label: Relabel::by(classes.places), ..Recode::default() };
     let mut raw = Raw::sparse(found.pieces, schema, recode);
+    raw.residuals = residuals;
     if 2 * found.non_zeros > found.rows.saturating_mul(features) {
         raw.suits = Storage::Dense;
     }
@@ -99,14 +121,25 @@ pub(super) fn read_like(
     };
     let last = (u64::from(first_index) + features as u64).saturating_sub(1);
     let reader = Reader { name: &name, labels, known: Some(first_index.into()..=last) };
-    let found = reader.read(lines, first, usize::MAX, &Sieve::All)?;
+    let mut tracker = Tracker::following(&schema.offsets, |column| match column < features {
+        true => Some(column + first_index as usize),
+        false => needs_label.then_some(LABEL),
+    });
+    let found = reader.read(lines, first, usize::MAX, &Sieve::All, &mut tracker)?;
     if let Some((line, index)) = found.first_ignored {
         notes.push(format!(
             "{name}: values outside the training data's indices, {first_index} to {last}, were ignored: {}, first index {index} at line {line}",
             found.ignored
         ));
     }
-    Ok(Raw::sparse(found.pieces, schema.clone(), Recode { first_index, ..Recode::default() }))
+    let recode = Recode { first_index, ..Recode::default() };
+    let mut raw = Raw::sparse(found.pieces, schema.clone(), recode);
+    (_, raw.residuals) = tracker.finish(|place| place);
+    Ok(raw)
+}
+
+fn is_row(line: &[u8]) -> bool {
+    !line.trim_ascii_start().starts_with(b"#")
 }
 
 struct Reader<'a> {
@@ -131,6 +164,30 @@ struct Found {
     first_ignored: Option<(usize, u64)>,
 }
 
+/// Some rows' values at the tracked places, before rounding.
+#[derive(Default)]
+struct Exact {
+    entries: Vec<(usize, f64)>,
+    /// Where each row's entries end.
+    ends: Vec<usize>,
+}
+
+impl Exact {
+    /// `places` rise.
+    fn push(&mut self, places: &[usize], label: f64, entries: &[(u64, f64)]) {
+        let all = entries.iter().map(|&(index, value)| (index as usize, value));
+        let is_tracked = |(place, _): &(usize, f64)| places.binary_search(place).is_ok();
+        self.entries.extend(all.chain([(LABEL, label)]).filter(is_tracked));
+        self.ends.push(self.entries.len());
+    }
+
+    fn value(&self, row: usize, place: usize) -> f64 {
+        let start = row.checked_sub(1).map_or(0, |before| self.ends[before]);
+        let entries = &self.entries[start..self.ends[row]];
+        entries.binary_search_by_key(&place, |entry| entry.0).map_or(0.0, |at| entries[at].1)
+    }
+}
+
 impl Found {
     fn extend(&mut self, later: Self) {
         self.pieces.extend(later.pieces);
@@ -143,14 +200,36 @@ impl Found {
 
 impl Reader<'_> {
     /// Of several errors, the earliest is reported.
-    fn read(&self, lines: Lines, first: Block, wanted: usize, sieve: &Sieve) -> Result<Found> {
+    fn read(
+        &self,
+        lines: Lines,
+        first: Block,
+        wanted: usize,
+        sieve: &Sieve,
+        tracker: &mut Tracker,
+    ) -> Result<Found> {
         let (mut found, mut rows, mut unchecked) = (Found::default(), 0, 0);
         lines.for_each_block(first, |block| {
-            let is_row = |&at: &usize| !block.line(at).trim_ascii_start().starts_with(b"#");
-            let indices: Vec<usize> = (0..block.len()).filter(is_row).take(wanted - rows).collect();
+            let all = (0..block.len()).filter(|&at| is_row(block.line(at)));
+            let indices: Vec<usize> = all.take(wanted - rows).collect();
+            if let Some(&top) =
+                indices.first().filter(|&&top| rows == 0 && row::is_counts(block.line(top)))
+            {
+                let cause = format!(
+                    "{} looks like a line of counts, which LIBSVM does not have; delete that line",
+                    number::shown(block.line(top))
+                );
+                return Err(Error::data(
+                    format!("{}, line {}", self.name, block.line_number(top)),
+                    cause,
+                ));
+            }
+            let mut places = tracker.places();
+            places.sort_unstable();
             let tasks = indices.par_chunks(indices.len().div_ceil(TASKS_PER_BLOCK).max(1));
-            for part in tasks.map(|task| self.parse(block, task)).collect::<Vec<_>>() {
-                let mut part = part?;
+            for part in tasks.map(|task| self.parse(block, task, &places)).collect::<Vec<_>>() {
+                let (mut part, exact) = part?;
+                tracker.add(exact.ends.len(), |row, _, place| exact.value(row, place));
                 for piece in &mut part.pieces {
                     let first = found.rows;
                     (found.rows, found.non_zeros) =
@@ -179,7 +258,8 @@ impl Reader<'_> {
         Ok(found)
     }
 
-    fn parse(&self, block: &Block, lines: &[usize]) -> Result<Found> {
+    fn parse(&self, block: &Block, lines: &[usize], places: &[usize]) -> Result<(Found, Exact)> {
+        let mut exact = Exact::default();
         let (mut found, mut piece, mut entries) =
             (Found::default(), SparsePiece::default(), Vec::new());
         for &line in lines {
@@ -200,9 +280,13 @@ impl Reader<'_> {
                 found.has_index_zero |= first == 0;
                 found.end = found.end.max(last + 1);
             }
-            piece.push(label, entries.iter().map(|&(index, value)| (index as u32, value)));
+            if !places.is_empty() {
+                exact.push(places, label, &entries);
+            }
+            let rounded = entries.iter().map(|&(index, value)| (index as u32, value as f32));
+            piece.push(label as f32, rounded);
         }
         found.pieces.push(piece);
-        Ok(found)
+        Ok((found, exact))
     }
 }

@@ -20,8 +20,8 @@ pub(super) fn uncommented(line: &[u8]) -> &[u8] {
 pub(super) fn parse(
     line: &[u8],
     labels: &Labels,
-    entries: &mut Vec<(u64, f32)>,
-) -> Result<f32, String> {
+    entries: &mut Vec<(u64, f64)>,
+) -> Result<f64, String> {
     let line = uncommented(line);
     let first = token(line);
     let (label, mut rest) = match labels {
@@ -48,11 +48,17 @@ pub(super) fn parse(
     Ok(label)
 }
 
+/// Whether the line is a few whole numbers, as some collections put above their rows.
+pub(super) fn is_counts(line: &[u8]) -> bool {
+    let mut tokens = line.split(u8::is_ascii_whitespace).filter(|token| !token.is_empty());
+    (2..=3).contains(&tokens.clone().count()) && tokens.all(|it| it.iter().all(u8::is_ascii_digit))
+}
+
 fn token(text: &[u8]) -> &[u8] {
     &text[..text.iter().position(u8::is_ascii_whitespace).unwrap_or(text.len())]
 }
 
-fn label(token: &[u8], labels: &Labels) -> Result<f32, String> {
+fn label(token: &[u8], labels: &Labels) -> Result<f64, String> {
     match labels {
         Labels::Ignored => Ok(0.0),
         _ if token.contains(&b':') => Err(format!("the row has no label before {}", shown(token))),
@@ -62,7 +68,9 @@ fn label(token: &[u8], labels: &Labels) -> Result<f32, String> {
         _ if number::is_missing(token) => {
             Err(format!("the label {} is a missing value", shown(token)))
         }
-        Labels::Classes(vocabulary) => vocabulary.class(&String::from_utf8_lossy(token)),
+        Labels::Classes(vocabulary) => {
+            vocabulary.class(&String::from_utf8_lossy(token)).map(f64::from)
+        }
         Labels::Quantities => number::whole(token).ok_or_else(|| {
             let hint = if number::is_number(token) { "" } else { CLASSES_HINT };
             format!("the label {}; {hint}", number::complaint(token)).trim_end_matches("; ").into()
@@ -72,13 +80,15 @@ fn label(token: &[u8], labels: &Labels) -> Result<f32, String> {
 
 /// The `index:value` that `text` starts with, and what follows it.
 #[inline]
-fn entry(text: &[u8]) -> Option<((u64, f32), &[u8])> {
+fn entry(text: &[u8]) -> Option<((u64, f64), &[u8])> {
     let (mut index, mut digits) = (0_u64, 0);
     while let Some(digit @ b'0'..=b'9') = text.get(digits) {
         index = index.checked_mul(10)?.checked_add(u64::from(digit - b'0'))?;
         digits += 1;
     }
-    let (value, after) = number::leading(text[digits..].strip_prefix(b":")?)?;
+    let value = text[digits..].strip_prefix(b":")?;
+    // Fixed-width output pads a value with spaces.
+    let (value, after) = number::leading(value.trim_ascii_start())?;
     (digits > 0 && after.first().is_none_or(u8::is_ascii_whitespace))
         .then_some(((index, value), after))
 }
@@ -90,6 +100,11 @@ fn complaint(token: &[u8]) -> String {
     };
     let (index, value) = (&token[..colon], &token[colon + 1..]);
     match number::whole(value) {
+        None if value.is_empty() => format!("{} has no value", shown(token)),
+        None if value.contains(&b':') => format!(
+            "{} has more than one colon; if these are several entries, put spaces between them",
+            shown(token)
+        ),
         None => format!("in {}, {}", shown(token), number::complaint(value)),
         Some(_) => {
             format!("in {}, {} is not an index: 0, 1, 2 and so on", shown(token), shown(index))

@@ -14,7 +14,8 @@ use super::input::{Input, STANDARD_INPUT};
 use super::raw::Raw;
 use super::recode::Relabel;
 use super::split::{self, Side};
-use super::{Column, Dataset, Missing, Schema, Source, Storage, locate_year};
+use super::table::Purpose;
+use super::{Column, Dataset, Missing, Residuals, Schema, Source, Storage, locate_year, offset};
 use crate::error::{Error, Result, refuse};
 
 /// YearPredictionMSD, whose first rows train, so that no artist is on both sides.
@@ -59,6 +60,8 @@ pub(crate) struct Loaded {
     pub train: Dataset,
     pub test: Option<Dataset>,
     pub schema: Schema,
+    /// Of the training rows and of the test rows, until they are prepared.
+    pub residuals: [Vec<Residuals>; 2],
     /// What the user should know about how the rows were read or prepared.
     pub notes: Vec<String>,
 }
@@ -68,7 +71,8 @@ impl Loaded {
     pub fn try_clone(&self) -> Result<Self> {
         let (train, test) =
             (self.train.try_clone()?, self.test.as_ref().map(Dataset::try_clone).transpose()?);
-        Ok(Self { train, test, schema: self.schema.clone(), notes: self.notes.clone() })
+        let (schema, residuals) = (self.schema.clone(), self.residuals.clone());
+        Ok(Self { train, test, schema, residuals, notes: self.notes.clone() })
     }
 }
 
@@ -100,7 +104,7 @@ impl Loading {
         let is_official = self.has_years_split();
         match &self.source {
             Source::File(path) => {
-                let raw = file::read(Input::open(path)?, self, wanted, notes)?;
+                let raw = file::read(path, self, wanted, notes)?;
                 if (raw.rows(), raw.schema.features()) == (YEAR_ROWS, YEAR_FEATURES) {
                     notes.push(format!(
                         "this looks like YearPredictionMSD, whose official split trains on the first {YEAR_TRAINING_ROWS} rows \
@@ -117,6 +121,7 @@ impl Loading {
                 self.refuse_table_flags(generator)?;
                 made::generate(generator, wanted, self.classes, &self.sieve)
             }
+            Source::Arrays => Err(absent_arrays()),
         }
     }
 
@@ -126,7 +131,6 @@ impl Loading {
         features: ArrayView2<f32>,
         labels: ArrayView1<f32>,
     ) -> Result<Loaded> {
-        self.refuse_table_flags("arrays")?;
         self.load_from(false, |wanted, _| made::copy_arrays(features, labels, wanted, self.classes))
     }
 
@@ -163,25 +167,28 @@ impl Loading {
 
     fn deal(
         &self,
-        raw: Raw,
+        mut raw: Raw,
         sides: &[Side],
         test_input: Option<Input<'_>>,
         mut notes: Vec<String>,
     ) -> Result<Loaded> {
-        let schema = raw.schema.clone();
+        let (schema, mut residuals) = (raw.schema.clone(), raw.deal_residuals(sides));
         let [train, mut test] =
             raw.deal(sides, if self.ratings { Storage::Sparse } else { self.storage })?;
         if let Some(input) = test_input {
             let storage = if train.is_sparse() { Storage::Sparse } else { Storage::Dense };
-            test = file::read_like(input, &schema, Some(self.missing), &mut notes)?
-                .into_dataset(storage)?;
+            let purpose = Purpose { test: Some(self.missing), ratings: self.ratings };
+            let mut raw = file::read_like(input, &schema, purpose, &mut notes)?;
+            residuals[1] = std::mem::take(&mut raw.residuals);
+            test = raw.into_dataset(storage)?;
         }
-        Ok(Loaded { train, test: Some(test), schema, notes })
+        Ok(Loaded { train, test: Some(test), schema, residuals, notes })
     }
 
-    /// Drops an empty test set, and notes a limit that was not reached.
+    /// Drops an empty test set, completes the residuals, and notes a limit that was not reached.
     fn tidy(&self, mut loaded: Loaded) -> Loaded {
         loaded.test.take_if(|test| test.all_rows() == 0);
+        offset::fill_gaps(&mut loaded);
         let rows = loaded.train.all_rows();
         if let Some(limit) = self.limit.filter(|limit| rows < *limit) {
             loaded
@@ -202,7 +209,7 @@ impl Loading {
 
     fn read_year(&self, wanted: usize, notes: &mut Vec<String>) -> Result<Raw> {
         let path = locate_year()?;
-        let raw = file::read(Input::open(&path)?, self, wanted, notes)?;
+        let raw = file::read(&path, self, wanted, notes)?;
         if self.sieve.keeps_all() && raw.rows() != wanted.min(YEAR_ROWS) {
             let cause = format!(
                 "it has {} rows, not YearPredictionMSD's {YEAR_ROWS}; delete it, and fetch again",
@@ -228,17 +235,27 @@ impl Loading {
     }
 }
 
+fn absent_arrays() -> Error {
+    Error::usage(
+        "these settings are of a run on arrays in memory, which they do not hold: give the arrays to \
+         Problem::from_arrays again, or name other data",
+    )
+}
+
 /// Every row of `source`, with or without its labels, as the features of `schema` and labels of zero.
 pub(crate) fn read_unlabelled(
     source: &Source,
     schema: &Schema,
     storage: Storage,
+    ratings: bool,
     notes: &mut Vec<String>,
-) -> Result<Dataset> {
+) -> Result<(Dataset, Vec<Residuals>)> {
     schema.check()?;
+    let purpose = Purpose { test: None, ratings };
     let mut raw = match source {
-        Source::File(path) => file::read_like(Input::open(path)?, schema, None, notes)?,
-        Source::Year => file::read_like(Input::open(&locate_year()?)?, schema, None, notes)?,
+        Source::File(path) => file::read_like(Input::open(path)?, schema, purpose, notes)?,
+        Source::Year => file::read_like(Input::open(&locate_year()?)?, schema, purpose, notes)?,
+        Source::Arrays => return Err(absent_arrays()),
         Source::Synthetic(generator) if generator.features() != schema.features() => {
             let cause = format!(
                 "it has {} features, but the model has {}",
@@ -255,7 +272,9 @@ pub(crate) fn read_unlabelled(
     } else {
         storage
     };
-    raw.into_dataset(storage)
+    let mut residuals = std::mem::take(&mut raw.residuals);
+    residuals.iter_mut().for_each(|it| it.fill_gaps(it.offset.mean_residual));
+    Ok((raw.into_dataset(storage)?, residuals))
 }
 
 #[cfg(test)]

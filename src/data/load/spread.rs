@@ -21,14 +21,15 @@ pub(crate) struct Spread {
 }
 
 impl Loading {
-    /// Every rank must call it. The last `workers` ranks are the workers.
-    pub fn load_spread(&self, ranks: Ranks, spread: Spread) -> Result<Loaded> {
+    /// Every rank must call it. The last `workers` ranks are the workers. `centres` says whether
+    /// dense rows will be centred.
+    pub fn load_spread(&self, ranks: Ranks, spread: Spread, centres: bool) -> Result<Loaded> {
         ranks.check_same("the data's content", &ranks.agree(self.digest())?)?;
         if spread.shard == Shard::Shared {
             return ranks.agree(self.load());
         }
         let mut notes = Vec::new();
-        let (sides, labels) = ranks.agree(self.survey())?;
+        let (sides, labels) = ranks.agree(self.survey(centres))?;
         let (rank, size) = (ranks.0.rank(), ranks.0.size());
         let on_side =
             |side| -> Vec<usize> { (0..sides.len()).filter(|row| sides[*row] == side).collect() };
@@ -79,13 +80,20 @@ impl Loading {
         Ok(self.tidy(loaded))
     }
 
-    /// Each row's side and label.
-    fn survey(&self) -> Result<(Vec<Side>, Vec<f32>)> {
+    /// Each row's side, and a label that sorts as the prepared one will.
+    fn survey(&self, centres: bool) -> Result<(Vec<Side>, Vec<f32>)> {
         let labels = Arc::new(Mutex::new(Vec::new()));
         let raw = Self { sieve: Sieve::Survey(labels.clone()), ..self.clone() }
             .read_source(self.most_rows(), &mut Vec::new())?;
-        let labels: Vec<f32> =
+        let mut labels: Vec<f32> =
             labels.lock().iter().map(|label| raw.recode.label.apply(*label)).collect();
+        let of_label = raw.residuals.iter().find(|it| it.offset.column == raw.schema.features());
+        if let Some(residuals) = of_label.filter(|_| centres && !raw.is_stored_sparse(self.storage))
+        {
+            for (row, label) in labels.iter_mut().enumerate() {
+                *label = residuals.difference(row, *label) as f32;
+            }
+        }
         Ok((self.sides(labels.len(), self.has_years_split())?, labels))
     }
 
@@ -96,6 +104,7 @@ impl Loading {
             Source::File(path) => paths.push(path.clone()),
             Source::Year => paths.push(locate_year()?),
             Source::Synthetic(generator) => hash.update(generator.to_string().as_bytes()),
+            Source::Arrays => return Err(super::absent_arrays()),
         }
         if let Holdout::File(path) = &self.holdout {
             paths.push(path.clone());

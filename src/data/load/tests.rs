@@ -40,9 +40,10 @@ fn unlabelled(text: impl AsRef<[u8]>, schema: &Schema) -> Result<Array2<f32>> {
         &Source::File(file.path().into()),
         schema,
         crate::data::Storage::Auto,
+        false,
         &mut Vec::new(),
     )
-    .map(|it| table(&it))
+    .map(|(data, _)| table(&data))
 }
 
 /// Features, then the label, from either storage.

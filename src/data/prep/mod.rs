@@ -1,5 +1,6 @@
 //! Preparation: a map of the features, fitted on the training rows alone.
 
+mod scale;
 mod transform;
 mod unit_rows;
 mod whiten;
@@ -8,7 +9,7 @@ use std::fmt::{self, Display};
 use std::str::FromStr;
 
 pub(crate) use self::transform::Transform;
-use super::{Dataset, Loaded};
+use super::{Dataset, Loaded, offset};
 use crate::choice::{self, Choice, Spelling};
 use crate::error::{Error, Result, refuse};
 
@@ -17,6 +18,7 @@ use crate::error::{Error, Result, refuse};
 #[non_exhaustive]
 pub enum Prep {
     /// What suits the data: [`Standardize`](Self::Standardize) if it is dense, or else none.
+    /// With no intercept, dense rows get [`Scale`](Self::Scale).
     #[default]
     Auto,
     /// The values as they are.
@@ -33,14 +35,32 @@ pub enum Prep {
     },
     /// Scales each row to length 1. A row of zeros stays so.
     UnitRows,
+    /// Divides each column by its root mean square, without centring it.
+    Scale,
 }
 
 impl Prep {
+    /// Whether it subtracts the means. [`Auto`](Self::Auto) must be resolved first.
+    pub(crate) fn centres(&self) -> bool {
+        matches!(self, Self::Center | Self::Standardize | Self::Whiten { .. })
+    }
+
+    /// What it means for such rows and such a model. Never [`Auto`](Self::Auto).
+    pub(crate) fn resolved(&self, sparse: bool, intercept: bool) -> Self {
+        match self {
+            Self::Auto if sparse => Self::None,
+            Self::Auto if intercept => Self::Standardize,
+            // Centring would be an intercept by another name.
+            Self::Auto => Self::Scale,
+            named => named.clone(),
+        }
+    }
+
     /// Fails for what would fill in the zeros of sparse rows.
     pub(crate) fn check_keeps_zeros(&self) -> Result<()> {
-        if matches!(self, Self::Center | Self::Standardize | Self::Whiten { .. }) {
+        if self.centres() {
             refuse!(
-                "--prep {self} subtracts the means, which would fill in sparse rows' zeros; give --storage dense, or --prep none or unit-rows"
+                "--prep {self} subtracts the means, which would fill in sparse rows' zeros; give --storage dense, or --prep none, scale or unit-rows"
             );
         }
         Ok(())
@@ -57,13 +77,15 @@ impl FromStr for Prep {
             "none" => Self::None,
             "center" => Self::Center,
             "standardize" => Self::Standardize,
+            "scale" => Self::Scale,
             "unit-rows" => Self::UnitRows,
             "whiten" => {
                 let keep = choice.count("keep", 1)?;
                 Self::Whiten { keep: keep.map(|keep| keep.try_into().unwrap_or(usize::MAX)) }
             }
             other => {
-                let valid = ["auto", "none", "center", "standardize", "whiten", "unit-rows"];
+                let valid =
+                    ["auto", "none", "center", "standardize", "whiten", "scale", "unit-rows"];
                 return Err(choice::unknown("preparation", other, &valid));
             }
         };
@@ -78,6 +100,7 @@ impl Display for Prep {
             Self::None => f.pad("none"),
             Self::Center => f.pad("center"),
             Self::Standardize => f.pad("standardize"),
+            Self::Scale => f.pad("scale"),
             Self::UnitRows => f.pad("unit-rows"),
             Self::Whiten { keep } => Spelling::of("whiten").maybe("keep", *keep).fmt(f),
         }
@@ -88,19 +111,36 @@ impl Display for Prep {
 ///
 /// `centre_label` has no effect where features are not centred. After an error the rows are of no use.
 pub(crate) fn prepare(loaded: &mut Loaded, prep: &Prep, centre_label: bool) -> Result<Transform> {
-    if *prep == Prep::UnitRows {
-        std::iter::once(&mut loaded.train).chain(&mut loaded.test).for_each(unit_rows::scale);
-        return Ok(Transform::UNIT_ROWS);
-    }
-    let Dataset::Dense(train) = &mut loaded.train else {
-        return prep.check_keeps_zeros().map(|()| Transform::NONE);
+    let prep = prep.resolved(loaded.train.is_sparse(), true);
+    let transform = match &mut loaded.train {
+        Dataset::Dense(train) if prep.centres() => {
+            let origins = offset::subtract_origins(&loaded.residuals[0], train);
+            let transform =
+                Transform::fit(train, &origins, &prep, centre_label, &mut loaded.notes)?;
+            transform.apply_to_dense(train, &origins, "training")?;
+            let [_, of_test] = std::mem::take(&mut loaded.residuals);
+            loaded.test.iter_mut().try_for_each(|test| transform.apply(test, &of_test, "test"))?;
+            return Ok(transform);
+        }
+        _ if prep == Prep::UnitRows => Transform::UNIT_ROWS,
+        train if prep == Prep::Scale => Transform::scaling(scale::factors(train)),
+        _ => prep.check_keeps_zeros().map(|()| Transform::NONE)?,
     };
-    let transform = Transform::fit(train, prep, centre_label, &mut loaded.notes)?;
-    transform.apply(train, "training")?;
-    if let Some(Dataset::Dense(test)) = &mut loaded.test {
-        transform.apply(test, "test")?;
+    prepare_as(loaded, &transform, false).map(|()| transform)
+}
+
+/// Applies a preparation that is already fitted. With `rounded` it leaves out the residuals.
+pub(crate) fn prepare_as(loaded: &mut Loaded, transform: &Transform, rounded: bool) -> Result<()> {
+    let mut residuals = std::mem::take(&mut loaded.residuals);
+    if rounded || !transform.applied().centres() {
+        let note = residuals.iter().find_map(|it| offset::rounding_note(it, &loaded.schema));
+        loaded.notes.extend(note);
+        // A saved model must read rows as they were read in training.
+        loaded.schema.offsets.clear();
+        residuals = Default::default();
     }
-    Ok(transform)
+    transform.apply(&mut loaded.train, &residuals[0], "training")?;
+    loaded.test.iter_mut().try_for_each(|test| transform.apply(test, &residuals[1], "test"))
 }
 
 #[cfg(test)]

@@ -4,9 +4,9 @@ use ndarray::{Array2, ArrayViewMut2, s};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Prep, whiten};
+use super::{Prep, scale, unit_rows, whiten};
 use crate::data::moments::means_and_variances;
-use crate::data::{Dataset, DenseRows};
+use crate::data::{Dataset, DenseRows, Residuals, offset};
 use crate::error::{Error, Result};
 
 /// Rows that one task maps.
@@ -27,6 +27,12 @@ enum Map {
     None,
     /// Not linear, so a model's user must scale rows too.
     UnitRows,
+    /// Each feature is multiplied by its `scale`, and nothing is subtracted.
+    Scale {
+        /// Zeros, for programs that apply a stored transform by its fields.
+        mean: Vec<f64>,
+        scale: Vec<f64>,
+    },
     Center {
         mean: Vec<f64>,
     },
@@ -46,17 +52,21 @@ impl Transform {
     pub(super) const NONE: Self = Self { map: Map::None, label_offset: 0.0 };
     pub(super) const UNIT_ROWS: Self = Self { map: Map::UnitRows, label_offset: 0.0 };
 
+    pub(super) fn scaling(scale: Vec<f64>) -> Self {
+        Self { map: Map::Scale { mean: vec![0.0; scale.len()], scale }, label_offset: 0.0 }
+    }
+
+    /// Fits a `prep` that centres, on rows from whose columns `origins` were subtracted.
     pub(super) fn fit(
         train: &DenseRows,
+        origins: &[f64],
         prep: &Prep,
         centre_label: bool,
         notes: &mut Vec<String>,
     ) -> Result<Self> {
-        if *prep == Prep::None {
-            return Ok(Self::NONE);
-        }
         let features = train.features();
         let (mut mean, variance) = means_and_variances(train);
+        mean.iter_mut().zip(origins).for_each(|(mean, origin)| *mean += origin);
         let label_offset = mean.pop().filter(|_| centre_label).unwrap_or(0.0);
         let constant = variance[..features].iter().filter(|&&variance| variance == 0.0).count();
         if constant > 0 {
@@ -67,12 +77,11 @@ impl Transform {
         let scale =
             variance[..features].iter().map(|&v| if v > 0.0 { v.sqrt().recip() } else { 0.0 });
         let map = match prep {
-            Prep::None | Prep::UnitRows => Map::None,
             Prep::Center => Map::Center { mean },
-            Prep::Auto | Prep::Standardize => Map::Standardize { mean, scale: scale.collect() },
             Prep::Whiten { keep } => {
                 Map::Whiten { mean, axes: whiten::axes(train, &scale.collect(), *keep, notes)? }
             }
+            _ => Map::Standardize { mean, scale: scale.collect() },
         };
         Ok(Self { map, label_offset })
     }
@@ -82,6 +91,7 @@ impl Transform {
         match &self.map {
             Map::None => Prep::None,
             Map::UnitRows => Prep::UnitRows,
+            Map::Scale { .. } => Prep::Scale,
             Map::Center { .. } => Prep::Center,
             Map::Standardize { .. } => Prep::Standardize,
             Map::Whiten { mean, axes } => {
@@ -102,6 +112,7 @@ impl Transform {
         let weights = weights.iter().copied().map(f64::from);
         let (folded, mean): (Vec<f64>, &[f64]) = match &self.map {
             Map::None | Map::UnitRows => (weights.collect(), &[]),
+            Map::Scale { scale, .. } => (weights.zip(scale).map(|(w, s)| w * s).collect(), &[]),
             Map::Center { mean } => (weights.collect(), mean),
             Map::Standardize { mean, scale } => {
                 (weights.zip(scale).map(|(w, s)| w * s).collect(), mean)
@@ -123,6 +134,7 @@ impl Transform {
         let fits = |vector: &Vec<f64>| vector.len() == features;
         match &self.map {
             Map::None | Map::UnitRows => Some(features),
+            Map::Scale { scale, .. } => fits(scale).then_some(features),
             Map::Center { mean } => fits(mean).then_some(features),
             Map::Standardize { mean, scale } => (fits(mean) && fits(scale)).then_some(features),
             Map::Whiten { mean, axes } => {
@@ -132,55 +144,81 @@ impl Transform {
         }
     }
 
-    /// Prepares further rows as the training rows were.
-    pub fn apply_to(&self, data: &mut Dataset) -> Result<()> {
-        match data {
-            _ if self.map == Map::UnitRows => super::unit_rows::scale(data),
-            Dataset::Dense(dense) => self.apply(dense, "input")?,
-            Dataset::Sparse(_) => self.applied().check_keeps_zeros()?,
+    /// Prepares rows as the training rows were. `set` says which rows these are, in an error.
+    pub fn apply(&self, data: &mut Dataset, residuals: &[Residuals], set: &str) -> Result<()> {
+        match (&self.map, data) {
+            (Map::None, _) => {}
+            (Map::UnitRows, data) => unit_rows::scale(data),
+            (_, Dataset::Dense(dense)) => {
+                let origins = offset::subtract_origins(residuals, dense);
+                self.apply_to_dense(dense, &origins, set)?;
+            }
+            (Map::Scale { scale, .. }, Dataset::Sparse(sparse)) => {
+                self.check_finite(scale::apply_to_sparse(sparse, scale), set)?;
+            }
+            (_, Dataset::Sparse(_)) => self.applied().check_keeps_zeros()?,
         }
         Ok(())
     }
 
-    /// `set` says which rows these are, in an error.
-    pub(super) fn apply(&self, dense: &mut DenseRows, set: &str) -> Result<()> {
-        let stride = dense.stride();
+    /// `origins` were already subtracted from the columns, of which the label is last.
+    pub(super) fn apply_to_dense(
+        &self,
+        dense: &mut DenseRows,
+        origins: &[f64],
+        set: &str,
+    ) -> Result<()> {
+        let (stride, features) = (dense.stride(), dense.features());
+        let rest_of = |mean: &[f64]| -> Vec<f64> {
+            mean.iter().zip(origins).map(|(mean, origin)| mean - origin).collect()
+        };
+        let label_offset = self.label_offset - origins[features];
+        let mut rescale_rows = |mean: &[f64], scale: &[f64]| {
+            let mean = rest_of(mean);
+            map_rows(dense, label_offset, |rows| rescale(rows, stride, &mean, scale))
+        };
         let overflowed = match &self.map {
             Map::None | Map::UnitRows => None,
-            Map::Center { mean } => {
-                let scale = vec![1.0; mean.len()];
-                self.map_rows(dense, |rows| rescale(rows, stride, mean, &scale))
-            }
-            Map::Standardize { mean, scale } => {
-                self.map_rows(dense, |rows| rescale(rows, stride, mean, scale))
-            }
+            Map::Scale { scale, .. } => rescale_rows(&vec![0.0; features], scale),
+            Map::Center { mean } => rescale_rows(mean, &vec![1.0; features]),
+            Map::Standardize { mean, scale } => rescale_rows(mean, scale),
             Map::Whiten { mean, axes } => {
-                let matrix = Array2::from_shape_fn((mean.len(), axes.len()), |(i, k)| axes[k][i]);
-                let overflowed = self.map_rows(dense, |rows| project(rows, stride, mean, &matrix));
+                let mean = rest_of(mean);
+                let matrix = Array2::from_shape_fn((features, axes.len()), |(i, k)| axes[k][i]);
+                let overflowed =
+                    map_rows(dense, label_offset, |rows| project(rows, stride, &mean, &matrix));
                 dense.keep_features(axes.len());
                 overflowed
             }
         };
+        self.check_finite(overflowed, set)
+    }
+
+    fn check_finite(&self, overflowed: Option<usize>, set: &str) -> Result<()> {
         let Some(row) = overflowed else { return Ok(()) };
         let cause =
             format!("a value is too large for a 32-bit float after --prep {}", self.applied());
         Err(Error::data(format!("{set} row {}", row + 1), cause))
     }
+}
 
-    /// Maps the features and shifts the labels. Returns the first row that is then not finite.
-    fn map_rows(&self, dense: &mut DenseRows, map: impl Fn(&mut [f32]) + Sync) -> Option<usize> {
-        let (stride, label) = (dense.stride(), dense.features());
-        // Without an early exit the test is vectorized.
-        let finite = |floats: &[f32]| floats.iter().fold(true, |all, x| all & x.is_finite());
-        let tasks = dense.floats_mut().par_chunks_mut(TASK_ROWS * stride).enumerate();
-        tasks.find_map_first(|(task, rows)| {
-            map(rows);
-            for row in rows.chunks_exact_mut(stride) {
-                row[label] = (f64::from(row[label]) - self.label_offset) as f32;
-            }
-            rows.chunks_exact(stride).position(|row| !finite(row)).map(|at| task * TASK_ROWS + at)
-        })
-    }
+/// Maps the features and shifts the labels. Returns the first row that is then not finite.
+fn map_rows(
+    dense: &mut DenseRows,
+    label_offset: f64,
+    map: impl Fn(&mut [f32]) + Sync,
+) -> Option<usize> {
+    let (stride, label) = (dense.stride(), dense.features());
+    // Without an early exit the test is vectorized.
+    let finite = |floats: &[f32]| floats.iter().fold(true, |all, x| all & x.is_finite());
+    let tasks = dense.floats_mut().par_chunks_mut(TASK_ROWS * stride).enumerate();
+    tasks.find_map_first(|(task, rows)| {
+        map(rows);
+        for row in rows.chunks_exact_mut(stride) {
+            row[label] = (f64::from(row[label]) - label_offset) as f32;
+        }
+        rows.chunks_exact(stride).position(|row| !finite(row)).map(|at| task * TASK_ROWS + at)
+    })
 }
 
 fn rescale(rows: &mut [f32], stride: usize, mean: &[f64], scale: &[f64]) {

@@ -1,7 +1,7 @@
 //! Each column's use, mean and deviation, at a cost of the non-zeros.
 
 use super::for_nonzeros;
-use crate::data::Dataset;
+use crate::data::{Dataset, Residuals};
 use crate::error::Result;
 use crate::memory;
 
@@ -17,7 +17,7 @@ pub(super) struct Columns {
 }
 
 impl Columns {
-    pub fn of(data: &Dataset) -> Result<Self> {
+    pub fn of(data: &Dataset, residuals: &[Residuals]) -> Result<Self> {
         let (rows, features) = (data.rows(), data.features());
         memory::check(features as f64 * BYTES_PER_COLUMN, || {
             format!("describing {features} columns")
@@ -37,6 +37,12 @@ impl Columns {
             for_nonzeros(data, row, |column, value| {
                 scatter[column] += (f64::from(value) - means[column]).powi(2);
             });
+        }
+        for exact in residuals.iter().filter(|it| it.offset.column < features) {
+            let mean = exact.differences(data).sum::<f64>() / rows as f64;
+            means[exact.offset.column] = exact.offset.origin + mean;
+            scatter[exact.offset.column] =
+                exact.differences(data).map(|it| (it - mean).powi(2)).sum();
         }
         let deviations = scatter.into_iter().map(|sum| (sum / rows as f64).sqrt()).collect();
         Ok(Self { uses, means, deviations })

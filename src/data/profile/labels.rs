@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::data::{Dataset, Schema};
+use crate::data::{Dataset, Residuals, Schema};
 
 /// Labels with more distinct values than this are not counted one by one.
 const MOST_CLASSES: usize = 32;
@@ -26,21 +26,27 @@ pub struct Labels {
 }
 
 impl Labels {
-    pub(super) fn of(data: &Dataset, schema: &Schema) -> Self {
+    pub(super) fn of(data: &Dataset, residuals: &[Residuals], schema: &Schema) -> Self {
+        let exact = residuals.iter().find(|it| it.offset.column == data.features());
         // Adding zero makes -0 and 0 one class.
-        let mut labels: Vec<f32> = (0..data.rows()).map(|row| data.label(row) + 0.0).collect();
-        labels.sort_unstable_by(f32::total_cmp);
+        let label = |row| f64::from(data.label(row)) + exact.map_or(0.0, |it| it.values[row]);
+        let mut labels: Vec<f64> = (0..data.rows()).map(label).collect();
+        labels.sort_unstable_by(f64::total_cmp);
         let runs = || labels.chunk_by(|one, other| one == other);
         let names = schema.classes();
-        let name =
-            |label: f32| names.get(label as usize).cloned().unwrap_or_else(|| label.to_string());
+        let spelt = |label: f64| {
+            if exact.is_some() { label.to_string() } else { (label as f32).to_string() }
+        };
+        let name = |label: f64| names.get(label as usize).cloned().unwrap_or_else(|| spelt(label));
         let classes = match runs().nth(MOST_CLASSES) {
             Some(_) if names.is_empty() => Vec::new(),
             _ => runs().map(|run| (name(run[0]), run.len())).collect(),
         };
         let if_numeric = |figure: Option<f64>| figure.filter(|_| names.is_empty());
-        let numbers = || labels.iter().copied().map(f64::from);
-        let mean = numbers().sum::<f64>() / labels.len() as f64;
+        let numbers = || labels.iter().copied();
+        let origin = exact.map_or(0.0, |it| it.offset.origin);
+        let mean =
+            origin + numbers().map(|label| label - origin).sum::<f64>() / labels.len() as f64;
         let scatter: f64 = numbers().map(|label| (label - mean).powi(2)).sum();
         Self {
             column: schema.describe_label(),

@@ -14,7 +14,7 @@ pub use self::conditioning::Conditioning;
 pub use self::labels::Labels;
 pub use self::scales::Scales;
 pub use self::sparsity::Sparsity;
-use super::{Dataset, Loaded, Source};
+use super::{Dataset, Loaded, Source, offset};
 use crate::error::Result;
 
 const FORMAT: u32 = 1;
@@ -52,9 +52,12 @@ pub struct Profile {
 }
 
 impl Profile {
-    pub(crate) fn of(source: &Source, loaded: Loaded) -> Result<Self> {
-        let data = &loaded.train;
-        let columns = Columns::of(data)?;
+    pub(crate) fn of(source: &Source, mut loaded: Loaded) -> Result<Self> {
+        let (data, [residuals, _]) = (&loaded.train, &loaded.residuals);
+        let columns = Columns::of(data, residuals)?;
+        if data.is_sparse() {
+            loaded.notes.extend(offset::rounding_note(residuals, &loaded.schema));
+        }
         let mut profile = Self {
             format: FORMAT,
             data: source.to_string(),
@@ -63,13 +66,18 @@ impl Profile {
             rows: data.rows(),
             features: data.features(),
             test_rows: loaded.test.as_ref().map(Dataset::rows),
-            labels: Labels::of(data, &loaded.schema),
+            labels: Labels::of(data, residuals, &loaded.schema),
             scales: Scales::of(data, &columns),
-            conditioning: Conditioning::if_cheap(data)?,
+            conditioning: None,
             sparsity: Sparsity::of(data, &columns),
             advice: Vec::new(),
             notes: loaded.notes,
         };
+        // Last, since this changes the rows. No covariance depends on an origin.
+        if let Dataset::Dense(dense) = &mut loaded.train {
+            offset::subtract_origins(residuals, dense);
+        }
+        profile.conditioning = Conditioning::if_cheap(&loaded.train)?;
         profile.advice = advice::on(&profile);
         Ok(profile)
     }

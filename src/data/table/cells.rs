@@ -18,18 +18,20 @@ pub(super) struct Cells<'a> {
     separator: u8,
     /// Whether a cell so far opened a quote that the line does not close.
     pub unclosed: bool,
+    /// Whether a cell so far went on after its closing quote.
+    overran: bool,
 }
 
 impl<'a> Cells<'a> {
     #[inline]
     pub fn new(line: &'a [u8], separator: u8) -> Self {
         let line = if separator == SPACES { line.trim_ascii() } else { line };
-        Self { rest: Some(line), separator, unclosed: false }
+        Self { rest: Some(line), separator, unclosed: false, overran: false }
     }
 
     /// Takes the next cell if it is a bare, finite number: the common case, in one pass.
     #[inline]
-    pub fn plain_number(&mut self) -> Option<f32> {
+    pub fn plain_number(&mut self) -> Option<f64> {
         let (value, after) = number::leading(self.skip_padding(self.rest?))?;
         self.rest = match after {
             [first, rest @ ..] if *first == self.separator && *first != COLONS => Some(rest),
@@ -77,7 +79,37 @@ impl<'a> Iterator for Cells<'a> {
         self.rest = end.map(|end| &text[end + 1 + usize::from(self.separator == COLONS)..]);
         let cell = text[..end.unwrap_or(text.len())].trim_ascii_end();
         let wholly_quoted = quoted_len > 0 && quoted_len == cell.len();
+        self.overran |= quoted_len > 0 && !wholly_quoted;
         Some(if wholly_quoted { cell[1..quoted_len - 1].trim_ascii() } else { cell })
+    }
+}
+
+/// Tells where a quoted cell goes on past the end of a line.
+#[derive(Clone, Copy)]
+pub(crate) struct Quoting {
+    pub(super) separator: u8,
+}
+
+impl Quoting {
+    /// Whether the line has an odd number of quotes, as the first and last of such a row have.
+    pub fn is_odd(line: &[u8]) -> bool {
+        memchr::memchr_iter(b'"', line).count() % 2 == 1
+    }
+
+    pub fn is_open(self, line: &[u8]) -> bool {
+        Self::is_odd(line) && self.past_every_cell(line).unclosed
+    }
+
+    /// Whether these lines are one row, and were not joined by two stray quotes.
+    pub fn is_whole(self, lines: &[u8]) -> bool {
+        let cells = self.past_every_cell(lines);
+        !cells.unclosed && !cells.overran
+    }
+
+    fn past_every_cell(self, text: &[u8]) -> Cells<'_> {
+        let mut cells = Cells::new(text, self.separator);
+        cells.by_ref().for_each(drop);
+        cells
     }
 }
 

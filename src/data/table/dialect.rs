@@ -78,7 +78,7 @@ impl Dialect {
         number::is_number(cell) || (!cell.ends_with(b",") && number::is_number(&with_point(cell)))
     }
 
-    pub fn number(self, cell: &[u8]) -> Option<f32> {
+    pub fn number(self, cell: &[u8]) -> Option<f64> {
         match self.mark {
             Mark::Point => number::whole(cell),
             Mark::Comma if cell.contains(&b'.') => None,

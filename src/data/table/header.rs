@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
-use super::MOST_COLUMNS;
-use super::cells::Cells;
+use super::cells::{Cells, Quoting};
 use super::dialect::{Dialect, usual_width};
 use super::sample::{Sample, counts_up, filled_width};
-use crate::data::lines::{self, Block};
+use super::{MOST_COLUMNS, Start};
+use crate::data::column::excerpt;
+use crate::data::lines::{self, Block, Lines};
 use crate::data::number;
 use crate::error::{Error, Result};
 
@@ -33,13 +34,40 @@ pub(super) struct Head {
 }
 
 impl Head {
-    pub fn of(
-        block: &Block,
+    /// Also tells `lines` how cells are quoted.
+    pub fn read(
+        lines: &mut Lines,
+        start: &mut Start,
+        expected: &HashSet<String>,
+        is_training: bool,
+        notes: &mut Vec<String>,
+    ) -> Result<Self> {
+        // What follows an open quote may be prose, which says nothing of the separator.
+        let top = || start.block.lines().filter(|line| !lines::is_comment(line)).take(SAMPLE_LINES);
+        let early_quoting = top().position(Quoting::is_odd).map(|odd| {
+            let separator = Dialect::of(&top().take(odd + 1).collect::<Vec<_>>()).separator;
+            Quoting { separator }
+        });
+        if let Some(quoting) = early_quoting {
+            lines.allow_line_breaks(&mut start.block, quoting)?;
+        }
+        let mut head = Self::of(start, expected, is_training, &lines.name(), notes)?;
+        let quoting = Quoting { separator: head.dialect.separator };
+        lines.allow_line_breaks(&mut start.block, quoting)?;
+        if is_training && head.may_have_late_columns() {
+            head.columns = head.filled_columns(&start.block).max(start.least_columns);
+        }
+        Ok(head)
+    }
+
+    fn of(
+        start: &Start,
         expected: &HashSet<String>,
         is_training: bool,
         table: &str,
         notes: &mut Vec<String>,
     ) -> Result<Self> {
+        let block = &start.block;
         let uncommented = || (0..block.len()).filter(|&at| !lines::is_comment(block.line(at)));
         let texts: Vec<_> = uncommented().take(SAMPLE_LINES).map(|at| block.line(at)).collect();
         let dialect = Dialect::of(&texts);
@@ -58,6 +86,18 @@ impl Head {
         let columns = usual.map(|cells| filled_width(cells)).max().unwrap_or(width);
         let sample = Sample { dialect, rows, width, columns, expected };
 
+        if let Some(preamble) = &start.preamble {
+            return Ok(Self {
+                dialect,
+                columns: preamble.names.as_ref().map_or(columns, Vec::len),
+                cells: width,
+                names: preamble.names.clone(),
+                row_names: false,
+                is_doubtful: false,
+                first_row: 0,
+                place: format!("{table}, line {}", block.line_number(0)),
+            });
+        }
         let found = sample.find_header();
         let is_guess = found.is_some() && expected.is_empty() && sample.is_all_text();
         // Ids need not recur, so a guess counts for less than the training data's lack of a header.
@@ -109,6 +149,48 @@ impl Head {
             first_row: indices[top] + usize::from(header.is_some()),
             place,
         })
+    }
+
+    /// Whether the last cells were all empty in the first lines, with no header to explain them.
+    pub fn may_have_late_columns(&self) -> bool {
+        self.names.is_none() && self.columns < self.cells
+    }
+
+    /// The columns, counting any further ones that `block` fills.
+    pub fn filled_columns(&self, block: &Block) -> usize {
+        self.rows_of(block, 0).map(|cells| filled_width(&cells)).fold(self.columns, usize::max)
+    }
+
+    /// The columns that hold mostly text, from line `first` of `block` on.
+    pub fn text_columns(&self, block: &Block, first: usize) -> Vec<usize> {
+        let mut leads = vec![None; self.columns];
+        for cells in self.rows_of(block, first) {
+            for (lead, cell) in leads.iter_mut().zip(cells).filter(|it| !number::is_missing(it.1)) {
+                let is_number = self.dialect.is_number(cell) || number::respelling(cell).is_some();
+                *lead.get_or_insert(0_i64) += if is_number { -1 } else { 1 };
+            }
+        }
+        (0..self.columns).filter(|&at| leads[at] >= Some(0)).collect()
+    }
+
+    /// The cells of the lines that are as wide as a row.
+    fn rows_of<'a>(&self, block: &'a Block, first: usize) -> impl Iterator<Item = Vec<&'a [u8]>> {
+        let lines = block.lines().skip(first).filter(|line| !lines::is_comment(line));
+        let widths = self.columns.min(self.cells)..=self.columns.max(self.cells);
+        lines
+            .map(|line| self.dialect.split(line))
+            .filter(move |cells| widths.contains(&cells.len()))
+    }
+
+    /// For a message: the names of these columns, or else their numbers.
+    pub fn list(&self, columns: &[usize]) -> String {
+        const LISTED: usize = 100;
+        let shown = |&at: &usize| match self.name(at) {
+            "" => (at + 1).to_string(),
+            name => excerpt(name),
+        };
+        let listed: Vec<String> = columns.iter().take(LISTED).map(shown).collect();
+        listed.join(", ") + if columns.len() > LISTED { ", ..." } else { "" }
     }
 
     /// Empty if the column has none.

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
+use super::Purpose;
 use super::header::Head;
 use crate::data::column::quoted;
 use crate::data::schema::{Field, Role};
@@ -14,12 +15,12 @@ type Matches = Vec<Option<usize>>;
 pub(super) fn match_columns(
     head: &Head,
     training: &[Field],
-    needs_label: bool,
+    purpose: Purpose,
     notes: &mut Vec<String>,
 ) -> Result<Matches> {
-    let place = &head.place;
+    let (place, needs_label) = (&head.place, purpose.test.is_some());
     if head.names.is_none() || training.iter().all(|field| field.name.is_empty()) {
-        return by_position(head, training, needs_label, notes);
+        return by_position(head, training, purpose, notes);
     }
     let named = by_name(head, training);
     let mut found = vec![false; training.len()];
@@ -42,7 +43,7 @@ pub(super) fn match_columns(
         |placed: &Matches| named.iter().zip(placed).all(|(by, at)| by.is_none() || by == at);
     let absence =
         format!("there is no column {}, as in the training data", quoted(&training[absent].name));
-    match by_position(head, training, needs_label, &mut Vec::new()) {
+    match by_position(head, training, purpose, &mut Vec::new()) {
         Ok(placed) if agrees(&placed) => {
             notes.push(format!("{place}: {absence}, so columns were matched by position"));
             Ok(placed)
@@ -74,10 +75,11 @@ fn by_name(head: &Head, training: &[Field]) -> Matches {
 fn by_position(
     head: &Head,
     training: &[Field],
-    needs_label: bool,
+    purpose: Purpose,
     notes: &mut Vec<String>,
 ) -> Result<Matches> {
     use Role::{Dropped, Label, RowNames};
+    let needs_label = purpose.test.is_some();
     const SHAPES: [(&[Role], &str); 5] = [
         (&[RowNames], "with no row names"),
         (&[RowNames, Label], "without the label"),
@@ -93,7 +95,13 @@ fn by_position(
     let mut fitting =
         shapes.map(|(absent, said)| (without(absent), said)).filter(|(it, _)| it.len() == found);
     let Some((columns, said)) = fitting.next() else {
-        let expected = without(&[RowNames]).len();
+        let columns = without(&[RowNames]);
+        let expected = columns.len();
+        // As in training, whatever follows the user, the item and the rating is ignored.
+        if purpose.ratings && columns.iter().skip(found).all(|&at| training[at].role == Dropped) {
+            let placed = (0..found).map(|at| columns.get(at).copied());
+            return Ok(head.row_names.then_some(None).into_iter().chain(placed).collect());
+        }
         let or = if needs_label {
             String::new()
         } else {

@@ -1,13 +1,19 @@
 //! What each column of a training table is for, according to the flags.
 
 use super::header::Head;
+use crate::data::column::same_name;
+use crate::data::lines::Block;
 use crate::data::schema::{Field, Role, describe};
 use crate::data::{Column, Loading};
 use crate::error::{Error, Result, refuse};
 
+/// In `--one-hot` this stands for every column of text, unless a column has that name.
+pub(super) const TEXT: &str = "text";
+
 /// A field for each column. One-hot columns have no categories yet.
 pub(super) fn assign(
     head: &Head,
+    first: &Block,
     loading: &Loading,
     table: &str,
     notes: &mut Vec<String>,
@@ -36,7 +42,24 @@ pub(super) fn assign(
     if std::mem::replace(&mut roles[label], Role::Label) == Role::Dropped {
         refuse!("{table}: {} is the label, so --drop cannot take it", shown(label));
     }
+    if loading.label == Column::Last && head.cells > head.columns {
+        notes.push(format!(
+            "{table}: the label is {}, because the lines end in a separator with nothing after it",
+            shown(label)
+        ));
+    }
+    let has_text_name = head.names.iter().flatten().any(|name| same_name(name, TEXT));
     for column in &loading.one_hot {
+        if !has_text_name && matches!(column, Column::Name(name) if name == TEXT) {
+            let mut found = head.text_columns(first, head.first_row);
+            found.retain(|&at| roles[at].is_input());
+            found.iter().for_each(|&at| roles[at] = Role::OneHot { categories: Vec::new() });
+            notes.push(match found.len() {
+                0 => format!("{table}: --one-hot text found no column of text"),
+                _ => format!("{table}: --one-hot text took these columns: {}", head.list(&found)),
+            });
+            continue;
+        }
         let at = find(column)?;
         match std::mem::replace(&mut roles[at], Role::OneHot { categories: Vec::new() }) {
             Role::Label => refuse!(

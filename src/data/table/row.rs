@@ -21,15 +21,34 @@ pub(super) enum Slot {
 /// What became of a line.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Fate {
-    Row,
-    /// A row with NaN where a value is missing.
-    Gappy,
-    /// A row with a category that training never saw.
-    Unseen,
+    Row {
+        /// Whether it has NaN where a value is missing.
+        has_gap: bool,
+        /// Whether it has a category that training never saw.
+        has_unseen: bool,
+    },
     /// Left out for a missing value.
     Dropped,
     Comment,
     Blank,
+}
+
+/// Where a row's numbers go: all of them rounded, and some exactly too.
+pub(super) struct Values<'a> {
+    pub rounded: &'a mut [f32],
+    pub exact: &'a mut [f64],
+    /// For each place in the row, its index in `exact`. Empty if no place has one.
+    pub indices: &'a [Option<u32>],
+}
+
+impl Values<'_> {
+    #[inline]
+    fn set(&mut self, place: usize, value: f64) {
+        self.rounded[place] = value as f32;
+        if let Some(&Some(index)) = self.indices.get(place) {
+            self.exact[index as usize] = value;
+        }
+    }
 }
 
 /// Why a line is not a row.
@@ -57,7 +76,7 @@ impl RowParser {
         self.vocabularies.len() - 1
     }
 
-    pub fn parse(&self, line: &[u8], row: &mut [f32]) -> Result<Fate, Fault> {
+    pub fn parse(&self, line: &[u8], row: Values) -> Result<Fate, Fault> {
         let separator = self.dialect.separator;
         if line.iter().all(|&byte| byte == separator || matches!(byte, b' ' | b'\t' | b'"')) {
             return Ok(Fate::Blank);
@@ -70,16 +89,16 @@ impl RowParser {
     }
 
     #[inline]
-    fn fill(&self, line: &[u8], row: &mut [f32]) -> Result<Fate, Fault> {
+    fn fill(&self, line: &[u8], mut row: Values) -> Result<Fate, Fault> {
         let mut cells = Cells::new(line, self.dialect.separator);
-        let (mut fate, mut words) = (Fate::Row, Vec::new());
+        let (mut has_gap, mut is_dropped, mut words) = (false, false, Vec::new());
         let reads_points = self.dialect.mark != Mark::Comma;
         for (column, &slot) in self.slots.iter().enumerate() {
             if let Slot::Number(place) = slot
                 && reads_points
                 && let Some(value) = cells.plain_number()
             {
-                row[place] = value;
+                row.set(place, value);
                 continue;
             }
             let fault = |cause| Fault { column, cause };
@@ -87,18 +106,16 @@ impl RowParser {
             match slot {
                 Slot::Skip => {}
                 Slot::Number(place) | Slot::Word(place) if number::is_missing(cell) => {
-                    row[place] = f32::NAN;
-                    fate = match self.missing {
+                    row.set(place, f64::NAN);
+                    match self.missing {
                         Missing::Error => return Err(fault(self.complain_of_gap(cell))),
-                        Missing::Mean if place != self.label_place() && fate != Fate::Dropped => {
-                            Fate::Gappy
-                        }
-                        _ => Fate::Dropped,
-                    };
+                        Missing::Mean if place != self.label_place() => has_gap = true,
+                        _ => is_dropped = true,
+                    }
                 }
                 Slot::Number(place) => {
                     let value = self.dialect.number(cell);
-                    row[place] = value.ok_or_else(|| fault(self.complain(cell, column, place)))?;
+                    row.set(place, value.ok_or_else(|| fault(self.complain(cell, column, place)))?);
                 }
                 Slot::Word(place) => words.push((column, place, cell)),
             }
@@ -106,16 +123,16 @@ impl RowParser {
         if cells.unclosed || cells.any(|cell| !cell.is_empty()) {
             self.check_width(line)?;
         }
-        // Only now, so that a row that is left out adds no category.
-        if fate != Fate::Dropped {
-            for (column, place, cell) in words {
-                row[place] = self.code(cell, place).map_err(|cause| Fault { column, cause })?;
-                if row[place] == UNSEEN {
-                    fate = Fate::Unseen;
-                }
-            }
+        if is_dropped {
+            return Ok(Fate::Dropped);
         }
-        Ok(fate)
+        // Only now, so that a row that is left out adds no category.
+        let mut has_unseen = false;
+        for (column, place, cell) in words {
+            row.rounded[place] = self.code(cell, place).map_err(|cause| Fault { column, cause })?;
+            has_unseen |= row.rounded[place] == UNSEEN;
+        }
+        Ok(Fate::Row { has_gap, has_unseen })
     }
 
     fn code(&self, cell: &[u8], place: usize) -> Result<f32, String> {
@@ -163,18 +180,19 @@ impl RowParser {
     #[cold]
     fn complain(&self, cell: &[u8], column: usize, place: usize) -> String {
         let complaint = number::complaint(cell);
-        let digits: Vec<u8> =
-            cell.iter().copied().filter(|byte| !b"., '\xc2\xa0".contains(byte)).collect();
         if self.dialect.mark == Mark::Comma && number::whole(cell).is_some() {
             format!("{} has a point, but the table has decimal commas", shown(cell))
         } else if number::is_number(cell) {
             complaint
-        } else if number::is_number(&digits) {
-            format!(
-                "{complaint}; write numbers with one kind of decimal mark, and no thousands separators"
-            )
+        } else if let Some(advice) = number::respelling(cell) {
+            format!("{complaint}; {advice}")
         } else if !self.is_training {
             complaint
+        } else if number::is_date_or_time(cell) {
+            format!(
+                "{complaint}; write a date or a time as a number, such as seconds since 1970, or give --drop {}",
+                column + 1
+            )
         } else if place == self.label_place() {
             format!("{complaint}; {CLASSES_HINT}, and if this is not the label, --label")
         } else {

@@ -16,8 +16,8 @@ fn read_noting(
 ) -> Result<(Array2<f32>, Schema)> {
     let loading = Loading { label: label.parse()?, ..Loading::default() };
     let mut lines = Lines::new(&mut text, Path::new("t.csv"));
-    let first = lines.first_block()?;
-    let raw = read(lines, first, &loading, wanted, notes)?;
+    let start = Start { block: lines.first_block()?, preamble: None, least_columns: 0 };
+    let raw = read(lines, start, &loading, wanted, notes)?;
     let schema = raw.schema.clone();
     Ok((raw.into_dataset(Storage::Auto)?.table().to_owned(), schema))
 }
@@ -84,7 +84,9 @@ fn errors_name_the_place_and_the_cause() {
         ("1,2\r\r\n3,4\r\r5\n", "t.csv, line 4, column 2: expected 2 columns"),
         ("1,2\n1,2,3\n4,5,6\n", "t.csv, line 1, column 3: expected 3 columns"),
         ("y,x\n1,5,2,5\n3,5,4,5\n", "t.csv, line 2, column 3: expected 2 columns"),
-        ("1,2\n3,\"4\n5\"\n", "t.csv, line 2, column 2: a quote is not closed"),
+        ("1,2\n3,\"4\n5\"\n", "t.csv, line 2, column 2: '4\\n5' is not a number"),
+        ("1,2\n3,\"4\n5,6\n", "t.csv, line 2, column 2: a quote is not closed"),
+        ("1,2\n3,\"4\n5,\"6\n", "t.csv, line 2, column 2: a quote is not closed"),
         ("1,5;2,5\n1.234;2\n", "t.csv, line 2, column 1: '1.234' has a point"),
         ("1\t2\n3\t1,234\n", "t.csv, line 2, column 2: '1,234' is not a number; write"),
         ("a,b,NA\nc,d,1\n", "t.csv, line 1, column 1: 'a' is not a number"),
@@ -132,6 +134,20 @@ fn the_earliest_of_many_errors_is_reported() {
             "{error}"
         );
         assert_eq!(read_some(&text, "first", good).unwrap().0.nrows(), good);
+    }
+}
+
+#[test]
+fn a_cell_with_line_breaks_may_span_blocks() {
+    for breaks in [1, 7, 3000] {
+        let row = format!("\"{}\",1,2\n", "some, \"\"more\"\"\n".repeat(breaks));
+        let text = format!(",y,x\n{}", row.repeat(9000 / breaks));
+        assert_eq!(read_all(&text, "y").unwrap().0.nrows(), 9000 / breaks);
+        let error = read_all(text.clone() + "a,1,x\n", "y").unwrap_err().to_string();
+        assert!(
+            error.starts_with(&format!("t.csv, line {},", text.lines().count() + 1)),
+            "{error}"
+        );
     }
 }
 
