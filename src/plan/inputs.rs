@@ -16,7 +16,7 @@ impl Files {
         let data = match loading.source {
             Source::File(path) => Some(path),
             Source::Year => cached_year(),
-            Source::Synthetic(_) => None,
+            Source::Synthetic(_) | Source::Arrays => None,
         };
         if let Some(path) = data {
             self = self.input("the data", path);
