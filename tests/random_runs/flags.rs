@@ -39,7 +39,7 @@ pub const SAMPLES: &[Sample] = &[
     ("no-intercept", "true", |f| when(f.is_convex(), 0.2)),
     ("storage", "auto dense sparse", |f| when(!f.is("model", "mf"), 0.3)),
     ("prep", "center standardize whiten whiten:keep=1", |f| when(f.is_dense(), 0.3)),
-    ("prep", "auto none unit-rows", |f| when(!f.is("model", "mf"), 0.25)),
+    ("prep", "auto none scale unit-rows", |f| when(!f.is("model", "mf"), 0.25)),
     ("rule", "newton", |f| when(f.is_convex() && !f.is("loss", "hinge"), 0.12)),
     ("rule", RULES, |_| 0.6),
     ("delay", "0 1 5", |f| when(f.takes_steps(), 0.08)),
