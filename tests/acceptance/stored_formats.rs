@@ -157,15 +157,23 @@ fn command_of(folder: &str) -> String {
 
 #[test]
 fn studies_resume_without_making_a_run_again() {
-    let made_by_flags =
-        ["studies/compare", "studies/scale", "studies/staleness", "studies/no-intercept"]
-            .map(|folder| (command_of(folder), folder));
+    let made_by_flags = ["studies/compare", "studies/scale", "studies/staleness"]
+        .map(|folder| (command_of(folder), folder));
     let made_by_a_file = ("run experiment.toml --out study".to_owned(), "study");
     for (command, folder) in made_by_flags.into_iter().chain([made_by_a_file]) {
         assert_eq!(changed_by_resuming(&command, folder), [""; 0], "{command}");
     }
     let report = Report::load(fixture("format-1/study")).unwrap().to_string();
     assert!(report.contains("GD") && report.contains("delayed"), "{report}");
+}
+
+/// Under `--prep auto` the release centred the columns, which added an intercept. Its runs with
+/// `--prep none` and `center` did what was asked.
+#[test]
+fn a_study_without_an_intercept_makes_only_its_wrong_run_again() {
+    let (folder, wrong) = ("studies/no-intercept", "runs/9d0edbb71a94f4dc-0.json");
+    assert_eq!(stored_json(&format!("{folder}/{wrong}"))["config"]["prep"], "standardize");
+    assert_eq!(changed_by_resuming(&command_of(folder), folder), [wrong]);
 }
 
 #[test]
