@@ -46,7 +46,7 @@ impl<'a> Newton<'a> {
         let convex = Convex { data, model, l2 };
         let floats =
             VECTORS * convex.len() as f64 + 4.0 * data.rows() as f64 * model.outputs as f64;
-        check_memory(data, floats * size_of::<f64>() as f64)?;
+        check_memory(data, floats * size_of::<f64>() as f64 + Quadratic::bytes(data, model))?;
         let (w, scores) = (vec![0.0; convex.len()], vec![0.0; data.rows() * model.outputs]);
         let value = convex.value(&w, |_| 0.0);
         Ok(Self { convex, w, value, passes: 0, scores, around: None, damping: 1.0, start: value })

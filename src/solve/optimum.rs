@@ -1,8 +1,10 @@
 //! What is known of an objective before any run: its least value, and that of a constant.
 
+use super::newton::check_memory;
 use super::{Newton, Progress, Quadratic};
 use crate::data::Dataset;
 use crate::model::{Glm, Loss, Model};
+use crate::peers::Ranks;
 
 /// The solver may read this many values in all, within these numbers of passes.
 const EFFORT: usize = 20_000_000_000;
@@ -38,7 +40,23 @@ impl Known {
         Self { constant: known.baseline.unwrap_or_else(constant), ..known }
     }
 
+    /// Every rank must call it. Ranks that each hold every row solve alone, and one may lack the
+    /// memory. Then none keeps its optimum, since a gap decides when a run and its tuning stop.
+    pub fn agreed(self, ranks: Option<Ranks>) -> Self {
+        let Some(ranks) = ranks else { return self };
+        let all = ranks.gather(&self.shortfall.clone().filter(|_| self.optimum.is_none()));
+        match all.iter().enumerate().find_map(|(rank, why)| Some((rank, why.as_ref()?))) {
+            Some((rank, why)) if all.contains(&None) => {
+                Self { constant: self.constant, ..Self::without_gap(format!("rank {rank}: {why}")) }
+            }
+            _ => self,
+        }
+    }
+
     fn find_optimum(data: &Dataset, model: Glm, l2: f64, baseline: impl Fn() -> f64) -> Self {
+        if let Err(cause) = check_memory(data, Quadratic::bytes(data, model)) {
+            return Self::without_gap(cause);
+        }
         if let Some(form) = Quadratic::of(data, model, l2) {
             let known = Self::between(form.value(&form.minimizer()), form.baseline());
             return Self { quadratic: Some(form), ..known };

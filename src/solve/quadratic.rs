@@ -2,7 +2,7 @@
 
 use ndarray::{Array1, Array2, Axis, s};
 
-use crate::data::{Dataset, Moments};
+use crate::data::{Dataset, DenseRows, Moments};
 use crate::linalg::symmetric_eigen;
 use crate::model::{Glm, Link, Loss};
 
@@ -21,18 +21,23 @@ impl Quadratic {
     /// The moments cost the width squared for each row, and the solution its cube.
     const WIDEST: usize = 1024;
 
-    /// Makes one pass over the rows. None if the objective is not quadratic, or too wide.
-    pub fn of(data: &Dataset, model: Glm, l2: f64) -> Option<Self> {
+    /// The rows to take moments of. None if the objective is not quadratic, or too wide.
+    fn rows(data: &Dataset, model: Glm) -> Option<&DenseRows> {
         let (Dataset::Dense(dense), Link::Single(Loss::Squared)) = (data, model.link) else {
             return None;
         };
+        (model.features <= Self::WIDEST).then_some(dense)
+    }
+
+    /// The memory to make and minimize the form, if there is one.
+    pub fn bytes(data: &Dataset, model: Glm) -> f64 {
+        Self::rows(data, model).map_or(0.0, |_| Moments::bytes_to_solve(model.features))
+    }
+
+    /// Makes one pass over the rows, if there is such a form.
+    pub fn of(data: &Dataset, model: Glm, l2: f64) -> Option<Self> {
         let Glm { features, intercept, .. } = model;
-        (features <= Self::WIDEST).then(|| Self {
-            moments: Moments::of(dense),
-            features,
-            intercept,
-            l2,
-        })
+        Some(Self { moments: Moments::of(Self::rows(data, model)?), features, intercept, l2 })
     }
 
     /// The variance of the residuals, plus their squared mean, plus the L2 term.

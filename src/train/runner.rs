@@ -47,7 +47,8 @@ impl<'a> Runner<'a> {
         if plan.limits.stop_at_target && problem.optimum().is_none() {
             refuse!("--stop-at-target needs a known optimum, and this problem has none: try --tol");
         }
-        memory::check(bytes_needed(problem, &plan, &crew), || {
+        let threads = if plan.engine == Engine::Threads { plan.workers } else { 0 };
+        memory::check_with_threads(bytes_needed(problem, &plan, &crew), threads, || {
             format!("training this model on {} worker(s)", plan.workers)
         })?;
         Ok(Self { problem, plan, crew })

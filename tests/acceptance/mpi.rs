@@ -225,7 +225,7 @@ mod with_ranks {
         // The solver keeps several scores for each row and class, and training keeps none.
         let row = |at: usize| format!("{},{}\n", at % 200, at % 7);
         sandbox.write("t.csv", (0..50_000).map(row).collect::<String>());
-        for flags in ["", "--shard by-label"] {
+        for flags in ["", "--shard shared --limit 25000"] {
             let ran = with_one_limited(&format!("t.csv --model softmax --l2 9 --lr 0.01 {flags}"));
             assert!(ran.json()["optimum"].is_null() && ran.code == 0, "{}", ran.err);
             assert!(ran.err.contains("rank 1: solving for the optimum needs"), "{}", ran.err);
