@@ -19,6 +19,11 @@ fn is_large(size: f64, range: f64) -> bool {
     size > range * if size < WHOLE_NUMBERS_END { 256.0 } else { 4.0 }
 }
 
+/// Whether a column that is all `value` would be off by whole units.
+fn is_rounded_constant(value: f64) -> bool {
+    value.abs() >= WHOLE_NUMBERS_END && f64::from(value as f32) != value
+}
+
 /// A column of the training data that has a large offset. Saved models store it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Offset {
@@ -184,7 +189,7 @@ impl Tracker {
         for tracked in self.columns {
             let offset = match (tracked.known, tracked.values) {
                 (Some(known), _) => known,
-                (None, Some([origin, low, high])) if low < high => {
+                (None, Some([origin, low, high])) if low < high || is_rounded_constant(origin) => {
                     let column = column(tracked.place);
                     Offset { column, origin, range: high - low, mean_residual: 0.0 }
                 }

@@ -84,10 +84,11 @@ impl Schema {
         }
     }
 
-    /// The range of the training labels, if they have a large offset.
+    /// The range of the training labels, if they have a large offset. It is 1 if they are all equal.
     pub fn range_of_offset_label(&self) -> Option<f64> {
         let label = self.features();
-        self.offsets.iter().find(|offset| offset.column == label).map(|offset| offset.range)
+        let range = self.offsets.iter().find(|offset| offset.column == label)?.range;
+        Some(if range > 0.0 { range } else { 1.0 })
     }
 
     /// After dropping and one-hot encoding.
@@ -114,7 +115,7 @@ impl Schema {
             }
             Layout::Indexed { first_index, .. } => *first_index <= 1,
         };
-        let has_columns = self.offsets.iter().all(|it| it.column <= features && it.range > 0.0);
+        let has_columns = self.offsets.iter().all(|it| it.column <= features && it.range >= 0.0);
         if is_sound && has_columns && (1..u32::MAX as usize).contains(&features) {
             return Ok(());
         }

@@ -52,7 +52,7 @@ pub(super) fn with_record(given: &Config) -> Result<Config> {
         let is_implied = matches!(
             (name.as_str(), value.as_str()),
             ("engine", Some("sim")) | ("prep", Some("auto"))
-        );
+        ) || (name == "stop-at-target" && *value == false);
         if !is_implied && is_idle() != Some(true) {
             let was = before
                 .get(name)

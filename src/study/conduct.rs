@@ -63,7 +63,7 @@ pub(super) fn conduct(
         design.groups.iter().flatten().map(|cell| ProblemPlan::new(&cell.config)).collect();
     let (problems, own) = Problem::load_each(plans?)?;
     let fingerprints: std::collections::BTreeSet<_> =
-        problems.iter().map(|problem| problem.data().fingerprint).collect();
+        problems.iter().map(|problem| problem.rounded_fingerprint()).collect();
     let (done, total, made) = Default::default();
     let conductor = Conductor {
         folder,
@@ -123,7 +123,8 @@ impl<'a> Conductor<'a> {
         let plan = Plan::new(&cell.config)?;
         let is_simulated = plan.engine == Engine::Sim;
         Runner::new(problem, plan)?;
-        let cell_key = key(&format!("{} {}", problem.data().fingerprint, cell.identity()?));
+        // The first release knew only the rounded rows, and its runs must be found.
+        let cell_key = key(&format!("{} {}", problem.rounded_fingerprint(), cell.identity()?));
         let tag = Tag {
             id: self.id.clone(),
             cell: cell_key,
@@ -195,11 +196,13 @@ impl<'a> Conductor<'a> {
             outdated::fault(runner, &stored.outcome).is_none()
                 && !outdated::lost_the_target(&stored.outcome, runner.plan.limits.target_gap)
         };
-        tuned.tuning.revision >= REVISION
-            || (job.problem.correction().is_none()
-                && (0..self.repeats)
-                    .filter_map(|repeat| self.folder.find(&job.key(repeat)))
-                    .all(is_sound))
+        let mut runs = (0..self.repeats).filter_map(|repeat| self.folder.find(&job.key(repeat)));
+        match tuned.tuning.revision >= REVISION {
+            true => runs
+                .next()
+                .is_none_or(|run: StoredRun| !outdated::has_other_rows(runner, &run.outcome)),
+            false => job.problem.correction().is_none() && runs.all(is_sound),
+        }
     }
 
     /// The stored run, unless it has to be made again. Then it is set aside, and the user told why.
@@ -209,7 +212,11 @@ impl<'a> Conductor<'a> {
         key: &str,
         runner: &Runner<'_>,
     ) -> Result<Option<StoredRun>> {
-        let Some(stored) = self.folder.find::<StoredRun>(key) else { return Ok(None) };
+        // Another repeat's result may have been copied over this one's.
+        let is_own = |stored: &StoredRun| {
+            stored.outcome.config.get("seed").is_some_and(|seed| *seed == runner.plan.seed)
+        };
+        let Some(stored) = self.folder.find(key).filter(is_own) else { return Ok(None) };
         let is_retuned = stored.outcome.revision < REVISION
             && job.tuned_lr().is_some_and(|lr| stored.outcome.lr != Some(lr));
         let retuned = is_retuned.then_some("its cell's step size has been tuned anew");
@@ -217,7 +224,7 @@ impl<'a> Conductor<'a> {
             return Ok(Some(stored));
         };
         let message = format!(
-            "runs/{key}.json, from an earlier sgdlab, is made again because {fault}. The old result is kept in superseded/"
+            "runs/{key}.json is made again because {fault}. The old result is kept in superseded/"
         );
         self.observer.on(Event::Warning(&Warning::new(WarningKind::Substitution, message)));
         self.folder.save(key, &Superseded(stored))?;

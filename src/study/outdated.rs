@@ -25,7 +25,8 @@ impl Filed for Superseded {
 /// What was wrong with `stored`, a run of `runner`'s settings, if anything was.
 pub(super) fn fault(runner: &Runner<'_>, stored: &Outcome) -> Option<&'static str> {
     if stored.revision >= REVISION {
-        return None;
+        return has_other_rows(runner, stored)
+            .then_some("the last digits of its data have changed");
     }
     let plan = &runner.plan;
     let is_real = plan.engine == Engine::Threads;
@@ -62,6 +63,11 @@ pub(super) fn fault(runner: &Runner<'_>, stored: &Outcome) -> Option<&'static st
     ];
     let own = faults.into_iter().find_map(|(applies, fault)| applies.then_some(fault));
     runner.problem.correction().or(own)
+}
+
+/// Whether the data has been edited in digits that the names of stored files do not depend on.
+pub(super) fn has_other_rows(runner: &Runner<'_>, stored: &Outcome) -> bool {
+    stored.revision >= REVISION && stored.data.fingerprint != runner.problem.data().fingerprint
 }
 
 /// Whether `stored` passed the target but did not stay stable, which tuning once overlooked.

@@ -234,7 +234,6 @@ impl Problem {
     }
 
     /// The fingerprint without the digits that f32 loses from columns with large offsets.
-    #[allow(dead_code)]
     pub(crate) fn rounded_fingerprint(&self) -> &str {
         &self.fingerprints.rounded
     }

@@ -184,3 +184,11 @@ fn records_replay_as_they_were_made() {
         assert_eq!(objective("train --replay new --json"), made, "{flags}");
     }
 }
+
+#[test]
+fn a_constant_label_keeps_its_digits() {
+    let sandbox = Sandbox::new();
+    sandbox.write("c.csv", "y,x\n1700000028.125,1\n1700000028.125,2\n");
+    sandbox.run("train c.csv --rule newton --save-model c.json");
+    assert_eq!(sandbox.run("predict c.json c.csv").out, "1700000028.125\n1700000028.125\n");
+}

@@ -48,3 +48,14 @@ fn a_run_that_tol_stopped_as_it_rose_is_made_again() {
 fn a_cell_whose_tuned_step_lost_the_target_is_tuned_again() {
     assert_redoes_one("tuned", "--rule sgd,nesterov --epochs 40", "tuned anew");
 }
+
+#[test]
+fn a_run_on_data_that_changed_only_beyond_f32_is_made_again() {
+    let sandbox = Sandbox::new();
+    let study = |last: u32| {
+        sandbox.write("t.csv", format!("1,1700000001\n2,1700000002\n4,170000000{last}\n"));
+        sandbox.run("compare t.csv --strategy serial --batch 1 --repeats 1")
+    };
+    study(3);
+    assert!(study(9).err.contains("last digits") && !study(9).err.contains("made again"));
+}
