@@ -27,7 +27,7 @@ pub(crate) struct Cursor {
     /// Empty unless the order is balanced.
     turns: Vec<Turn>,
     position: usize,
-    dice: Dice,
+    rng: ShuffleRng,
     /// The places in `rows` that the next draws pick. They are rolled a draw early and prefetched,
     /// because the rows themselves keep pushing `rows` out of the cache.
     picks: Vec<u32>,
@@ -64,7 +64,7 @@ impl Ahead {
 
 /// The random numbers of one shard, from a new stream on each pass.
 #[derive(Clone)]
-struct Dice {
+struct ShuffleRng {
     seed: u64,
     shard: u64,
     pass: u64,
@@ -81,9 +81,9 @@ impl Cursor {
     pub fn new(rows: Vec<u32>, order: Order, seed: u64, shard: usize, ahead: Ahead) -> Self {
         let shard = shard as u64;
         let random = random::stream(seed, Purpose::RowOrder, [shard, 0]);
-        let dice = Dice { seed, shard, pass: 0, position: 0, random };
+        let rng = ShuffleRng { seed, shard, pass: 0, position: 0, random };
         let (turns, picks, queue) = Default::default();
-        Self { rows, order, turns, position: 0, dice, picks, queue, head: 0, drawn: 0, ahead }
+        Self { rows, order, turns, position: 0, rng, picks, queue, head: 0, drawn: 0, ahead }
     }
 
     /// Gives a balanced cursor the turns that `stratify` made of its rows.
@@ -153,12 +153,12 @@ impl Cursor {
     /// Makes sure of `count` picks: Fisher and Yates's within the shard or a stratum, else any place.
     #[inline]
     fn roll(&mut self, count: usize) {
-        let (rows, dice, order) = (self.rows.as_slice(), &mut self.dice, self.order);
+        let (rows, rng, order) = (self.rows.as_slice(), &mut self.rng, self.order);
         while self.picks.len() < count {
-            let end = rows.len().min(dice.position + count - self.picks.len());
-            let (mut random, rolled) = (dice.random.clone(), self.picks.len());
-            self.picks.resize(rolled + end - dice.position, 0);
-            for (pick, at) in self.picks[rolled..].iter_mut().zip(dice.position..) {
+            let end = rows.len().min(rng.position + count - self.picks.len());
+            let (mut random, rolled) = (rng.random.clone(), self.picks.len());
+            self.picks.resize(rolled + end - rng.position, 0);
+            for (pick, at) in self.picks[rolled..].iter_mut().zip(rng.position..) {
                 let [first, end] = match order {
                     Order::Shuffle => [at, rows.len()],
                     Order::Balanced => self.turns[at].map(|place| place as usize),
@@ -168,10 +168,10 @@ impl Cursor {
                 prefetch_far(&rows[place..=place]);
                 *pick = place as u32;
             }
-            (dice.position, dice.random) = (end, random);
+            (rng.position, rng.random) = (end, random);
             if end == rows.len() {
-                (dice.pass, dice.position) = (dice.pass + 1, 0);
-                dice.random = random::stream(dice.seed, Purpose::RowOrder, [dice.shard, dice.pass]);
+                (rng.pass, rng.position) = (rng.pass + 1, 0);
+                rng.random = random::stream(rng.seed, Purpose::RowOrder, [rng.shard, rng.pass]);
             }
         }
     }

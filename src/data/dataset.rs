@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{DenseRows, Portion, SparseRows};
+use super::{DenseRows, RankShard, SparseRows};
 use crate::error::Result;
 use crate::kernel::{prefetch_far, prefetch_near};
 
@@ -45,37 +45,38 @@ impl Dataset {
     }
 
     /// Set if these are only one rank's rows. The methods that follow then speak of the whole set.
-    pub fn portion(&self) -> Option<&Portion> {
+    pub fn rank_shard(&self) -> Option<&RankShard> {
         match self {
-            Self::Dense(dense) => dense.portion.as_deref(),
-            Self::Sparse(sparse) => sparse.portion.as_deref(),
+            Self::Dense(dense) => dense.rank_shard.as_deref(),
+            Self::Sparse(sparse) => sparse.rank_shard.as_deref(),
         }
     }
 
-    pub(super) fn set_portion(&mut self, portion: Portion) {
+    pub(super) fn set_rank_shard(&mut self, rank_shard: RankShard) {
         *match self {
-            Self::Dense(dense) => &mut dense.portion,
-            Self::Sparse(sparse) => &mut sparse.portion,
-        } = Some(portion.into());
+            Self::Dense(dense) => &mut dense.rank_shard,
+            Self::Sparse(sparse) => &mut sparse.rank_shard,
+        } = Some(rank_shard.into());
     }
 
     pub fn all_rows(&self) -> usize {
-        self.portion().map_or(self.rows(), |portion| portion.all_rows)
+        self.rank_shard().map_or(self.rows(), |rank_shard| rank_shard.all_rows)
     }
 
     pub fn values_per_row(&self) -> usize {
-        self.portion().map_or(self.stored_values(), |portion| portion.all_values) / self.all_rows()
+        self.rank_shard().map_or(self.stored_values(), |rank_shard| rank_shard.all_values)
+            / self.all_rows()
     }
 
     /// Turns sums over the rows here into sums over all of them. Every rank must call it.
     pub fn total(&self, sums: &mut [f64]) {
-        self.portion().iter().for_each(|portion| portion.ranks.0.total(sums));
+        self.rank_shard().iter().for_each(|rank_shard| rank_shard.ranks.0.total(sums));
     }
 
     /// Every rank's value, or just this one. Every rank must call it.
     pub fn gather<T: Serialize + DeserializeOwned>(&self, own: T) -> Vec<T> {
-        match self.portion() {
-            Some(portion) => portion.ranks.gather(&own),
+        match self.rank_shard() {
+            Some(rank_shard) => rank_shard.ranks.gather(&own),
             None => vec![own],
         }
     }

@@ -28,7 +28,7 @@ pub(crate) struct DenseRows {
     features: usize,
     stride: usize,
     /// Set if these are only one rank's rows.
-    pub(super) portion: Option<Box<super::Portion>>,
+    pub(super) rank_shard: Option<Box<super::RankShard>>,
 }
 
 impl DenseRows {
@@ -55,7 +55,7 @@ impl DenseRows {
             rows.saturating_mul(stride).saturating_add(LANES).saturating_mul(size_of::<f32>());
         let buffer =
             huge_pages(bytes).map_err(|cause| Error::data(describe(rows, features), cause))?;
-        Ok(Self { buffer, rows, features, stride, portion: None })
+        Ok(Self { buffer, rows, features, stride, rank_shard: None })
     }
 
     /// Rows start on cache lines, unless that wastes more than a quarter.

@@ -47,7 +47,8 @@ fn bytes(data: &Dataset, row: usize) -> &[u8] {
 
 /// Each row is hashed with its number, and the hashes are added, so parts can be hashed apart.
 fn sum(data: &Dataset, first: u64, hash: impl Fn(usize, u64) -> u64 + Sync) -> u64 {
-    let number = |row: usize| data.portion().map_or(row as u32, |portion| portion.places[row]);
+    let number =
+        |row: usize| data.rank_shard().map_or(row as u32, |rank_shard| rank_shard.places[row]);
     let rows = (0..data.rows()).into_par_iter().with_min_len(1024);
     let hashes = rows.map(|row| hash(row, first + u64::from(number(row))));
     data.gather(hashes.reduce(|| 0, u64::wrapping_add)).into_iter().fold(0, u64::wrapping_add)

@@ -92,10 +92,10 @@ fn merge_ranks(
     scatter: &mut [f64],
     columns: impl Fn(usize) -> (usize, usize),
 ) -> usize {
-    let Some(portion) = &dense.portion else { return dense.rows() };
+    let Some(rank_shard) = &dense.rank_shard else { return dense.rows() };
     // A running mean leaves a constant column's exact.
     let (own, mut rows) = (std::mem::replace(mean, vec![0.0; dense.features() + 1]), 0);
-    for (count, part) in portion
+    for (count, part) in rank_shard
         .ranks
         .gather(&(dense.rows(), own.clone()))
         .into_iter()
@@ -110,7 +110,7 @@ fn merge_ranks(
         let (i, j) = columns(at);
         *sum += dense.rows() as f64 * (own[i] - mean[i]) * (own[j] - mean[j]);
     }
-    portion.ranks.0.total(scatter);
+    rank_shard.ranks.0.total(scatter);
     rows
 }
 

@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Dataset, DenseRows, Loaded, Schema, Sieve};
+use super::{Dataset, DenseRows, Loaded, RowFilter, Schema};
 use crate::text::figure;
 
 /// From here on, f32 cannot hold every whole number.
@@ -127,7 +127,7 @@ pub(super) fn rounding_note(residuals: &[Residuals], schema: &Schema) -> Option<
 /// Every rank reads every row, so all keep the same columns.
 pub(super) struct Tracker {
     columns: Vec<Tracked>,
-    sieve: Sieve,
+    filter: RowFilter,
     /// The rows so far, whether or not the sieve keeps them.
     rows: usize,
 }
@@ -149,9 +149,9 @@ struct Tracked {
 
 impl Tracker {
     /// For training data, with a number at each of these places.
-    pub fn searching(places: impl Iterator<Item = usize>, sieve: &Sieve) -> Self {
+    pub fn searching(places: impl Iterator<Item = usize>, filter: &RowFilter) -> Self {
         let columns = places.map(|place| Tracked { place, ..Tracked::default() }).collect();
-        Self { columns, sieve: sieve.clone(), rows: 0 }
+        Self { columns, filter: filter.clone(), rows: 0 }
     }
 
     /// For another file, with the training data's offsets. `place` says where a column is, if it is read.
@@ -160,7 +160,11 @@ impl Tracker {
             let (place, known) = (place(offset.column)?, Some(offset.clone()));
             Some(Tracked { place, known, ..Tracked::default() })
         };
-        Self { columns: offsets.iter().filter_map(track).collect(), sieve: Sieve::All, rows: 0 }
+        Self {
+            columns: offsets.iter().filter_map(track).collect(),
+            filter: RowFilter::All,
+            rows: 0,
+        }
     }
 
     /// The places whose exact values [`add`](Self::add) needs.
@@ -176,7 +180,7 @@ impl Tracker {
             index += 1;
             (0..rows).all(|row| {
                 column
-                    .add(value(row, index - 1, column.place), self.sieve.may_keep(self.rows + row))
+                    .add(value(row, index - 1, column.place), self.filter.may_keep(self.rows + row))
             })
         });
         self.rows += rows;

@@ -2,9 +2,9 @@
 
 use rayon::prelude::*;
 
-use super::pile::{Pile, SLABS_IN_FLIGHT};
 use super::recode::{self, Expansion, Recode, Relabel};
 use super::schema::{Layout, describe};
+use super::slabs::{RowSlabs, SLABS_IN_FLIGHT};
 use super::split::Side;
 use super::{Dataset, DenseRows, Residuals, Schema, SparsePiece, SparseRows};
 use crate::choice::words;
@@ -50,8 +50,8 @@ impl Part {
 }
 
 impl Raw {
-    pub fn dense(pile: Pile, schema: Schema, recode: Recode) -> Self {
-        let parts = pile.into_slabs().map(|(slab, rows)| Part::Dense(slab, rows)).collect();
+    pub fn dense(slabs: RowSlabs, schema: Schema, recode: Recode) -> Self {
+        let parts = slabs.into_slabs().map(|(slab, rows)| Part::Dense(slab, rows)).collect();
         Self { parts, schema, recode, suits: Storage::Dense, residuals: Vec::new() }
     }
 

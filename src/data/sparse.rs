@@ -14,7 +14,7 @@ pub(crate) struct SparseRows {
     starts: Vec<usize>,
     features: usize,
     /// Set if these are only one rank's rows.
-    pub(super) portion: Option<Box<super::Portion>>,
+    pub(super) rank_shard: Option<Box<super::RankShard>>,
 }
 
 /// Some consecutive rows, being gathered by one thread.
@@ -35,13 +35,13 @@ impl SparsePiece {
     }
 
     /// The rows that `sieve` keeps. The first is row `first` of its source.
-    pub fn through(self, sieve: &super::Sieve, first: usize) -> Self {
-        if sieve.keeps_all() {
+    pub fn through(self, filter: &super::RowFilter, first: usize) -> Self {
+        if filter.keeps_all() {
             return self;
         }
         let mut kept = Self::default();
         for (at, row) in (0..self.rows()).map(|at| (at, self.row(at))) {
-            if sieve.keeps(first + at, row.label) {
+            if filter.keeps(first + at, row.label) {
                 kept.push(row.label, row.columns.iter().copied().zip(row.values.iter().copied()));
             }
         }
@@ -82,7 +82,7 @@ impl SparseRows {
             cast_slice_mut(&mut words)[end - piece.words.len()..end].copy_from_slice(&piece.words);
             end -= piece.words.len();
         }
-        Ok(Self { words, starts, features, portion: None })
+        Ok(Self { words, starts, features, rank_shard: None })
     }
 
     pub fn rows(&self) -> usize {
@@ -94,7 +94,7 @@ impl SparseRows {
         let mut words =
             huge_pages(self.words.len()).map_err(|cause| Error::data("the sparse rows", cause))?;
         words.copy_from_slice(&self.words);
-        Ok(Self { words, starts: self.starts.clone(), features: self.features, portion: None })
+        Ok(Self { words, starts: self.starts.clone(), features: self.features, rank_shard: None })
     }
 
     pub fn features(&self) -> usize {

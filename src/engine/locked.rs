@@ -4,13 +4,13 @@ use std::time::Instant;
 
 use parking_lot::{Condvar, Mutex};
 
-use super::shift::{FAILURE_POLL, Shift};
-use super::team::Team;
-use super::{Referee, Run};
+use super::threads::WorkerThreads;
+use super::timer::{FAILURE_POLL, WorkerTimer};
+use super::{Run, RunControl};
 use crate::data::Shard;
 use crate::error::Result;
 use crate::metrics::Measured;
-use crate::step::{Hub, Worker, Workspace};
+use crate::step::{ParameterServer, Worker, Workspace};
 use crate::store::Abandoned;
 use crate::strategy::Fate;
 
@@ -22,41 +22,47 @@ struct Station<'a> {
 }
 
 struct Desk<'a> {
-    hub: Hub<'a>,
+    hub: ParameterServer<'a>,
     /// The rows at which the referee wants to look.
     until: u64,
     is_over: bool,
 }
 
-pub(super) fn run(run: &Run<'_>, referee: Referee<'_>) -> Result<Measured> {
+pub(super) fn run(run: &Run<'_>, control: RunControl<'_>) -> Result<Measured> {
     let desk = Mutex::new(Desk { hub: run.hub(), until: 0, is_over: false });
     let station =
         Station { run, desk, bells: (0..run.plan.workers).map(|_| Condvar::new()).collect() };
-    let measured = Team::new(run, referee).run(run.feeds(), |team, shift, feed| {
-        let (mut worker, mut space) = (run.worker(shift.number, feed), Workspace::new(run.task));
-        let orders = team.meet(shift, |referee| {
-            referee.review(0, 0, None, run.initial);
-            station.desk.lock().until = referee.orders.until;
+    let measured =
+        WorkerThreads::new(run, control).run(run.row_sources(), |threads, timer, row_source| {
+            let (mut worker, mut space) =
+                (run.worker(timer.number, row_source), Workspace::new(run.task));
+            let instructions = threads.meet(timer, |control| {
+                control.review(0, 0, None, run.initial);
+                station.desk.lock().until = control.instructions.until;
+            })?;
+            if instructions.stop {
+                Ok(())
+            } else {
+                station.serve(threads, timer, &mut worker, &mut space)
+            }
         })?;
-        if orders.stop { Ok(()) } else { station.serve(team, shift, &mut worker, &mut space) }
-    })?;
-    let Hub { mut ledger, events, .. } = station.desk.into_inner().hub;
-    for (counted, timed) in ledger.workers.iter_mut().zip(&measured.ledger.workers) {
+    let ParameterServer { mut stats, events, .. } = station.desk.into_inner().hub;
+    for (counted, timed) in stats.workers.iter_mut().zip(&measured.stats.workers) {
         (counted.waited, counted.timeline) = (timed.waited, timed.timeline.clone());
         counted.cpu = timed.cpu;
     }
-    Ok(Measured { ledger, events, ..measured })
+    Ok(Measured { stats, events, ..measured })
 }
 
 impl Station<'_> {
     fn serve(
         &self,
-        team: &Team<'_>,
-        shift: &mut Shift,
+        threads: &WorkerThreads<'_>,
+        timer: &mut WorkerTimer,
         worker: &mut Worker,
         space: &mut Workspace,
     ) -> Result<(), Abandoned> {
-        let (task, number, bell) = (self.run.task, shift.number, &self.bells[shift.number]);
+        let (task, number, bell) = (self.run.task, timer.number, &self.bells[timer.number]);
         // A shared stream is drawn from in the order that jobs start, and so under the lock.
         let draws_early = self.run.plan.shard != Shard::Shared;
         let mut has_worked = false;
@@ -70,16 +76,16 @@ impl Station<'_> {
                 && !desk.is_over
                 && desk.hub.coordinator.is_running(number)
             {
-                self.deliver(team, &mut desk, number, worker);
+                self.deliver(threads, &mut desk, number, worker);
             }
             while !(desk.is_over
                 || desk.hub.coordinator.is_ready(number)
-                || team.waiting.is_abandoned())
+                || threads.waiting.is_abandoned())
             {
                 bell.wait_for(&mut desk, FAILURE_POLL);
             }
-            if desk.is_over || team.waiting.is_abandoned() {
-                shift.log.waited += asked.elapsed().as_secs_f64();
+            if desk.is_over || threads.waiting.is_abandoned() {
+                timer.log.waited += asked.elapsed().as_secs_f64();
                 return if desk.is_over { Ok(()) } else { Err(Abandoned) };
             }
             desk.hub.start(number);
@@ -92,9 +98,9 @@ impl Station<'_> {
             drop(desk);
 
             let began = Instant::now();
-            shift.log.waited += (began - asked).as_secs_f64();
+            timer.log.waited += (began - asked).as_secs_f64();
             worker.compute(task, step_size, rows, space);
-            shift.finish(began, &team.waiting, |end| {
+            timer.finish(began, &threads.waiting, |end| {
                 let mut desk = self.desk.lock();
                 let is_wanted =
                     |desk: &mut Desk<'_>| !desk.is_over && desk.hub.coordinator.is_running(number);
@@ -103,17 +109,23 @@ impl Station<'_> {
         }
     }
 
-    fn deliver(&self, team: &Team<'_>, desk: &mut Desk<'_>, number: usize, worker: &mut Worker) {
+    fn deliver(
+        &self,
+        threads: &WorkerThreads<'_>,
+        desk: &mut Desk<'_>,
+        number: usize,
+        worker: &mut Worker,
+    ) {
         let hub = &mut desk.hub;
         let fate = hub.arrive(number, worker, worker.job_rows(self.run.task));
         if fate == Fate::Apply && hub.coordinator.policy.barrier {
             hub.end_round(|_| unreachable!("the plan allows no line search with spares"));
         }
         if hub.rows() >= desk.until {
-            let mut referee = team.referee.lock();
-            referee.oversee(hub.rows(), hub.server.updates, &hub.server.w);
-            hub.server.step_size = referee.orders.step_size;
-            (desk.until, desk.is_over) = (referee.orders.until, referee.orders.stop);
+            let mut control = threads.control.lock();
+            control.oversee(hub.rows(), hub.server.updates, &hub.server.w);
+            hub.server.step_size = control.instructions.step_size;
+            (desk.until, desk.is_over) = (control.instructions.until, control.instructions.stop);
         }
         if desk.is_over {
             self.bells.iter().for_each(|bell| _ = bell.notify_one());

@@ -1,6 +1,6 @@
 //! Runs Newton's method, on one thread. A step sees every row, so it counts as an epoch.
 
-use super::team::pool_for;
+use super::threads::pool_for;
 use crate::error::{Result, refuse};
 use crate::kernel::Floats;
 use crate::metrics::{Clock, Measured, Monitor, Stamp, Stop};

@@ -4,8 +4,8 @@ use std::hint::black_box;
 use std::sync::Barrier;
 use std::time::Instant;
 
-use super::team::pool_of;
-use crate::data::{Dataset, Feed, share};
+use super::threads::pool_of;
+use crate::data::{Dataset, RowSource, share};
 use crate::error::Result;
 use crate::kernel::dense::Table;
 use crate::kernel::{Drawn, Kernels, vectorized};
@@ -15,16 +15,21 @@ use crate::plan::Plan;
 /// The median seconds of an epoch, on as many threads and in the same order.
 ///
 /// Rows are drawn off the clock, so shuffling counts against training and not against its roof.
-pub(crate) fn roof(plan: &Plan, feeds: Vec<Feed>, data: &Dataset, epochs: usize) -> Result<f64> {
+pub(crate) fn roof(
+    plan: &Plan,
+    row_sources: Vec<RowSource>,
+    data: &Dataset,
+    epochs: usize,
+) -> Result<f64> {
     let (barrier, placement) = (Barrier::new(plan.workers), topology().placement(plan.pin));
     let spans = pool_of(plan.workers)?.broadcast(|thread| {
         pin(&placement, thread.index());
-        let mut feed = feeds[thread.index()].clone();
+        let mut row_source = row_sources[thread.index()].clone();
         let epoch = |_| {
-            feed.advance(share(data.rows(), plan.workers, thread.index()));
+            row_source.advance(share(data.rows(), plan.workers, thread.index()));
             barrier.wait();
             let began = Instant::now();
-            black_box(read(plan.kernels, data, feed.drawn()));
+            black_box(read(plan.kernels, data, row_source.drawn()));
             let seconds = began.elapsed().as_secs_f64();
             barrier.wait();
             seconds

@@ -5,9 +5,9 @@
 
 use std::time::Instant;
 
-use super::shift::sleep_until;
-use super::team::Team;
-use super::{Referee, Run};
+use super::threads::WorkerThreads;
+use super::timer::sleep_until;
+use super::{Run, RunControl};
 use crate::error::Result;
 use crate::metrics::Measured;
 use crate::step::{Server, Sum, Update, Workspace};
@@ -16,7 +16,7 @@ use crate::store::Exchange;
 /// Reading the clock would slow short rounds, so the wait is timed once in this many values.
 const VALUES_PER_TIMING: usize = 50_000;
 
-pub(super) fn run(run: &Run<'_>, referee: Referee<'_>) -> Result<Measured> {
+pub(super) fn run(run: &Run<'_>, control: RunControl<'_>) -> Result<Measured> {
     let (task, workers, round_rows) = (run.task, run.plan.workers, run.round_rows());
     let updates = Exchange::among(workers, || Update::new(task.shape));
     let ends = updates.into_iter().zip(Exchange::among(workers, || 0.0));
@@ -26,53 +26,57 @@ pub(super) fn run(run: &Run<'_>, referee: Referee<'_>) -> Result<Measured> {
     } else {
         VALUES_PER_TIMING.div_ceil(run.job_values()) as u64
     };
-    let inputs = run.feeds().into_iter().zip(ends).collect();
-    Team::new(run, referee).run(inputs, |team, shift, (feed, (mut updates, mut losses))| {
-        let (mut worker, mut space) = (run.worker(shift.number, feed), Workspace::new(task));
-        let mut server = Server::new(task, run.initial, run.step_size);
-        let (mut sum, mut next_timed) = (Sum::new(task.shape), timed_every - 1);
-        loop {
-            let Server { rows, updates: applied, searched, .. } = server;
-            let orders =
-                team.meet(shift, |referee| referee.review(rows, applied, searched, &server.w))?;
-            if orders.stop {
-                shift.log.updates = applied;
-                shift.log.record(0, applied);
-                return Ok(());
-            }
-            server.step_size = orders.step_size;
-            while server.rows < orders.until {
-                let began = shift.needs_timing().then(Instant::now);
-                worker.job(task, &server.w, server.step_size, server.rows, &mut space);
-                began.map(|began| shift.finish(began, &team.waiting, sleep_until));
-                let mut idle_since = None;
-                updates.all_gather(
-                    &team.waiting,
-                    |slot| slot.assign(&worker.update),
-                    || {
-                        task.data.prefetch(worker.feed.upcoming());
-                        idle_since = (server.updates == next_timed).then(Instant::now);
-                    },
-                    |author, update| sum.add(task.kernels, weights[author], update),
-                )?;
-                if let Some(since) = idle_since {
-                    shift.log.waited += since.elapsed().as_secs_f64() * timed_every as f64;
-                    next_timed += timed_every;
+    let inputs = run.row_sources().into_iter().zip(ends).collect();
+    WorkerThreads::new(run, control).run(
+        inputs,
+        |threads, timer, (row_source, (mut updates, mut losses))| {
+            let (mut worker, mut space) =
+                (run.worker(timer.number, row_source), Workspace::new(task));
+            let mut server = Server::new(task, run.initial, run.step_size);
+            let (mut sum, mut next_timed) = (Sum::new(task.shape), timed_every - 1);
+            loop {
+                let Server { rows, updates: applied, searched, .. } = server;
+                let instructions = threads
+                    .meet(timer, |control| control.review(rows, applied, searched, &server.w))?;
+                if instructions.stop {
+                    timer.log.updates = applied;
+                    timer.log.record(0, applied);
+                    return Ok(());
                 }
-                let update = sum.take();
-                server.search(task, update, |w| {
-                    let (own, mut all) =
-                        (task.model.loss_sum(task.batch(worker.feed.drawn()), w), 0.0);
-                    losses.all_gather(
-                        &team.waiting,
-                        |slot| *slot = own,
-                        || (),
-                        |_, loss| all += loss,
+                server.step_size = instructions.step_size;
+                while server.rows < instructions.until {
+                    let began = timer.needs_timing().then(Instant::now);
+                    worker.job(task, &server.w, server.step_size, server.rows, &mut space);
+                    began.map(|began| timer.finish(began, &threads.waiting, sleep_until));
+                    let mut idle_since = None;
+                    updates.all_gather(
+                        &threads.waiting,
+                        |slot| slot.assign(&worker.update),
+                        || {
+                            task.data.prefetch(worker.row_source.upcoming());
+                            idle_since = (server.updates == next_timed).then(Instant::now);
+                        },
+                        |author, update| sum.add(task.kernels, weights[author], update),
                     )?;
-                    Ok(all / round_rows as f64)
-                })?;
-                server.commit(task, update, round_rows, 1.0);
+                    if let Some(since) = idle_since {
+                        timer.log.waited += since.elapsed().as_secs_f64() * timed_every as f64;
+                        next_timed += timed_every;
+                    }
+                    let update = sum.take();
+                    server.search(task, update, |w| {
+                        let (own, mut all) =
+                            (task.model.loss_sum(task.batch(worker.row_source.drawn()), w), 0.0);
+                        losses.all_gather(
+                            &threads.waiting,
+                            |slot| *slot = own,
+                            || (),
+                            |_, loss| all += loss,
+                        )?;
+                        Ok(all / round_rows as f64)
+                    })?;
+                    server.commit(task, update, round_rows, 1.0);
+                }
             }
-        }
-    })
+        },
+    )
 }

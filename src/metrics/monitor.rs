@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use super::trace::{WINDOW, holds_from};
-use super::{Event, Events, Grid, Ledger, Network, Observer, Plateau, Point, Stop};
+use super::{Event, Events, Grid, Network, Observer, Plateau, Point, Stop, WorkerStats};
 use crate::kernel::Floats;
 use crate::solve::Objective;
 
@@ -38,7 +38,7 @@ pub(crate) struct Measured {
     /// The parameters at the last point.
     pub w: Floats,
     pub evaluation_seconds: f64,
-    pub ledger: Ledger,
+    pub stats: WorkerStats,
     pub events: Option<Events>,
     pub network: Option<Network>,
 }
@@ -88,7 +88,7 @@ impl<'a> Monitor<'a> {
                 stop: Stop::Epochs,
                 w,
                 evaluation_seconds: 0.0,
-                ledger: Ledger::default(),
+                stats: WorkerStats::default(),
                 events: None,
                 network: None,
             },

@@ -40,32 +40,32 @@ pub(crate) struct Content {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Happening {
+pub(crate) enum EventKind {
     Start,
     Arrival,
     Cancellation,
 }
 
-const HAPPENINGS: [(Happening, char); 3] =
-    [(Happening::Start, 's'), (Happening::Arrival, 'a'), (Happening::Cancellation, 'c')];
+const EVENT_KINDS: [(EventKind, char); 3] =
+    [(EventKind::Start, 's'), (EventKind::Arrival, 'a'), (EventKind::Cancellation, 'c')];
 
 /// Four bytes each in memory. In a file they are one string, such as `s0 s1 a1 c0`.
 #[derive(Default, PartialEq)]
 pub(crate) struct Events(Vec<u32>);
 
 #[inline]
-fn encode(happening: Happening, worker: usize) -> u32 {
-    (worker as u32) << 2 | happening as u32
+fn encode(kind: EventKind, worker: usize) -> u32 {
+    (worker as u32) << 2 | kind as u32
 }
 
 impl Events {
     #[inline]
-    pub fn push(&mut self, happening: Happening, worker: usize) {
-        self.0.push(encode(happening, worker));
+    pub fn push(&mut self, kind: EventKind, worker: usize) {
+        self.0.push(encode(kind, worker));
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (Happening, usize)> {
-        self.0.iter().map(|event| (HAPPENINGS[*event as usize & 3].0, *event as usize >> 2))
+    pub fn iter(&self) -> impl Iterator<Item = (EventKind, usize)> {
+        self.0.iter().map(|event| (EVENT_KINDS[*event as usize & 3].0, *event as usize >> 2))
     }
 
     pub fn digest(&self) -> u64 {
@@ -77,10 +77,10 @@ impl Events {
     pub fn merged(logs: &[Vec<u64>]) -> Self {
         let mut events = vec![0; logs.iter().map(Vec::len).sum()];
         for (worker, places) in logs.iter().enumerate() {
-            for (place, happening) in
-                places.iter().zip([Happening::Start, Happening::Arrival].iter().cycle())
+            for (place, kind) in
+                places.iter().zip([EventKind::Start, EventKind::Arrival].iter().cycle())
             {
-                events[*place as usize] = encode(*happening, worker);
+                events[*place as usize] = encode(*kind, worker);
             }
         }
         Self(events)
@@ -89,8 +89,8 @@ impl Events {
     /// Calls `each` with every arrival's worker and staleness, where each arrival is one update.
     pub fn each_staleness(&self, workers: usize, mut each: impl FnMut(usize, u64)) {
         let (mut updates, mut read_at) = (0, vec![0; workers]);
-        for (happening, worker) in self.iter() {
-            if happening == Happening::Start {
+        for (kind, worker) in self.iter() {
+            if kind == EventKind::Start {
                 read_at[worker] = updates;
             } else {
                 each(worker, updates - read_at[worker]);
@@ -102,8 +102,8 @@ impl Events {
     /// Rounds in which every worker reads, and then every worker's job counts.
     pub fn in_lockstep(workers: usize, rounds: u64) -> Self {
         let mut events = Self::default();
-        for happening in (0..rounds).flat_map(|_| [Happening::Start, Happening::Arrival]) {
-            (0..workers).for_each(|worker| events.push(happening, worker));
+        for kind in (0..rounds).flat_map(|_| [EventKind::Start, EventKind::Arrival]) {
+            (0..workers).for_each(|worker| events.push(kind, worker));
         }
         events
     }
@@ -111,13 +111,8 @@ impl Events {
 
 impl fmt::Display for Events {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.iter().enumerate().try_for_each(|(at, (happening, worker))| {
-            write!(
-                f,
-                "{}{}{worker}",
-                if at == 0 { "" } else { " " },
-                HAPPENINGS[happening as usize].1
-            )
+        self.iter().enumerate().try_for_each(|(at, (kind, worker))| {
+            write!(f, "{}{}{worker}", if at == 0 { "" } else { " " }, EVENT_KINDS[kind as usize].1)
         })
     }
 }
@@ -132,15 +127,15 @@ impl<'de> Deserialize<'de> for Events {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         let mut events = Self::default();
         for (at, word) in String::deserialize(from)?.split_whitespace().enumerate() {
-            let read = |(happening, letter): &(Happening, char)| {
+            let read = |(kind, letter): &(EventKind, char)| {
                 Some((
-                    *happening,
+                    *kind,
                     word.strip_prefix(*letter)?.parse().ok().filter(|worker| *worker < 1 << 30)?,
                 ))
             };
             let malformed = || serde::de::Error::custom(format!("event {} is malformed", at + 1));
-            let (happening, worker) = HAPPENINGS.iter().find_map(read).ok_or_else(malformed)?;
-            events.push(happening, worker);
+            let (kind, worker) = EVENT_KINDS.iter().find_map(read).ok_or_else(malformed)?;
+            events.push(kind, worker);
         }
         Ok(events)
     }

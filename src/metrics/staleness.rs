@@ -133,7 +133,7 @@ impl WorkerLog {
 
 /// What all the workers did.
 #[derive(Default)]
-pub(crate) struct Ledger {
+pub(crate) struct WorkerStats {
     pub workers: Vec<WorkerLog>,
     /// The staleness of workers that are too many to have a histogram each.
     pooled: Counts,
@@ -142,7 +142,7 @@ pub(crate) struct Ledger {
     pub is_untimed: bool,
 }
 
-impl Ledger {
+impl WorkerStats {
     pub fn of(workers: Vec<WorkerLog>) -> Self {
         Self { workers, ..Self::default() }
     }

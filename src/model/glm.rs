@@ -58,33 +58,36 @@ impl Link {
         label: f32,
         damping: f64,
         slopes: &mut [f64],
-        bends: &mut [f64],
+        curvatures: &mut [f64],
     ) {
         let Self::Single(loss) = self else {
             let log_sum = self.value(scores.iter().copied(), 0.0) + scores[0];
-            bends.iter_mut().zip(scores).for_each(|(bend, score)| *bend = (score - log_sum).exp());
-            slopes.copy_from_slice(bends);
+            curvatures
+                .iter_mut()
+                .zip(scores)
+                .for_each(|(curvature, score)| *curvature = (score - log_sum).exp());
+            slopes.copy_from_slice(curvatures);
             slopes[label as usize] -= 1.0;
             return;
         };
-        (slopes[0], bends[0]) = loss.derivatives(scores[0], label, damping);
+        (slopes[0], curvatures[0]) = loss.derivatives(scores[0], label, damping);
     }
 
     /// An entry of the Hessian's diagonal.
     #[inline]
-    pub fn diagonal(self, bend: f64) -> f64 {
-        if self == Self::Softmax { bend * (1.0 - bend) } else { bend }
+    pub fn diagonal(self, curvature: f64) -> f64 {
+        if self == Self::Softmax { curvature * (1.0 - curvature) } else { curvature }
     }
 
     /// Multiplies `v` by the Hessian.
     #[inline]
-    pub fn curve(self, bends: &[f64], v: &mut [f64]) {
+    pub fn curve(self, curvatures: &[f64], v: &mut [f64]) {
         let mean = if self == Self::Softmax {
-            bends.iter().zip(&*v).map(|(p, v)| p * v).sum()
+            curvatures.iter().zip(&*v).map(|(p, v)| p * v).sum()
         } else {
             0.0
         };
-        v.iter_mut().zip(bends).for_each(|(v, bend)| *v = bend * (*v - mean));
+        v.iter_mut().zip(curvatures).for_each(|(v, curvature)| *v = curvature * (*v - mean));
     }
 
     /// Whether the scores strictly favour the row's own class.

@@ -7,7 +7,7 @@ use crate::data::Shard;
 use crate::error::{Result, refuse};
 use crate::machine::{Pin, topology};
 use crate::peers::Ranks;
-use crate::strategy::{Compensation, Kind, Remedy, Strategy};
+use crate::strategy::{Compensation, CompensationKind, Kind, Strategy};
 
 words! {
     /// What runs the workers, and what time is.
@@ -142,7 +142,11 @@ pub(super) fn cluster(
     Ok(Cluster { compute: c.compute, slow: c.slow, latency, bandwidth })
 }
 
-pub(super) fn remedy(c: &mut Config, engine: Engine, strategy: Kind) -> Result<Remedy> {
+pub(super) fn compensation(
+    c: &mut Config,
+    engine: Engine,
+    strategy: Kind,
+) -> Result<CompensationKind> {
     let why = match strategy {
         _ if strategy.is_lockstep() => {
             "where no update is stale: use --strategy async or ssp, or --delay"
@@ -153,5 +157,5 @@ pub(super) fn remedy(c: &mut Config, engine: Engine, strategy: Kind) -> Result<R
         _ => return Ok(filled(&mut c.compensate, Compensation::default()).remedy),
     };
     unused(&mut c.compensate, Compensation::default(), "compensate", why)?;
-    Ok(Remedy::None)
+    Ok(CompensationKind::None)
 }

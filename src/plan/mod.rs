@@ -1,8 +1,8 @@
 //! From a [`Config`] to a checked plan: the one place that fills defaults and refuses combinations.
 
+mod batches;
 mod cluster;
 mod config;
-mod crew;
 mod inputs;
 mod model;
 mod problem;
@@ -11,10 +11,10 @@ mod run;
 mod setting;
 mod values;
 
+pub(crate) use batches::BatchPlan;
 pub use cluster::Engine;
 pub(crate) use cluster::expand_delay;
 pub use config::Config;
-pub(crate) use crew::Crew;
 pub(crate) use problem::ProblemPlan;
 pub(crate) use run::Plan;
 pub(crate) use setting::text_of;

@@ -93,7 +93,7 @@ fn loading(c: &mut Config, model: &ModelPlan) -> Result<Loading> {
         limit: c.limit,
         classes: model.loss.classifies(),
         ratings: model.reads_ratings(),
-        sieve: Default::default(),
+        filter: Default::default(),
     })
 }
 

@@ -15,7 +15,7 @@ use crate::model::{Family, Loss};
 use crate::rule::AnyRule;
 use crate::schedule::{Curve, Schedule};
 use crate::step::Merge;
-use crate::strategy::{Kind, Remedy, Strategy};
+use crate::strategy::{CompensationKind, Kind, Strategy};
 
 #[derive(Clone)]
 pub(crate) struct Plan {
@@ -33,7 +33,7 @@ pub(crate) struct Plan {
     pub pin: Pin,
     pub engine: Engine,
     pub cluster: Cluster,
-    pub remedy: Remedy,
+    pub compensation: CompensationKind,
     pub replay: Option<Record>,
     pub keeps_record: bool,
     pub local: Option<LocalPlan>,
@@ -72,7 +72,7 @@ impl Plan {
         c.vector_level.take_if(|level| *level == VectorLevel::Auto);
         let workers = cluster::workers(c, engine, strategy)?;
         let cluster = cluster::cluster(c, engine, strategy, workers)?;
-        let remedy = cluster::remedy(c, engine, strategy)?;
+        let compensation = cluster::compensation(c, engine, strategy)?;
         if c.replay.is_some() {
             (c.compute, c.latency, c.bandwidth) = (None, None, None);
         }
@@ -110,7 +110,7 @@ impl Plan {
             pin: c.pin.unwrap_or_default(),
             engine,
             cluster,
-            remedy,
+            compensation,
             replay: c.replay.clone(),
             keeps_record: c.keeps_record,
             local,

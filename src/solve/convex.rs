@@ -21,7 +21,7 @@ pub(super) struct Expansion {
     /// The Hessian's diagonal.
     pub diagonal: Vec<f64>,
     /// What stands for each row's Hessian.
-    bends: Vec<f64>,
+    curvatures: Vec<f64>,
 }
 
 impl Convex<'_> {
@@ -48,33 +48,33 @@ impl Convex<'_> {
 
     pub fn expand(&self, w: &[f64], scores: &[f64], damping: f64) -> Expansion {
         let Glm { outputs, link, .. } = self.model;
-        let (mut slopes, mut bends) = (vec![0.0; scores.len()], vec![0.0; scores.len()]);
+        let (mut slopes, mut curvatures) = (vec![0.0; scores.len()], vec![0.0; scores.len()]);
         let rows = scores
             .par_chunks(outputs)
             .zip(slopes.par_chunks_mut(outputs))
-            .zip(bends.par_chunks_mut(outputs));
-        rows.enumerate().with_min_len(256).for_each(|(row, ((scores, slopes), bends))| {
-            link.expand(scores, self.data.label(row), damping, slopes, bends)
+            .zip(curvatures.par_chunks_mut(outputs));
+        rows.enumerate().with_min_len(256).for_each(|(row, ((scores, slopes), curvatures))| {
+            link.expand(scores, self.data.label(row), damping, slopes, curvatures)
         });
         let mut gradient = self.mean(self.len(), |row, sums, _| {
             self.spread(row, &slopes[row * outputs..][..outputs], |x| x, sums)
         });
         let mut diagonal = self.mean(self.len(), |row, sums, own| {
             own.iter_mut()
-                .zip(&bends[row * outputs..])
-                .for_each(|(own, bend)| *own = link.diagonal(*bend));
+                .zip(&curvatures[row * outputs..])
+                .for_each(|(own, curvature)| *own = link.diagonal(*curvature));
             self.spread(row, own, |x| x * x, sums);
         });
         add_scaled(&mut gradient[..self.weights()], self.l2, w);
         diagonal[..self.weights()].iter_mut().for_each(|entry| *entry += self.l2);
-        Expansion { gradient, diagonal, bends }
+        Expansion { gradient, diagonal, curvatures }
     }
 
     /// The Hessian at `around`, times `v`. One pass over the rows.
     pub fn curve(&self, around: &Expansion, v: &[f64]) -> Vec<f64> {
         let mut product = self.mean(self.len(), |row, sums, own| {
             self.score(row, v, own);
-            self.model.link.curve(&around.bends[row * own.len()..][..own.len()], own);
+            self.model.link.curve(&around.curvatures[row * own.len()..][..own.len()], own);
             self.spread(row, own, |x| x, sums);
         });
         add_scaled(&mut product[..self.weights()], self.l2, v);

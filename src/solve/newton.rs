@@ -163,7 +163,7 @@ impl<'a> Newton<'a> {
 /// The solver sums over the ranks, so it fails on all of them or on none.
 pub(super) fn check_memory(data: &Dataset, bytes: f64) -> Result<()> {
     let fits = memory::check(bytes, || "solving for the optimum".to_owned());
-    agree(data.portion().map(|portion| portion.ranks), fits)
+    agree(data.rank_shard().map(|rank_shard| rank_shard.ranks), fits)
 }
 
 /// An unused column has no curvature, and no gradient either.

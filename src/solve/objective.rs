@@ -18,10 +18,10 @@ pub(crate) struct Objective<'a> {
     pub l2: f64,
     pub known: &'a Known,
     /// Calls on the other ranks to join in a pass, if they are waiting to be told.
-    pub summon: Option<&'a Summons<'a>>,
+    pub request_evaluation: Option<&'a EvaluationRequest<'a>>,
 }
 
-type Summons<'a> = dyn Fn(&[f32]) + Sync + 'a;
+type EvaluationRequest<'a> = dyn Fn(&[f32]) + Sync + 'a;
 
 impl Objective<'_> {
     /// The value, by the cheapest means.
@@ -35,7 +35,9 @@ impl Objective<'_> {
 
     /// The value by a pass over the rows, as an algorithm that needs it must pay for it.
     pub fn by_pass(&self, w: &[f32]) -> f64 {
-        self.summon.filter(|_| self.data.portion().is_some()).inspect(|summon| summon(w));
+        self.request_evaluation
+            .filter(|_| self.data.rank_shard().is_some())
+            .inspect(|request_evaluation| request_evaluation(w));
         let loss = sum_over_rows(self.kernels, self.data, |batch| self.model.loss_sum(batch, w));
         let mut squares = 0.0;
         if self.l2 > 0.0 {

@@ -9,7 +9,7 @@ use crate::store::Store;
 
 /// How far a run is thought to have come, for the schedule and the rule.
 #[derive(Clone, Copy)]
-pub(crate) struct Pace {
+pub(crate) struct StepCounter {
     pub step_size: StepSize,
     pub rows: u64,
     pub updates: u64,
@@ -18,7 +18,7 @@ pub(crate) struct Pace {
     pub updates_per_step: u64,
 }
 
-impl Pace {
+impl StepCounter {
     pub fn start(step_size: StepSize, rows_per_step: usize, updates_per_step: usize) -> Self {
         let (rows_per_step, updates_per_step) = (rows_per_step as u64, updates_per_step as u64);
         Self { step_size, rows: 0, updates: 0, rows_per_step, updates_per_step }
@@ -69,15 +69,15 @@ impl Descent {
         store: &mut impl Store,
         drawn: Drawn<'_>,
         batch: usize,
-        pace: &mut Pace,
+        counter: &mut StepCounter,
     ) {
         let mut done = 0;
         while done < drawn.rows.len() {
-            let at = pace.commit();
+            let at = counter.commit();
             let can_fuse = batch == 1
                 && (task.shape.sparse || matches!(store.in_place(), InPlace::Plain { .. }));
             let steps = if let Some(model) = task.model.as_linear().filter(|_| can_fuse) {
-                let steps = pace.steps_at_this_size().min(drawn.rows.len() - done);
+                let steps = counter.steps_at_this_size().min(drawn.rows.len() - done);
                 let (rows, rates) = (task.batch(drawn.slice(done, steps)), task.penalty.rates());
                 let fused = FusedSteps {
                     model,
@@ -85,7 +85,7 @@ impl Descent {
                     rates,
                     lr: at.lr,
                     t: at.t,
-                    t_per_step: pace.updates_per_step,
+                    t_per_step: counter.updates_per_step,
                 };
                 task.rule.descend(fused, store.in_place());
                 steps
@@ -94,7 +94,7 @@ impl Descent {
                 1
             };
             done += steps * batch;
-            pace.advance(steps);
+            counter.advance(steps);
         }
     }
 

@@ -4,14 +4,14 @@
 
 use super::{Server, Sum, Task, Update, Worker};
 use crate::kernel::Floats;
-use crate::metrics::{Events, Happening, Ledger, WorkerLog};
-use crate::strategy::{Coordinator, Fate, Policy, Remedy};
+use crate::metrics::{EventKind, Events, WorkerLog, WorkerStats};
+use crate::strategy::{CompensationKind, Coordinator, Fate, Policy};
 
-pub(crate) struct Hub<'a> {
+pub(crate) struct ParameterServer<'a> {
     task: &'a Task<'a>,
     pub server: Server,
     pub coordinator: Coordinator,
-    pub ledger: Ledger,
+    pub stats: WorkerStats,
     pub events: Option<Events>,
     /// The arrivals that will make the next update.
     held: Vec<Held>,
@@ -31,7 +31,7 @@ struct Held {
     staleness: u64,
 }
 
-impl<'a> Hub<'a> {
+impl<'a> ParameterServer<'a> {
     pub fn new(
         task: &'a Task<'a>,
         server: Server,
@@ -43,7 +43,7 @@ impl<'a> Hub<'a> {
             task,
             server,
             coordinator: Coordinator::new(policy, workers),
-            ledger: Ledger::of(vec![WorkerLog::default(); workers]),
+            stats: WorkerStats::of(vec![WorkerLog::default(); workers]),
             events: records.then(Events::default),
             held: Vec::new(),
             held_rows: 0,
@@ -64,7 +64,7 @@ impl<'a> Hub<'a> {
     #[inline]
     pub fn start(&mut self, worker: usize) {
         self.coordinator.start(worker);
-        self.log(Happening::Start, worker);
+        self.log(EventKind::Start, worker);
     }
 
     /// Takes a running worker's update, which stands for `rows` rows, and applies it if it is due.
@@ -74,22 +74,22 @@ impl<'a> Hub<'a> {
     pub fn arrive(&mut self, number: usize, worker: &mut Worker, rows: usize) -> Fate {
         let (task, policy) = (self.task, self.coordinator.policy);
         let (fate, staleness) = self.coordinator.arrive(number);
-        self.log(Happening::Arrival, number);
+        self.log(EventKind::Arrival, number);
         if fate == Fate::Drop {
-            self.ledger.workers[number].dropped += 1;
+            self.stats.workers[number].dropped += 1;
             self.server.rows += rows as u64;
             return fate;
         }
-        if let Remedy::Dc { lambda } = task.remedy {
+        if let CompensationKind::Dc { lambda } = task.compensation {
             worker.correct_for_delay(lambda, &self.server.w, &mut self.now);
         }
-        let workers = self.ledger.workers.len();
-        let scale = task.remedy.scale(staleness, workers);
+        let workers = self.stats.workers.len();
+        let scale = task.compensation.scale(staleness, workers);
         if policy.quorum == 1 && !policy.barrier {
             if task.local.is_some() {
                 worker.update.scale(task.weight(1, workers, 1));
             }
-            self.ledger.applied(number, staleness);
+            self.stats.applied(number, staleness);
             self.server.commit(task, &mut worker.update, rows, scale);
             return fate;
         }
@@ -117,8 +117,8 @@ impl<'a> Hub<'a> {
         self.commit_held(loss_sum);
         for at in 0..self.coordinator.cancelled.len() {
             let worker = self.coordinator.cancelled[at] as usize;
-            self.ledger.workers[worker].cancelled += 1;
-            self.log(Happening::Cancellation, worker);
+            self.stats.workers[worker].cancelled += 1;
+            self.log(EventKind::Cancellation, worker);
         }
     }
 
@@ -129,14 +129,14 @@ impl<'a> Hub<'a> {
         let Ok(()) = self.server.search(self.task, update, mean_loss);
         self.server.commit(self.task, update, rows, 1.0);
         for held in self.held.drain(..) {
-            self.ledger.applied(held.worker, held.staleness);
+            self.stats.applied(held.worker, held.staleness);
         }
     }
 
     #[inline]
-    fn log(&mut self, happening: Happening, worker: usize) {
+    fn log(&mut self, kind: EventKind, worker: usize) {
         if let Some(events) = &mut self.events {
-            events.push(happening, worker);
+            events.push(kind, worker);
         }
     }
 }

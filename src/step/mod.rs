@@ -9,8 +9,8 @@ mod server;
 mod update;
 mod worker;
 
-pub(crate) use descent::{Descent, Pace};
-pub(crate) use hub::Hub;
+pub(crate) use descent::{Descent, StepCounter};
+pub(crate) use hub::ParameterServer;
 pub(crate) use penalty::Penalty;
 pub(crate) use server::Server;
 pub(crate) use update::{Sum, Update};
@@ -23,7 +23,7 @@ use crate::kernel::{Drawn, Floats, Kernels};
 use crate::model::{Batch, Model, Shape, Touched};
 use crate::rule::{Compiled, Step};
 use crate::store::{Part, Store};
-use crate::strategy::Remedy;
+use crate::strategy::CompensationKind;
 
 words! {
     /// How the differences that local steps make are combined.
@@ -44,7 +44,7 @@ pub(crate) struct Task<'a> {
     pub penalty: Penalty,
     pub rule: &'a dyn Compiled,
     pub local: Option<LocalSteps<'a>>,
-    pub remedy: Remedy,
+    pub compensation: CompensationKind,
     /// The rows of one batch from every worker.
     pub total_batch: usize,
 }

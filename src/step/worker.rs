@@ -1,16 +1,16 @@
 //! A job: draw rows, read the parameters, compute an update.
 
-use super::{Descent, Pace, Task, Update};
-use crate::data::Feed;
+use super::{Descent, StepCounter, Task, Update};
+use crate::data::RowSource;
 use crate::kernel::Floats;
 use crate::peers::{Packet, Unpacker};
 use crate::schedule::StepSize;
 use crate::store::{Part, Plain};
-use crate::strategy::Remedy;
+use crate::strategy::CompensationKind;
 
 /// What a worker keeps from one job to the next.
 pub(crate) struct Worker {
-    pub feed: Feed,
+    pub row_source: RowSource,
     pub batch: usize,
     /// What its latest job made.
     pub update: Update,
@@ -36,10 +36,10 @@ impl Workspace {
 }
 
 impl Worker {
-    pub fn new(task: &Task<'_>, feed: Feed, batch: usize) -> Self {
+    pub fn new(task: &Task<'_>, row_source: RowSource, batch: usize) -> Self {
         let planes = task.local.map_or(0, |_| task.rule.planes());
         Self {
-            feed,
+            row_source,
             batch,
             update: Update::new(task.shape),
             seen: Floats::default(),
@@ -64,20 +64,23 @@ impl Worker {
         space: &mut Workspace,
     ) {
         self.draw(task, space);
-        if task.shape.sparse || task.local.is_some() || matches!(task.remedy, Remedy::Dc { .. }) {
+        if task.shape.sparse
+            || task.local.is_some()
+            || matches!(task.compensation, CompensationKind::Dc { .. })
+        {
             self.read(task, space, |part, seen| part.read(w, seen));
             self.compute(task, lr, rows, space);
         } else {
-            task.gradient(self.feed.drawn(), w, &mut space.descent.space, &mut self.update);
+            task.gradient(self.row_source.drawn(), w, &mut space.descent.space, &mut self.update);
         }
     }
 
     /// Draws the next job's rows. The latest job's update is left alone.
     #[inline]
     pub fn draw(&mut self, task: &Task<'_>, space: &mut Workspace) {
-        self.feed.advance(self.job_rows(task));
+        self.row_source.advance(self.job_rows(task));
         if !self.reads_everything(task) {
-            task.touch(self.feed.drawn(), &mut space.descent.space.touched);
+            task.touch(self.row_source.drawn(), &mut space.descent.space.touched);
         }
     }
 
@@ -104,14 +107,14 @@ impl Worker {
     /// All that a server in another process needs of the latest job.
     pub fn pack(&self, task: &Task<'_>, packet: &mut Packet) {
         self.update.pack(packet);
-        if matches!(task.remedy, Remedy::Dc { .. }) {
+        if matches!(task.compensation, CompensationKind::Dc { .. }) {
             packet.run(&self.seen);
         }
     }
 
     pub fn unpack(&mut self, task: &Task<'_>, message: &mut Unpacker<'_>) {
         self.update.unpack(message);
-        if matches!(task.remedy, Remedy::Dc { .. }) {
+        if matches!(task.compensation, CompensationKind::Dc { .. }) {
             self.seen.assign(message.run());
         }
     }
@@ -128,20 +131,23 @@ impl Worker {
     /// Leaves the job's result in `update`. `rows` were done when it read.
     #[inline]
     pub fn compute(&mut self, task: &Task<'_>, lr: StepSize, rows: u64, space: &mut Workspace) {
-        let drawn = self.feed.drawn();
+        let drawn = self.row_source.drawn();
         if task.local.is_none() {
             return task.gradient(drawn, &self.seen, &mut space.descent.space, &mut self.update);
         }
         let whole = self.reads_everything(task);
         let part = if whole { Part::All } else { self.update.part() };
         part.write(&mut space.private, &self.seen);
-        let mut pace =
-            Pace { rows, updates: self.local_updates, ..Pace::start(lr, task.total_batch, 1) };
+        let mut counter = StepCounter {
+            rows,
+            updates: self.local_updates,
+            ..StepCounter::start(lr, task.total_batch, 1)
+        };
         let mut private = Plain { w: &mut space.private, state: &mut self.local_state };
-        space.descent.run(task, &mut private, drawn, self.batch, &mut pace);
-        self.local_updates = pace.updates;
+        space.descent.run(task, &mut private, drawn, self.batch, &mut counter);
+        self.local_updates = counter.updates;
         self.update.set_difference(task.shape, &self.seen, whole, &space.private);
-        if task.shape.sparse && matches!(task.remedy, Remedy::Dc { .. }) {
+        if task.shape.sparse && matches!(task.compensation, CompensationKind::Dc { .. }) {
             // The update has kept only the blocks that moved, and what was read must match it.
             self.update.part().read(&space.private, &mut self.seen);
             task.kernels.add_scaled(&mut self.seen, 1.0, &self.update.values);

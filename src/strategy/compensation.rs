@@ -10,12 +10,12 @@ use crate::error::{Error, Result};
 #[derive(Clone, Debug, PartialEq)]
 pub struct Compensation {
     spelling: String,
-    pub(crate) remedy: Remedy,
+    pub(crate) remedy: CompensationKind,
 }
 
 /// All but the last scale the step and not the gradient, which a rule like Adam would cancel.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Remedy {
+pub(crate) enum CompensationKind {
     None,
     /// `1 / max(1, tau)`
     Inverse,
@@ -31,7 +31,7 @@ pub(crate) enum Remedy {
     },
 }
 
-impl Remedy {
+impl CompensationKind {
     #[inline]
     pub fn scale(self, staleness: u64, workers: usize) -> f32 {
         let (tau, workers) = (staleness as f32, workers as f32);
@@ -50,11 +50,15 @@ impl FromStr for Compensation {
     fn from_str(text: &str) -> Result<Self> {
         let mut options = Options::parse(text)?;
         let remedy = match options.name() {
-            "none" => Remedy::None,
-            "inverse" => Remedy::Inverse,
-            "adaptive" => Remedy::Adaptive,
-            "poly" => Remedy::Poly { power: options.number("power", 0.5, POSITIVE)? as f32 },
-            "dc" => Remedy::Dc { lambda: options.number("lambda", 0.04, POSITIVE)? as f32 },
+            "none" => CompensationKind::None,
+            "inverse" => CompensationKind::Inverse,
+            "adaptive" => CompensationKind::Adaptive,
+            "poly" => {
+                CompensationKind::Poly { power: options.number("power", 0.5, POSITIVE)? as f32 }
+            }
+            "dc" => {
+                CompensationKind::Dc { lambda: options.number("lambda", 0.04, POSITIVE)? as f32 }
+            }
             other => {
                 return Err(unknown(
                     "compensation",
@@ -70,7 +74,7 @@ impl FromStr for Compensation {
 /// No compensation.
 impl Default for Compensation {
     fn default() -> Self {
-        Self { spelling: "none".to_owned(), remedy: Remedy::None }
+        Self { spelling: "none".to_owned(), remedy: CompensationKind::None }
     }
 }
 

@@ -6,7 +6,7 @@ use proptest::test_runner::RngSeed;
 
 use super::{Coordinator, Fate, Kind, Write};
 
-fn crews() -> impl Strategy<Value = (Kind, usize)> {
+fn strategies() -> impl Strategy<Value = (Kind, usize)> {
     (1..8usize).prop_flat_map(|workers| {
         let kinds = prop_oneof![
             Just(Kind::Hogwild(Write::Store)),
@@ -100,7 +100,7 @@ proptest! {
 
     #[test]
     fn jobs_are_settled_once_within_their_bounds_and_someone_can_always_move(
-        (kind, workers) in crews(),
+        (kind, workers) in strategies(),
         moves in proptest::collection::vec(any::<Index>(), 300),
     ) {
         let mut coordinator = Coordinator::new(kind.policy(workers), workers);

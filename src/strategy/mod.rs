@@ -9,7 +9,7 @@ use std::fmt;
 use std::str::FromStr;
 
 pub use compensation::Compensation;
-pub(crate) use compensation::Remedy;
+pub(crate) use compensation::CompensationKind;
 pub(crate) use coordinator::{Coordinator, Fate, Policy};
 
 use crate::choice::{Choice, Spelling, unknown, words};

@@ -50,7 +50,7 @@ pub(super) fn fault(runner: &Runner<'_>, stored: &Outcome) -> Option<&'static st
         (stopped_wrongly, "--tol stopped it while its objective was still moving"),
         (
             stored.lr.is_some()
-                && runner.crew.batches[0] > LARGE_BATCH
+                && runner.batch_plan.batches[0] > LARGE_BATCH
                 && stored.data.prep == "none"
                 && !stored.data.sparse,
             "the gradients of its large, uncentred batches were summed with too few digits",

@@ -4,7 +4,7 @@ use super::runner::Runner;
 use crate::metrics::{Measured, Stop, Warning, WarningKind, tail_mean};
 use crate::plan::{Engine, Lr, Plan};
 use crate::step::Merge;
-use crate::strategy::{Kind, Remedy};
+use crate::strategy::{CompensationKind, Kind};
 use crate::text::{counted, figure};
 
 /// A warning, if the run diverged or ended worse than it began.
@@ -45,7 +45,7 @@ pub(super) fn on_instability(
     }
     if plan.workers > 8
         && !plan.strategy.policy(plan.workers).barrier
-        && plan.remedy == Remedy::None
+        && plan.compensation == CompensationKind::None
     {
         message += "; stale updates need smaller steps than fresh ones";
         if !matches!((plan.strategy, plan.engine), (Kind::Hogwild(_), Engine::Threads)) {
@@ -65,7 +65,7 @@ pub(super) fn on_instability(
 pub(super) fn on_saturation(plan: &Plan, run: &Measured) -> Option<Warning> {
     const MOST_TERMS: u64 = 1 << f32::MANTISSA_DIGITS;
     let last = run.trace.last()?;
-    let most_jobs = run.ledger.workers.iter().map(|log| log.updates + log.dropped).max();
+    let most_jobs = run.stats.workers.iter().map(|log| log.updates + log.dropped).max();
     let applications = match &plan.local {
         None => vec![(&plan.rule, last.updates)],
         Some(local) => {

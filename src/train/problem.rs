@@ -14,7 +14,7 @@ use crate::kernel::{Floats, Kernels};
 use crate::metrics::{Event, Observer, Warning, WarningKind};
 use crate::model::{Model, Setup, block_use};
 use crate::peers::{Ranks, agree};
-use crate::plan::{Config, Crew, Plan, ProblemPlan, text_of};
+use crate::plan::{BatchPlan, Config, Plan, ProblemPlan, text_of};
 use crate::solve::{Known, Objective, largest_curvature, sum_over_rows};
 
 /// Data that is loaded and prepared, with its model and its exact optimum.
@@ -258,8 +258,8 @@ impl Problem {
             .get_or_init(|| largest_curvature(&self.loaded.train, &*self.model, self.plan.l2))
     }
 
-    pub(super) fn crew(&self, plan: &Plan) -> Result<Crew> {
-        Crew::new(plan, self.loaded.train.all_rows(), self.plan.loading.classes)
+    pub(super) fn batch_plan(&self, plan: &Plan) -> Result<BatchPlan> {
+        BatchPlan::new(plan, self.loaded.train.all_rows(), self.plan.loading.classes)
     }
 
     pub(super) fn block_use(&self) -> &[f64] {
@@ -272,7 +272,14 @@ impl Problem {
 
     pub(super) fn objective(&self, kernels: Kernels) -> Objective<'_> {
         let (data, l2) = (&self.loaded.train, self.plan.l2);
-        Objective { kernels, data, model: &*self.model, l2, known: &self.known, summon: None }
+        Objective {
+            kernels,
+            data,
+            model: &*self.model,
+            l2,
+            known: &self.known,
+            request_evaluation: None,
+        }
     }
 
     pub(super) fn warnings(&self) -> Vec<Warning> {

@@ -12,7 +12,7 @@ use crate::metrics::{
     WorkerLog, reached, tail_mean,
 };
 use crate::peers::Ranks;
-use crate::plan::{Crew, Engine, Lr, Plan};
+use crate::plan::{BatchPlan, Engine, Lr, Plan};
 use crate::schedule::StepSize;
 use crate::step::{LocalSteps, Penalty, Task};
 use crate::strategy::{Kind, Strategy};
@@ -20,7 +20,7 @@ use crate::strategy::{Kind, Strategy};
 pub(crate) struct Runner<'a> {
     pub problem: &'a Problem,
     pub plan: Plan,
-    pub crew: Crew,
+    pub batch_plan: BatchPlan,
 }
 
 /// How one run of a plan differs from another.
@@ -35,7 +35,7 @@ pub(super) struct Attempt {
 
 impl<'a> Runner<'a> {
     pub fn new(problem: &'a Problem, plan: Plan) -> Result<Self> {
-        let crew = problem.crew(&plan)?;
+        let batch_plan = problem.batch_plan(&plan)?;
         if let Some(record) =
             plan.replay.as_ref().filter(|r| r.content.fingerprint != problem.data().fingerprint)
         {
@@ -48,10 +48,10 @@ impl<'a> Runner<'a> {
             refuse!("--stop-at-target needs a known optimum, and this problem has none: try --tol");
         }
         let threads = if plan.engine == Engine::Threads { plan.workers } else { 0 };
-        memory::check_with_threads(bytes_needed(problem, &plan, &crew), threads, || {
+        memory::check_with_threads(bytes_needed(problem, &plan, &batch_plan), threads, || {
             format!("training this model on {} worker(s)", plan.workers)
         })?;
-        Ok(Self { problem, plan, crew })
+        Ok(Self { problem, plan, batch_plan })
     }
 
     /// Adds the warnings that only all the ranks together can know of.
@@ -63,9 +63,9 @@ impl<'a> Runner<'a> {
                 "{} ranks take turns on {cores} core(s), so the times say nothing about scaling",
                 sharing(host)
             );
-            self.crew.warnings.push(Warning::new(WarningKind::Oversubscribed, message));
+            self.batch_plan.warnings.push(Warning::new(WarningKind::Oversubscribed, message));
         }
-        self.crew
+        self.batch_plan
             .warnings
             .extend(advice::on_vector_levels(&ranks.gather(&self.machine().vector_level)));
         self
@@ -77,7 +77,11 @@ impl<'a> Runner<'a> {
             observer.on(Event::Warning(&warning));
             warnings.push(warning);
         };
-        self.problem.warnings().into_iter().chain(self.crew.warnings.clone()).for_each(&mut warn);
+        self.problem
+            .warnings()
+            .into_iter()
+            .chain(self.batch_plan.warnings.clone())
+            .for_each(&mut warn);
         let (lr, tuning) = match self.plan.lr {
             Some(Lr::Auto) => {
                 let (lr, tuning) = tuning::search(self, observer, &mut warn)?;
@@ -143,7 +147,7 @@ impl<'a> Runner<'a> {
         let last = run.trace.last().expect("every trace has its starting point");
         Ok((
             last.seconds / last.epoch,
-            run.ledger.report(last.seconds).and_then(|staleness| staleness.waiting),
+            run.stats.report(last.seconds).and_then(|staleness| staleness.waiting),
         ))
     }
 
@@ -153,7 +157,7 @@ impl<'a> Runner<'a> {
         let mut plan = self.plan.clone();
         (plan.strategy, plan.engine) = (Strategy::ASYNC.0, Engine::Threads);
         let data = &self.problem.loaded.train;
-        engine::roof(&plan, self.crew.feeds(&plan, data), data, epochs)
+        engine::roof(&plan, self.batch_plan.row_sources(&plan, data), data, epochs)
     }
 
     pub fn machine(&self) -> Machine {
@@ -193,13 +197,13 @@ impl<'a> Runner<'a> {
             penalty: self.penalty(),
             rule,
             local,
-            remedy: plan.remedy,
-            total_batch: self.crew.total_batch(),
+            compensation: plan.compensation,
+            total_batch: self.batch_plan.total_batch(),
         };
         let step_size = StepSize::new(plan.curve, attempt.lr, rows, plan.limits.epochs);
         Run {
             plan,
-            crew: &self.crew,
+            batch_plan: &self.batch_plan,
             task: &task,
             initial: &initial,
             step_size,
@@ -210,7 +214,7 @@ impl<'a> Runner<'a> {
 
     /// Whether a job from every worker covers all the rows, so that there is no sampling noise.
     pub fn is_exact(&self) -> bool {
-        self.crew.total_batch() >= self.problem.loaded.train.all_rows()
+        self.batch_plan.total_batch() >= self.problem.loaded.train.all_rows()
             && self.plan.order != Order::Replacement
     }
 
@@ -220,12 +224,12 @@ impl<'a> Runner<'a> {
     }
 
     fn pinned(&self, measured: &Measured) -> Option<Vec<Option<usize>>> {
-        let cpu = |worker| measured.ledger.workers.get(worker).and_then(|log: &WorkerLog| log.cpu);
+        let cpu = |worker| measured.stats.workers.get(worker).and_then(|log: &WorkerLog| log.cpu);
         (self.plan.pin != Pin::None).then(|| (0..self.plan.workers).map(cpu).collect())
     }
 
     fn penalty(&self) -> Penalty {
-        let (problem, rows) = (self.problem, self.crew.rows_per_step(&self.plan));
+        let (problem, rows) = (self.problem, self.batch_plan.rows_per_step(&self.plan));
         let is_always_touched =
             !problem.model().shape().sparse || rows >= problem.loaded.train.all_rows() as f64;
         Penalty::new(problem.model(), problem.plan.l2, |block| match is_always_touched {
@@ -273,7 +277,7 @@ impl<'a> Runner<'a> {
             },
             to_target: reached(trace, plan.limits.target_gap),
             staleness: measured
-                .ledger
+                .stats
                 .report(last.seconds)
                 .filter(|_| plan.strategy != Kind::Serial),
             network: measured.network.clone(),
@@ -291,14 +295,14 @@ impl<'a> Runner<'a> {
 }
 
 /// A generous estimate of a run's memory, beyond the data.
-fn bytes_needed(problem: &Problem, plan: &Plan, crew: &Crew) -> f64 {
+fn bytes_needed(problem: &Problem, plan: &Plan, batch_plan: &BatchPlan) -> f64 {
     /// A real worker's replicas, updates and state, in vectors of parameters.
     const VECTORS: f64 = 12.0;
     const BOOKKEEPING_FLOATS: f64 = 250.0;
     let (data, shape) = (&problem.loaded.train, problem.model().shape());
     let (whole, workers) = (shape.padded() as f64, plan.workers as f64);
-    let job_values =
-        (data.values_per_row() + 1) as f64 * (crew.batches[0] * plan.batches_per_job()) as f64;
+    let job_values = (data.values_per_row() + 1) as f64
+        * (batch_plan.batches[0] * plan.batches_per_job()) as f64;
     let touched = if shape.sparse {
         whole.min(
             (job_values + shape.blocks.saturating_sub(data.features()) as f64)

@@ -13,7 +13,7 @@ use super::raw::Raw;
 use super::recode::{Recode, Relabel};
 use super::schema::Layout;
 use super::vocabulary::{Sorted, Vocabulary};
-use super::{Loading, Sieve, number};
+use super::{Loading, RowFilter, number};
 use super::{Schema, SparsePiece, Storage};
 use crate::error::{Error, Result};
 use crate::memory;
@@ -75,8 +75,8 @@ pub(super) fn read(lines: Lines, first: Block, loading: &Loading, wanted: usize)
     }
     let places =
         entries.iter().map(|(index, _)| *index as usize).chain((!classes).then_some(LABEL));
-    let mut tracker = Tracker::searching(places, &loading.sieve);
-    let found = reader.read(lines, first, wanted, &loading.sieve, &mut tracker)?;
+    let mut tracker = Tracker::searching(places, &loading.filter);
+    let found = reader.read(lines, first, wanted, &loading.filter, &mut tracker)?;
     let first_index = u32::from(!found.has_index_zero);
     let features = (found.end as usize).saturating_sub(first_index as usize);
     if features == 0 {
@@ -125,7 +125,7 @@ pub(super) fn read_like(
         true => Some(column + first_index as usize),
         false => needs_label.then_some(LABEL),
     });
-    let found = reader.read(lines, first, usize::MAX, &Sieve::All, &mut tracker)?;
+    let found = reader.read(lines, first, usize::MAX, &RowFilter::All, &mut tracker)?;
     if let Some((line, index)) = found.first_ignored {
         notes.push(format!(
             "{name}: values outside the training data's indices, {first_index} to {last}, were ignored: {}, first index {index} at line {line}",
@@ -205,7 +205,7 @@ impl Reader<'_> {
         lines: Lines,
         first: Block,
         wanted: usize,
-        sieve: &Sieve,
+        filter: &RowFilter,
         tracker: &mut Tracker,
     ) -> Result<Found> {
         let (mut found, mut rows, mut unchecked) = (Found::default(), 0, 0);
@@ -234,7 +234,7 @@ impl Reader<'_> {
                     let first = found.rows;
                     (found.rows, found.non_zeros) =
                         (first + piece.rows(), found.non_zeros + piece.non_zeros());
-                    *piece = std::mem::take(piece).through(sieve, first);
+                    *piece = std::mem::take(piece).through(filter, first);
                 }
                 unchecked += part.pieces.iter().map(|it| it.non_zeros() + it.rows()).sum::<usize>();
                 found.extend(part);

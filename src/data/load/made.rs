@@ -2,31 +2,31 @@
 
 use ndarray::{ArrayView1, ArrayView2};
 
-use crate::data::pile::Pile;
 use crate::data::raw::Raw;
 use crate::data::recode::{Recode, Relabel};
+use crate::data::slabs::RowSlabs;
 use crate::data::vocabulary::Vocabulary;
-use crate::data::{DenseRows, Generator, Schema, Sieve};
+use crate::data::{DenseRows, Generator, RowFilter, Schema};
 use crate::error::{Error, Result};
 
 pub(super) fn generate(
     generator: &Generator,
     wanted: usize,
     classes: bool,
-    sieve: &Sieve,
+    filter: &RowFilter,
 ) -> Result<Raw> {
     if classes && generator.makes_ratings() {
         return Err(Error::data(generator, "its labels are quantities, not classes"));
     }
     let labels = [if classes { 0.0 } else { -1.0 }, 1.0];
-    let Some(pieces) = generator.generate_sparse(wanted, labels, sieve) else {
-        if classes && !sieve.keeps_all() {
+    let Some(pieces) = generator.generate_sparse(wanted, labels, filter) else {
+        if classes && !filter.keeps_all() {
             return Err(Error::data(
                 generator,
                 "ranks can find its classes only in a file: see sgdlab data synth",
             ));
         }
-        return from_pile(generator.generate(wanted, sieve)?, generator.features(), classes);
+        return from_pile(generator.generate(wanted, filter)?, generator.features(), classes);
     };
     let mut schema = Schema::unnamed(generator.features());
     if classes {
@@ -53,9 +53,9 @@ pub(super) fn copy_arrays(
     }
     let rows = rows.min(wanted);
     DenseRows::check_fits(rows, width)?;
-    let mut pile = Pile::new(width);
-    let stride = pile.stride();
-    pile.append(rows, |run, floats| {
+    let mut slabs = RowSlabs::new(width);
+    let stride = slabs.stride();
+    slabs.append(rows, |run, floats| {
         for (row, out) in run.zip(floats.chunks_exact_mut(stride)) {
             features.row(row).assign_to(&mut out[..width]);
             out[width] = labels[row];
@@ -70,17 +70,17 @@ pub(super) fn copy_arrays(
         }
         Ok(())
     })?;
-    from_pile(pile, width, classes)
+    from_pile(slabs, width, classes)
 }
 
-fn from_pile(mut pile: Pile, features: usize, classes: bool) -> Result<Raw> {
+fn from_pile(mut slabs: RowSlabs, features: usize, classes: bool) -> Result<Raw> {
     let vocabulary = Vocabulary::growing();
     if classes {
-        for label in pile.labels_mut() {
+        for label in slabs.labels_mut() {
             *label = vocabulary.class(&label.to_string()).map_err(Error::Data)?;
         }
     }
     let sorted = vocabulary.sort().unwrap_or_default();
     let schema = Schema { classes: sorted.values, ..Schema::unnamed(features) };
-    Ok(Raw::dense(pile, schema, Recode { label: Relabel::by(sorted.places), ..Recode::default() }))
+    Ok(Raw::dense(slabs, schema, Recode { label: Relabel::by(sorted.places), ..Recode::default() }))
 }

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use ndarray::{ArrayView1, ArrayView2};
 
 pub(crate) use self::spread::Spread;
-use super::Sieve;
+use super::RowFilter;
 use super::input::{Input, STANDARD_INPUT};
 use super::raw::Raw;
 use super::recode::Relabel;
@@ -52,7 +52,7 @@ pub(crate) struct Loading {
     pub classes: bool,
     /// Whether rows are a user, an item and a rating. Each id then becomes a sparse feature.
     pub ratings: bool,
-    pub sieve: Sieve,
+    pub filter: RowFilter,
 }
 
 /// Rows in memory. Neither set is empty, and both have the same features, at least one.
@@ -86,7 +86,7 @@ impl Loading {
         let is_split = self.has_years_split() || matches!(self.holdout, Holdout::Fraction { .. });
         let is_recoded =
             self.ratings || !self.one_hot.is_empty() || self.storage == Storage::Sparse;
-        !is_split && !is_recoded && self.missing != Missing::Mean && self.sieve.keeps_all()
+        !is_split && !is_recoded && self.missing != Missing::Mean && self.filter.keeps_all()
     }
 
     fn has_years_split(&self) -> bool {
@@ -119,7 +119,7 @@ impl Loading {
             ),
             Source::Synthetic(generator) => {
                 self.refuse_table_flags(generator)?;
-                made::generate(generator, wanted, self.classes, &self.sieve)
+                made::generate(generator, wanted, self.classes, &self.filter)
             }
             Source::Arrays => Err(absent_arrays()),
         }
@@ -210,7 +210,7 @@ impl Loading {
     fn read_year(&self, wanted: usize, notes: &mut Vec<String>) -> Result<Raw> {
         let path = locate_year()?;
         let raw = file::read(&path, self, wanted, notes)?;
-        if self.sieve.keeps_all() && raw.rows() != wanted.min(YEAR_ROWS) {
+        if self.filter.keeps_all() && raw.rows() != wanted.min(YEAR_ROWS) {
             let cause = format!(
                 "it has {} rows, not YearPredictionMSD's {YEAR_ROWS}; delete it, and fetch again",
                 raw.rows()
@@ -264,7 +264,9 @@ pub(crate) fn read_unlabelled(
             );
             return Err(Error::data(generator, cause));
         }
-        Source::Synthetic(generator) => made::generate(generator, usize::MAX, false, &Sieve::All)?,
+        Source::Synthetic(generator) => {
+            made::generate(generator, usize::MAX, false, &RowFilter::All)?
+        }
     };
     raw.recode.label = Relabel::Zero;
     let storage = if raw.recode.has_categories() && storage == Storage::Auto {

@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::Xxh3Default;
 use super::{Holdout, Loaded, Loading, Side};
 use crate::data::fetch::locate_year;
 use crate::data::input::STANDARD_INPUT;
-use crate::data::{Dataset, Missing, Portion, Shard, Sieve, Source};
+use crate::data::{Dataset, Missing, RankShard, RowFilter, Shard, Source};
 use crate::error::{Error, Result, refuse};
 use crate::peers::Ranks;
 
@@ -53,7 +53,7 @@ impl Loading {
         test_places.iter().for_each(|place| kept[testing[*place as usize]] = true);
         let own_sides: Vec<Side> =
             sides.iter().zip(&kept).filter(|(_, kept)| **kept).map(|(side, _)| *side).collect();
-        let own = Self { sieve: Sieve::Only(kept.into()), ..self.clone() }
+        let own = Self { filter: RowFilter::Only(kept.into()), ..self.clone() }
             .read_source(self.most_rows(), &mut notes);
         let mut raw = ranks.agree(own.and_then(|raw| match raw.rows() == own_sides.len() {
             true => Ok(raw),
@@ -71,7 +71,7 @@ impl Loading {
             .collect();
         let describe = |data: &mut Dataset, all_rows, places, shard| {
             let all_values = ranks.gather(&data.stored_values()).iter().sum();
-            data.set_portion(Portion { ranks, all_rows, all_values, places, shard });
+            data.set_rank_shard(RankShard { ranks, all_rows, all_values, places, shard });
         };
         describe(&mut loaded.train, training.len(), places, shard);
         if let Some(test) = loaded.test.as_mut().filter(|_| !testing.is_empty()) {
@@ -83,7 +83,7 @@ impl Loading {
     /// Each row's side, and a label that sorts as the prepared one will.
     fn survey(&self, centres: bool) -> Result<(Vec<Side>, Vec<f32>)> {
         let labels = Arc::new(Mutex::new(Vec::new()));
-        let raw = Self { sieve: Sieve::Survey(labels.clone()), ..self.clone() }
+        let raw = Self { filter: RowFilter::Survey(labels.clone()), ..self.clone() }
             .read_source(self.most_rows(), &mut Vec::new())?;
         let mut labels: Vec<f32> =
             labels.lock().iter().map(|label| raw.recode.label.apply(*label)).collect();

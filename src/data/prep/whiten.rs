@@ -26,7 +26,7 @@ pub(super) fn axes(
         format!("whitening {features} features")
     });
     // The moments are summed over the ranks, so all must go on, or none.
-    agree(train.portion.as_ref().map(|portion| portion.ranks), fits)?;
+    agree(train.rank_shard.as_ref().map(|rank_shard| rank_shard.ranks), fits)?;
     let Moments { mean, covariance, .. } = Moments::of(train);
     let covariance = covariance.slice_move(s![..features, ..features]);
     let scale_rows = scale.view().insert_axis(Axis(1));

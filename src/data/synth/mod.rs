@@ -13,8 +13,8 @@ use rayon::prelude::*;
 
 use self::text::Text;
 use self::year::Year;
-use super::Sieve;
-use super::pile::Pile;
+use super::RowFilter;
+use super::slabs::RowSlabs;
 use super::{DenseRows, SparsePiece};
 use crate::choice::{self, Choice, Range, Spelling};
 use crate::error::{Error, Result, refuse};
@@ -74,7 +74,7 @@ impl Generator {
         &self,
         wanted: usize,
         labels: [f32; 2],
-        sieve: &Sieve,
+        filter: &RowFilter,
     ) -> Option<Result<Vec<SparsePiece>>> {
         let rows = self.rows.min(wanted);
         Some(match self.family {
@@ -82,8 +82,8 @@ impl Generator {
             _ if rows.max(self.features) >= u32::MAX as usize => {
                 Err(Error::data(self, format!("rows and features must be below {}", u32::MAX)))
             }
-            Family::Sparse(text) => text.generate(rows, self.features, self.seed, labels, sieve),
-            Family::Ratings => ratings::generate(rows, self.features, self.seed, sieve),
+            Family::Sparse(text) => text.generate(rows, self.features, self.seed, labels, filter),
+            Family::Ratings => ratings::generate(rows, self.features, self.seed, filter),
         })
     }
 
@@ -106,16 +106,16 @@ impl Generator {
     }
 
     /// The first `wanted` rows, or all if there are fewer.
-    pub(super) fn generate(&self, wanted: usize, sieve: &Sieve) -> Result<Pile> {
+    pub(super) fn generate(&self, wanted: usize, filter: &RowFilter) -> Result<RowSlabs> {
         let rows = self.rows.min(wanted);
-        DenseRows::check_fits(if sieve.keeps_all() { rows } else { 1 }, self.features)?;
+        DenseRows::check_fits(if filter.keeps_all() { rows } else { 1 }, self.features)?;
         match self.family {
             Family::Year => {
                 let year = Year::new(self.features);
-                self.fill(rows, sieve, |streams, table| year.fill(streams, table))
+                self.fill(rows, filter, |streams, table| year.fill(streams, table))
             }
             Family::Gaussian { noise } => {
-                self.fill(rows, sieve, |streams, table| gaussian::fill(noise, streams, table))
+                self.fill(rows, filter, |streams, table| gaussian::fill(noise, streams, table))
             }
             Family::Sparse(_) | Family::Ratings => refuse!("{self} has sparse rows"),
         }
@@ -125,13 +125,13 @@ impl Generator {
     fn fill(
         &self,
         rows: usize,
-        sieve: &Sieve,
+        filter: &RowFilter,
         fill: impl Fn(Vec<Random>, ArrayViewMut2<f32>) + Sync,
-    ) -> Result<Pile> {
-        let mut pile = Pile::new(self.features).through(sieve);
-        let stride = pile.stride();
+    ) -> Result<RowSlabs> {
+        let mut slabs = RowSlabs::new(self.features).through(filter);
+        let stride = slabs.stride();
         let task_rows = TASK_FLOATS.div_ceil(stride);
-        pile.append(rows, |run, floats| {
+        slabs.append(rows, |run, floats| {
             floats.par_chunks_mut(task_rows * stride).enumerate().for_each(|(task, floats)| {
                 let (first, count) = (run.start + task * task_rows, floats.len() / stride);
                 let stream = |row| random::stream(self.seed, Purpose::Generator, [0, row as u64]);
@@ -143,7 +143,7 @@ impl Generator {
             });
             Ok(())
         })?;
-        Ok(pile)
+        Ok(slabs)
     }
 }
 

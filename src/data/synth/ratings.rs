@@ -4,7 +4,7 @@ use rand::RngExt;
 use rand_distr::StandardNormal;
 use rayon::prelude::*;
 
-use crate::data::{Sieve, SparsePiece};
+use crate::data::{RowFilter, SparsePiece};
 use crate::error::{Result, refuse};
 use crate::memory;
 use crate::random::{self, Purpose};
@@ -22,7 +22,7 @@ pub(super) fn generate(
     rows: usize,
     ids: usize,
     seed: u64,
-    sieve: &Sieve,
+    filter: &RowFilter,
 ) -> Result<Vec<SparsePiece>> {
     if ids < 2 {
         refuse!("synth:ratings needs at least two features: a user and an item");
@@ -43,7 +43,7 @@ pub(super) fn generate(
             let rating = MEAN + user[RANK] + item[RANK] + product + normal(random);
             out.push(rating, pair.into_iter().map(|id| (id as u32, 1.0)));
         }
-        out.through(sieve, piece * PIECE_ROWS)
+        out.through(filter, piece * PIECE_ROWS)
     };
     Ok((0..rows.div_ceil(PIECE_ROWS)).into_par_iter().map(piece).collect())
 }

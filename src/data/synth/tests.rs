@@ -7,7 +7,7 @@ use crate::linalg::symmetric_eigen;
 fn generate(text: &str) -> DenseRows {
     text.parse::<Generator>()
         .unwrap()
-        .generate(usize::MAX, &super::Sieve::All)
+        .generate(usize::MAX, &super::RowFilter::All)
         .unwrap()
         .into_matrix()
         .unwrap()

@@ -4,7 +4,7 @@ use rand::RngExt;
 use rand_distr::StandardNormal;
 use rayon::prelude::*;
 
-use crate::data::Sieve;
+use crate::data::RowFilter;
 use crate::data::SparsePiece;
 use crate::error::Result;
 use crate::memory;
@@ -39,9 +39,9 @@ impl Text {
         features: usize,
         seed: u64,
         label: [f32; 2],
-        sieve: &Sieve,
+        filter: &RowFilter,
     ) -> Result<Vec<SparsePiece>> {
-        let bytes = if sieve.keeps_all() { rows as f64 } else { 0.0 }
+        let bytes = if filter.keeps_all() { rows as f64 } else { 0.0 }
             * (8.0 * self.non_zeros.min(features as f64) + 20.0)
             + 20.0 * features as f64;
         memory::check(bytes, || format!("generating {rows} sparse rows of {features} features"))?;
@@ -54,7 +54,7 @@ impl Text {
                 let is_positive = self.row(&words, random, taken, entries);
                 out.push(label[usize::from(is_positive)], entries.iter().copied());
             }
-            out.through(sieve, piece * piece_rows)
+            out.through(filter, piece * piece_rows)
         };
         let pieces = (0..rows.div_ceil(piece_rows)).into_par_iter();
         Ok(pieces.map_init(|| (vec![false; features], Vec::new()), piece).collect())
@@ -125,7 +125,7 @@ mod tests {
     fn rows_are_unit_and_as_long_and_skewed_as_asked() {
         for (skew, busiest) in [(0.0, 0.0..0.04), (1.0, 0.7..1.01)] {
             let rows = Text { non_zeros: 20.0, skew }
-                .generate(3000, 1000, 0, [0.0, 1.0], &Sieve::All)
+                .generate(3000, 1000, 0, [0.0, 1.0], &RowFilter::All)
                 .unwrap();
             let rows = crate::data::SparseRows::join(rows, 1000).unwrap();
             let (mut uses, mut positives) = (vec![0.0; 1000], 0.0);

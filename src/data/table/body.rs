@@ -9,9 +9,9 @@ use super::row::{Fate, Fault, RowParser, Slot, Values};
 use crate::data::lines::{Block, Lines};
 use crate::data::number::shown;
 use crate::data::offset::Tracker;
-use crate::data::pile::Pile;
 use crate::data::recode::UNSEEN;
 use crate::data::schema::describe;
+use crate::data::slabs::RowSlabs;
 use crate::error::{Error, Result};
 
 /// Cells that make a task worth handing to another thread.
@@ -62,18 +62,18 @@ impl<'a> Body<'a> {
     /// At least one row and at most `wanted`. Of several errors, the earliest is reported.
     pub fn read(
         mut self,
-        mut pile: Pile,
+        mut slabs: RowSlabs,
         lines: Lines,
         first: Block,
         wanted: usize,
         notes: &mut Vec<String>,
-    ) -> Result<Pile> {
+    ) -> Result<RowSlabs> {
         let mut next = self.head.first_row;
         lines.for_each_block(first, |block| {
             while next < block.len() {
-                let count = (block.len() - next).min(wanted - pile.offered);
-                let (stride, is_first) = (pile.stride(), pile.offered == 0);
-                pile.append_some(count, |run, floats| {
+                let count = (block.len() - next).min(wanted - slabs.offered);
+                let (stride, is_first) = (slabs.stride(), slabs.offered == 0);
+                slabs.append_some(count, |run, floats| {
                     let lines = next + run.start..next + run.end;
                     self.parse(block, lines, floats, stride).map_err(|(line, fault)| {
                         let is_first = is_first && line == self.head.first_row;
@@ -81,7 +81,7 @@ impl<'a> Body<'a> {
                     })
                 })?;
                 next += count;
-                if pile.offered == wanted {
+                if slabs.offered == wanted {
                     return Ok(ControlFlow::Break(()));
                 }
             }
@@ -90,7 +90,7 @@ impl<'a> Body<'a> {
         })?;
         for ((noted, said), tally) in NOTED.into_iter().zip(self.tally) {
             let Some((count, line)) = tally else { continue };
-            if noted == Noted::Dropped && pile.offered == 0 {
+            if noted == Noted::Dropped && slabs.offered == 0 {
                 let cause = format!(
                     "every row has a missing value, from line {line} on; --drop can leave out an empty column"
                 );
@@ -104,10 +104,10 @@ impl<'a> Body<'a> {
             }
             notes.push(note);
         }
-        if pile.offered == 0 {
+        if slabs.offered == 0 {
             return Err(Error::data(self.table, "the file has a header but no rows"));
         }
-        Ok(pile)
+        Ok(slabs)
     }
 
     /// Returns how many of the lines are rows, which are left at the start of `floats`.

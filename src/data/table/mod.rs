@@ -20,10 +20,10 @@ pub(super) use self::preamble::Preamble;
 use self::row::{RowParser, Slot};
 use super::lines::{Block, Lines};
 use super::offset::Tracker;
-use super::pile::Pile;
 use super::raw::Raw;
 use super::recode::{Recode, Relabel};
 use super::schema::{Field, Layout, Role, describe};
+use super::slabs::RowSlabs;
 use super::vocabulary::{Vocabulary, spelling_note};
 use super::{Column, Loading, Schema};
 use crate::choice::words;
@@ -96,11 +96,12 @@ pub(super) fn read(
     // A cell takes at least a digit and a separator.
     let most_rows = lines.bytes.filter(|_| loading.trains_on_rows_as_read());
     let most_rows = most_rows.map(|bytes| wanted.min(bytes as usize / (2 * columns.len()) + 1));
-    let pile = Pile::new(parser.label_place()).through(&loading.sieve).expecting_at_most(most_rows);
+    let slabs =
+        RowSlabs::new(parser.label_place()).through(&loading.filter).expecting_at_most(most_rows);
     let numbers = (0..=parser.label_place()).filter(|&place| parser.vocabularies[place].is_none());
-    let mut tracker = Tracker::searching(numbers, &loading.sieve);
+    let mut tracker = Tracker::searching(numbers, &loading.filter);
     let body = Body::new(&head, &parser, &mut tracker, table.clone());
-    let pile = body.read(pile, lines, start.block, wanted, notes)?;
+    let slabs = body.read(slabs, lines, start.block, wanted, notes)?;
 
     let mut sorted = parser.vocabularies.into_iter().map(|it| it.and_then(Vocabulary::sort));
     let classes = sorted.next_back().flatten().unwrap_or_default();
@@ -123,7 +124,7 @@ pub(super) fn read(
     let (offsets, residuals) = tracker.finish(|place| starts[place]);
     let layout = Layout::Table { columns, means: Vec::new() };
     let recode = Recode { places, label: Relabel::by(classes.places), first_index: 0 };
-    let mut raw = Raw::dense(pile, Schema { layout, classes: classes.values, offsets }, recode);
+    let mut raw = Raw::dense(slabs, Schema { layout, classes: classes.values, offsets }, recode);
     raw.residuals = residuals;
     Ok(raw)
 }
@@ -192,7 +193,7 @@ pub(super) fn read_like(
             None => "only a model trained with --missing mean can fill it",
         },
     };
-    let pile = Pile::new(parser.label_place());
+    let slabs = RowSlabs::new(parser.label_place());
     let starts = first_features(training);
     let mut tracker = Tracker::following(&schema.offsets, |column| {
         starts
@@ -201,14 +202,14 @@ pub(super) fn read_like(
             .filter(|&place| test.is_some() || place < parser.label_place())
     });
     let body = Body::new(&head, &parser, &mut tracker, table);
-    let pile = body.read(pile, lines, start.block, usize::MAX, notes)?;
+    let slabs = body.read(slabs, lines, start.block, usize::MAX, notes)?;
     let places =
         training.iter().filter(|field| field.role.is_input()).map(|field| match &field.role {
             Role::OneHot { categories } => Some((0..categories.len() as u32).collect()),
             _ => None,
         });
     let recode = Recode { places: places.collect(), ..Recode::default() };
-    let mut raw = Raw::dense(pile, schema.clone(), recode);
+    let mut raw = Raw::dense(slabs, schema.clone(), recode);
     (_, raw.residuals) = tracker.finish(|place| starts[place]);
     Ok(raw)
 }

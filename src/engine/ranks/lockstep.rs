@@ -3,9 +3,9 @@
 use std::convert::Infallible;
 use std::time::Instant;
 
-use super::{Meter, follow, give_orders, summon};
-use crate::engine::shift::sleep_until;
-use crate::engine::{Referee, Run};
+use super::{Meter, follow, instruct, request_evaluation};
+use crate::engine::timer::sleep_until;
+use crate::engine::{Run, RunControl};
 use crate::metrics::Measured;
 use crate::peers::{Packet, Ranks, Unpacker};
 use crate::schedule::Curve;
@@ -14,14 +14,14 @@ use crate::step::{Server, Sum, Update, Workspace};
 pub(super) fn run(
     run: &Run<'_>,
     ranks: Ranks,
-    referee: Referee<'_>,
+    control: RunControl<'_>,
     meter: &mut Meter<'_>,
 ) -> Measured {
     let (task, link, rank, round_rows) = (run.task, ranks.0, ranks.0.rank(), run.round_rows());
-    let call = |w: &[f32]| summon(ranks, w);
-    let mut referee = referee;
+    let call = |w: &[f32]| request_evaluation(ranks, w);
+    let mut control = control;
     if ranks.is_leader() {
-        referee.monitor.objective.summon = Some(&call);
+        control.monitor.objective.request_evaluation = Some(&call);
     }
     let weights = run.round_weights();
     // An all-reduce sums in an order of its own, which no replay could follow. Nor may the ranks of
@@ -34,18 +34,18 @@ pub(super) fn run(
     let (mut packet, mut inbox, mut lens) = (Packet::default(), Vec::new(), Vec::new());
     loop {
         if ranks.is_leader() {
-            referee.review(server.rows, server.updates, server.searched, &server.w);
-            give_orders(ranks, &referee.orders);
+            control.review(server.rows, server.updates, server.searched, &server.w);
+            instruct(ranks, &control.instructions);
         } else {
-            follow(ranks, &referee.monitor.objective, &mut referee.orders, &mut inbox);
+            follow(ranks, &control.monitor.objective, &mut control.instructions, &mut inbox);
         }
-        if referee.orders.stop {
+        if control.instructions.stop {
             break;
         }
-        referee.clock.resume();
-        meter.shift.resume(&referee.orders);
-        server.step_size = referee.orders.step_size;
-        while server.rows < referee.orders.until {
+        control.clock.resume();
+        meter.timer.resume(&control.instructions);
+        server.step_size = control.instructions.step_size;
+        while server.rows < control.instructions.until {
             let began = Instant::now();
             worker.job(task, &server.w, server.step_size, server.rows, &mut space);
             meter.end_job(began, sleep_until);
@@ -67,7 +67,7 @@ pub(super) fn run(
                 sum.take()
             };
             let Ok(()) = server.search(task, update, |w| {
-                let own = task.model.loss_sum(task.batch(worker.feed.drawn()), w);
+                let own = task.model.loss_sum(task.batch(worker.row_source.drawn()), w);
                 link.all_gather(&packet.clear().number(own.to_bits()).0, &mut inbox, &mut lens);
                 let mut all = Unpacker(&inbox);
                 Ok::<_, Infallible>(
@@ -78,9 +78,9 @@ pub(super) fn run(
             server.commit(task, update, round_rows, 1.0);
         }
     }
-    let mut measured = referee.monitor.finish();
-    measured.ledger.workers.resize_with(weights.len(), Default::default);
-    for log in &mut measured.ledger.workers {
+    let mut measured = control.monitor.finish();
+    measured.stats.workers.resize_with(weights.len(), Default::default);
+    for log in &mut measured.stats.workers {
         log.updates = server.updates;
         log.record(0, server.updates);
     }

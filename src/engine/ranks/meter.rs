@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cluster::{Bandwidth, Cluster, Compute, Latency, NANOS_PER_SECOND};
 use crate::engine::Run;
-use crate::engine::shift::Shift;
+use crate::engine::timer::WorkerTimer;
 use crate::metrics::{Measured, Network};
 use crate::peers::Ranks;
 use crate::store::Waiting;
@@ -15,7 +15,7 @@ use crate::store::Waiting;
 pub(super) struct Meter<'a> {
     run: &'a Run<'a>,
     ranks: Ranks,
-    pub shift: Shift,
+    pub timer: WorkerTimer,
     pub bytes: u64,
     waiting: Waiting,
     network: Cluster,
@@ -40,7 +40,7 @@ impl<'a> Meter<'a> {
         Self {
             run,
             ranks,
-            shift: Shift::new(run, worker),
+            timer: WorkerTimer::new(run, worker),
             bytes: 0,
             waiting,
             network,
@@ -51,7 +51,7 @@ impl<'a> Meter<'a> {
     /// Makes the job that `began` last its drawn time, unless `sleep_until` calls it off.
     pub fn end_job(&mut self, began: Instant, mut sleep_until: impl FnMut(Instant) -> bool) {
         let mut is_whole = true;
-        let ended = self.shift.finish(began, &self.waiting, |end| {
+        let ended = self.timer.finish(began, &self.waiting, |end| {
             is_whole = sleep_until(end);
             is_whole
         });
@@ -85,10 +85,10 @@ impl<'a> Meter<'a> {
     pub fn finish(self, measured: &mut Measured) {
         let (workers, seconds) =
             (self.run.plan.workers, measured.trace.last().map_or(0.0, |point| point.seconds));
-        let mut all = self.ranks.gather(&(self.bytes, self.times, self.shift.log.timeline));
+        let mut all = self.ranks.gather(&(self.bytes, self.times, self.timer.log.timeline));
         let bytes_sent = all.iter().map(|(bytes, ..)| bytes).sum();
         let all = all.split_off(all.len() - workers);
-        for (log, (_, times, timeline)) in measured.ledger.workers.iter_mut().zip(&all) {
+        for (log, (_, times, timeline)) in measured.stats.workers.iter_mut().zip(&all) {
             (log.waited, log.timeline) = ((seconds - times.computing).max(0.0), timeline.clone());
         }
         let mean = |of: &dyn Fn(&Times) -> f64| {

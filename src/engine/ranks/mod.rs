@@ -5,8 +5,8 @@ mod meter;
 mod served;
 
 use self::meter::Meter;
-use super::{Orders, Referee, Run};
-use crate::data::Feed;
+use super::{Instructions, Run, RunControl};
+use crate::data::RowSource;
 use crate::error::Result;
 use crate::kernel::Floats;
 use crate::metrics::Measured;
@@ -23,12 +23,12 @@ mod kind {
     pub const CANCEL: u64 = 3;
 }
 
-pub(super) fn run(run: &Run<'_>, ranks: Ranks, referee: Referee<'_>) -> Result<Measured> {
+pub(super) fn run(run: &Run<'_>, ranks: Ranks, control: RunControl<'_>) -> Result<Measured> {
     let mut meter = Meter::new(run, ranks);
     let led = match run.plan.strategy.is_lockstep() {
-        true => lockstep::run(run, ranks, referee, &mut meter),
-        false if ranks.is_leader() => served::serve(run, ranks, referee, &mut meter),
-        false => served::work(run, ranks, referee, &mut meter),
+        true => lockstep::run(run, ranks, control, &mut meter),
+        false if ranks.is_leader() => served::serve(run, ranks, control, &mut meter),
+        false => served::work(run, ranks, control, &mut meter),
     };
     // Every rank needs the curve to follow the search for a step size, and w to score its test rows.
     let bits: Vec<u32> = bytemuck::cast_slice(&led.w).to_vec();
@@ -41,16 +41,16 @@ pub(super) fn run(run: &Run<'_>, ranks: Ranks, referee: Referee<'_>) -> Result<M
 }
 
 impl Run<'_> {
-    fn feed_on_rank(&self, worker: usize) -> Feed {
-        match self.task.data.portion() {
-            Some(portion) => Feed::Own(self.crew.cursor(
+    fn feed_on_rank(&self, worker: usize) -> RowSource {
+        match self.task.data.rank_shard() {
+            Some(rank_shard) => RowSource::Own(self.batch_plan.cursor(
                 self.plan,
                 self.task.data,
                 worker,
-                portion.shard.clone(),
+                rank_shard.shard.clone(),
                 crate::data::Ahead::Streaming,
             )),
-            None => self.feeds().swap_remove(worker),
+            None => self.row_sources().swap_remove(worker),
         }
     }
 }
@@ -60,18 +60,18 @@ fn tell_all(ranks: Ranks, packet: &Packet) {
 }
 
 /// Has the other ranks, which must be listening, join in the pass that rank 0 is about to make.
-fn summon(ranks: Ranks, w: &[f32]) {
+fn request_evaluation(ranks: Ranks, w: &[f32]) {
     tell_all(ranks, Packet::default().number(kind::EVALUATE).run(w));
 }
 
 /// Ends a pause. Unless the run is over, it returns once every rank is ready.
-fn give_orders(ranks: Ranks, orders: &Orders) {
+fn instruct(ranks: Ranks, instructions: &Instructions) {
     let numbers = [
         kind::ORDERS,
-        orders.stop.into(),
-        orders.until,
-        orders.step_size.base().to_bits(),
-        orders.seconds.to_bits(),
+        instructions.stop.into(),
+        instructions.until,
+        instructions.step_size.base().to_bits(),
+        instructions.seconds.to_bits(),
     ];
     let mut packet = Packet::default();
     numbers.into_iter().for_each(|number| _ = packet.number(number));
@@ -84,7 +84,7 @@ fn give_orders(ranks: Ranks, orders: &Orders) {
 fn follow(
     ranks: Ranks,
     objective: &Objective<'_>,
-    orders: &mut Orders,
+    instructions: &mut Instructions,
     inbox: &mut Vec<u32>,
 ) -> bool {
     loop {
@@ -93,9 +93,9 @@ fn follow(
         match message.number() {
             kind::EVALUATE => _ = objective.by_pass(&Floats::copy_of(message.run())),
             kind::ORDERS => {
-                (orders.stop, orders.until) = (message.number() != 0, message.number());
-                orders.step_size.set_base(f64::from_bits(message.number()));
-                orders.seconds = f64::from_bits(message.number());
+                (instructions.stop, instructions.until) = (message.number() != 0, message.number());
+                instructions.step_size.set_base(f64::from_bits(message.number()));
+                instructions.seconds = f64::from_bits(message.number());
                 ranks.0.barrier();
                 return false;
             }

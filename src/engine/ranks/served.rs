@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::{Meter, follow, give_orders, kind, summon};
-use crate::data::Feed;
-use crate::engine::{Referee, Run};
+use super::{Meter, follow, instruct, kind, request_evaluation};
+use crate::data::RowSource;
+use crate::engine::{Run, RunControl};
 use crate::metrics::Measured;
 use crate::peers::{Packet, Ranks, Unpacker};
-use crate::step::{Hub, Worker, Workspace};
+use crate::step::{ParameterServer, Worker, Workspace};
 use crate::store::Part;
 use crate::strategy::Fate;
 
@@ -61,33 +61,37 @@ struct Proxy {
 pub(super) fn serve(
     run: &Run<'_>,
     ranks: Ranks,
-    referee: Referee<'_>,
+    control: RunControl<'_>,
     meter: &mut Meter<'_>,
 ) -> Measured {
     let (task, workers) = (run.task, run.plan.workers);
     let inbox = Mutex::new(Inbox { ranks, awaited: 0, early: VecDeque::new() });
     let call = |w: &[f32]| {
         inbox.lock().drain();
-        summon(ranks, w);
+        request_evaluation(ranks, w);
     };
-    let mut referee = referee;
-    referee.monitor.objective.summon = Some(&call);
+    let mut control = control;
+    control.monitor.objective.request_evaluation = Some(&call);
     // A shared stream is drawn from in the order that jobs start, so the server deals it out.
-    let deals = task.data.portion().is_none();
-    let feeds = if deals { run.feeds() } else { vec![Feed::Given(Vec::new()); workers] };
-    let proxy =
-        |(number, feed)| Proxy { worker: run.worker(number, feed), has_asked: false, blocks: None };
-    let mut proxies: Vec<Proxy> = feeds.into_iter().enumerate().map(proxy).collect();
+    let deals = task.data.rank_shard().is_none();
+    let row_sources =
+        if deals { run.row_sources() } else { vec![RowSource::Given(Vec::new()); workers] };
+    let proxy = |(number, row_source)| Proxy {
+        worker: run.worker(number, row_source),
+        has_asked: false,
+        blocks: None,
+    };
+    let mut proxies: Vec<Proxy> = row_sources.into_iter().enumerate().map(proxy).collect();
     let (mut hub, mut space, mut packet, mut words) =
         (run.hub(), Workspace::new(task), Packet::default(), Vec::new());
     let mut starting = Vec::new();
 
-    referee.review(0, 0, None, run.initial);
-    give_orders(ranks, &referee.orders);
-    let began = !referee.orders.stop;
+    control.review(0, 0, None, run.initial);
+    instruct(ranks, &control.instructions);
+    let began = !control.instructions.stop;
     inbox.lock().awaited = if began { workers } else { 0 };
-    referee.clock.resume();
-    while !referee.orders.stop {
+    control.clock.resume();
+    while !control.instructions.stop {
         let number = inbox.lock().next(&mut words);
         let (proxy, mut message) = (&mut proxies[number], Unpacker(&words));
         proxy.has_asked = true;
@@ -100,14 +104,14 @@ pub(super) fn serve(
             proxy.worker.unpack(task, &mut message);
             deliver(&mut hub, run, ranks, number, &mut proxy.worker);
             starting.clone_from(&hub.coordinator.released);
-            if hub.rows() >= referee.orders.until {
-                referee.oversee(hub.rows(), hub.server.updates, &hub.server.w);
-                hub.server.step_size = referee.orders.step_size;
+            if hub.rows() >= control.instructions.until {
+                control.oversee(hub.rows(), hub.server.updates, &hub.server.w);
+                hub.server.step_size = control.instructions.step_size;
             }
         }
         for number in starting.drain(..).map(|number| number as usize) {
             let proxy = &mut proxies[number];
-            if !referee.orders.stop
+            if !control.instructions.stop
                 && hub.coordinator.is_ready(number)
                 && std::mem::take(&mut proxy.has_asked)
             {
@@ -122,12 +126,18 @@ pub(super) fn serve(
     if began {
         super::tell_all(ranks, packet.clear().number(kind::CANCEL));
         inbox.lock().drain();
-        give_orders(ranks, &referee.orders);
+        instruct(ranks, &control.instructions);
     }
-    Measured { ledger: hub.ledger, events: hub.events, ..referee.monitor.finish() }
+    Measured { stats: hub.stats, events: hub.events, ..control.monitor.finish() }
 }
 
-fn deliver(hub: &mut Hub<'_>, run: &Run<'_>, ranks: Ranks, number: usize, worker: &mut Worker) {
+fn deliver(
+    hub: &mut ParameterServer<'_>,
+    run: &Run<'_>,
+    ranks: Ranks,
+    number: usize,
+    worker: &mut Worker,
+) {
     if hub.arrive(number, worker, worker.job_rows(run.task)) == Fate::Apply
         && hub.coordinator.policy.barrier
     {
@@ -139,7 +149,7 @@ fn deliver(hub: &mut Hub<'_>, run: &Run<'_>, ranks: Ranks, number: usize, worker
 }
 
 fn pack_start(
-    hub: &Hub<'_>,
+    hub: &ParameterServer<'_>,
     run: &Run<'_>,
     proxy: &mut Proxy,
     deals: bool,
@@ -159,7 +169,7 @@ fn pack_start(
         .number(kind::START)
         .number(server.rows)
         .number(server.step_size.base().to_bits());
-    packet.run(proxy.worker.feed.drawn().rows);
+    packet.run(proxy.worker.row_source.drawn().rows);
     proxy.worker.read(task, space, |drawn, seen| {
         if deals { drawn } else { asked.unwrap_or(Part::All) }.read(&server.w, seen);
         packet.run(seen);
@@ -169,19 +179,21 @@ fn pack_start(
 pub(super) fn work(
     run: &Run<'_>,
     ranks: Ranks,
-    mut referee: Referee<'_>,
+    mut control: RunControl<'_>,
     meter: &mut Meter<'_>,
 ) -> Measured {
-    let (task, number, objective) = (run.task, ranks.0.rank() - 1, referee.monitor.objective);
-    let is_dealt = task.data.portion().is_none();
-    let mut worker = run
-        .worker(number, if is_dealt { Feed::Given(Vec::new()) } else { run.feed_on_rank(number) });
+    let (task, number, objective) = (run.task, ranks.0.rank() - 1, control.monitor.objective);
+    let is_dealt = task.data.rank_shard().is_none();
+    let mut worker = run.worker(
+        number,
+        if is_dealt { RowSource::Given(Vec::new()) } else { run.feed_on_rank(number) },
+    );
     let (mut space, mut packet, mut inbox, mut has_worked) =
         (Workspace::new(task), Packet::default(), Vec::new(), false);
-    let orders = &mut referee.orders;
-    follow(ranks, &objective, orders, &mut inbox);
-    meter.shift.resume(orders);
-    while !orders.stop {
+    let instructions = &mut control.instructions;
+    follow(ranks, &objective, instructions, &mut inbox);
+    meter.timer.resume(instructions);
+    while !instructions.stop {
         if !is_dealt {
             worker.draw(task, &mut space);
         }
@@ -191,21 +203,21 @@ pub(super) fn work(
             worker.pack(task, &mut packet);
         }
         ranks.0.send(0, &packet.0);
-        if !follow(ranks, &objective, orders, &mut inbox) {
+        if !follow(ranks, &objective, instructions, &mut inbox) {
             break;
         }
         meter.count_round_trip(packet.bytes(), size_of_val(&inbox[..]));
 
         let (began, mut start) = (Instant::now(), Unpacker(&inbox));
         let (_, rows) = (start.number(), start.number());
-        orders.step_size.set_base(f64::from_bits(start.number()));
+        instructions.step_size.set_base(f64::from_bits(start.number()));
         let dealt: &[u32] = start.run();
-        if let Feed::Given(rows) = &mut worker.feed {
+        if let RowSource::Given(rows) = &mut worker.row_source {
             dealt.clone_into(rows);
             worker.draw(task, &mut space);
         }
         worker.read(task, &space, |_, seen| seen.assign(start.run()));
-        worker.compute(task, orders.step_size, rows, &mut space);
+        worker.compute(task, instructions.step_size, rows, &mut space);
         has_worked = true;
         meter.end_job(began, |end| {
             let most = if run.plan.strategy.policy(run.plan.workers).barrier {
@@ -217,5 +229,5 @@ pub(super) fn work(
             !ranks.0.has_message(0)
         });
     }
-    referee.monitor.finish()
+    control.monitor.finish()
 }

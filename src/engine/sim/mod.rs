@@ -1,50 +1,53 @@
 //! The simulator: real gradients on real data, in an order that no real clock decides.
 
-mod agenda;
+mod queue;
 mod replay;
 mod timed;
 
-use super::{Referee, Run};
+use super::{Run, RunControl};
 use crate::error::Result;
 use crate::metrics::Measured;
-use crate::step::{Hub, Worker, Workspace};
+use crate::step::{ParameterServer, Worker, Workspace};
 use crate::strategy::Fate;
 
-pub(super) fn run(run: &Run<'_>, referee: Referee<'_>) -> Result<Measured> {
-    let workers =
-        run.feeds().into_iter().enumerate().map(|(number, feed)| run.worker(number, feed));
-    let mut world = World {
+pub(super) fn run(run: &Run<'_>, control: RunControl<'_>) -> Result<Measured> {
+    let workers = run
+        .row_sources()
+        .into_iter()
+        .enumerate()
+        .map(|(number, row_source)| run.worker(number, row_source));
+    let mut simulation = Simulation {
         run,
         hub: run.hub(),
         workers: workers.collect(),
         space: Workspace::new(run.task),
-        referee,
+        control,
         searches: 0,
         is_foreseen: false,
     };
-    world.review(0.0);
+    simulation.review(0.0);
     match &run.plan.replay {
-        Some(record) => replay::follow(&mut world, record)?,
-        None => timed::simulate(&mut world),
+        Some(record) => replay::follow(&mut simulation, record)?,
+        None => timed::simulate(&mut simulation),
     }
-    let World { hub: Hub { ledger, events, .. }, referee, .. } = world;
-    Ok(Measured { ledger, events, ..referee.monitor.finish() })
+    let Simulation { hub: ParameterServer { stats, events, .. }, control, .. } = simulation;
+    Ok(Measured { stats, events, ..control.monitor.finish() })
 }
 
 /// All of a run but its time.
-struct World<'a, 'r> {
+struct Simulation<'a, 'r> {
     run: &'a Run<'a>,
-    hub: Hub<'a>,
+    hub: ParameterServer<'a>,
     workers: Vec<Worker>,
     space: Workspace,
-    referee: Referee<'r>,
+    control: RunControl<'r>,
     /// Evaluations that the latest line search made.
     searches: usize,
     /// Whether a job's rows are fetched shortly before it starts, and not when the one before does.
     is_foreseen: bool,
 }
 
-impl World<'_, '_> {
+impl Simulation<'_, '_> {
     /// A job's result depends only on what it reads, so it is computed at once and delivered later.
     #[inline]
     fn start(&mut self, number: usize) {
@@ -52,7 +55,7 @@ impl World<'_, '_> {
         let (task, server, worker) = (self.run.task, &self.hub.server, &mut self.workers[number]);
         worker.job(task, &server.w, server.step_size, server.rows, &mut self.space);
         if !self.is_foreseen {
-            task.data.prefetch(worker.feed.upcoming());
+            task.data.prefetch(worker.row_source.upcoming());
         }
     }
 
@@ -68,7 +71,7 @@ impl World<'_, '_> {
                 self.searches += 1;
                 self.workers
                     .iter()
-                    .map(|worker| task.model.loss_sum(task.batch(worker.feed.drawn()), w))
+                    .map(|worker| task.model.loss_sum(task.batch(worker.row_source.drawn()), w))
                     .sum()
             });
         }
@@ -77,19 +80,19 @@ impl World<'_, '_> {
 
     #[inline]
     fn is_review_due(&self) -> bool {
-        self.hub.rows() >= self.referee.orders.until
+        self.hub.rows() >= self.control.instructions.until
     }
 
     fn is_over(&self) -> bool {
-        self.referee.orders.stop
+        self.control.instructions.stop
     }
 
     /// Returns the seconds that the bold driver's pass held everyone up.
     fn review(&mut self, seconds: f64) -> f64 {
         let (rows, server) = (self.hub.rows(), &mut self.hub.server);
-        self.referee.clock.set(seconds);
-        self.referee.review(rows, server.updates, server.searched, &server.w);
-        server.step_size = self.referee.orders.step_size;
-        self.referee.clock.seconds() - seconds
+        self.control.clock.set(seconds);
+        self.control.review(rows, server.updates, server.searched, &server.w);
+        server.step_size = self.control.instructions.step_size;
+        self.control.clock.seconds() - seconds
     }
 }

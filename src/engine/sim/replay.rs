@@ -1,30 +1,30 @@
 //! Following a record's order.
 
-use super::World;
+use super::Simulation;
 use crate::error::{Error, Result};
-use crate::metrics::{Happening, Record, Stop};
+use crate::metrics::{EventKind, Record, Stop};
 
 /// The strategy's own state machine checks every event, so a record that does not fit is refused.
-pub(super) fn follow(world: &mut World<'_, '_>, record: &Record) -> Result<()> {
-    world.hub.ledger.is_untimed = true;
-    let epoch_rows = world.referee.monitor.grid.epoch_rows as f64;
-    let review = |world: &mut World<'_, '_>| {
-        world.review(record.seconds_at(world.hub.rows() as f64 / epoch_rows))
+pub(super) fn follow(simulation: &mut Simulation<'_, '_>, record: &Record) -> Result<()> {
+    simulation.hub.stats.is_untimed = true;
+    let epoch_rows = simulation.control.monitor.grid.epoch_rows as f64;
+    let review = |simulation: &mut Simulation<'_, '_>| {
+        simulation.review(record.seconds_at(simulation.hub.rows() as f64 / epoch_rows))
     };
     let mut cancellations = Vec::new().into_iter();
-    for (at, (happening, worker)) in record.content.events.iter().enumerate() {
-        if world.is_over() {
+    for (at, (kind, worker)) in record.content.events.iter().enumerate() {
+        if simulation.is_over() {
             return Ok(());
         }
-        let coordinator = &world.hub.coordinator;
-        match (happening, cancellations.next()) {
-            (Happening::Cancellation, Some(due)) if due as usize == worker => {}
-            (Happening::Start, None) if coordinator.is_ready(worker) => world.start(worker),
-            (Happening::Arrival, None) if coordinator.is_running(worker) => {
-                world.arrive(worker);
-                cancellations = world.hub.coordinator.cancelled.clone().into_iter();
-                if world.is_review_due() {
-                    review(world);
+        let coordinator = &simulation.hub.coordinator;
+        match (kind, cancellations.next()) {
+            (EventKind::Cancellation, Some(due)) if due as usize == worker => {}
+            (EventKind::Start, None) if coordinator.is_ready(worker) => simulation.start(worker),
+            (EventKind::Arrival, None) if coordinator.is_running(worker) => {
+                simulation.arrive(worker);
+                cancellations = simulation.hub.coordinator.cancelled.clone().into_iter();
+                if simulation.is_review_due() {
+                    review(simulation);
                 }
             }
             _ => {
@@ -33,15 +33,15 @@ pub(super) fn follow(world: &mut World<'_, '_>, record: &Record) -> Result<()> {
             }
         }
     }
-    let (reached, recorded) = (world.hub.rows() as f64 / epoch_rows, record.last_epoch());
-    if reached < recorded && !world.is_over() {
+    let (reached, recorded) = (simulation.hub.rows() as f64 / epoch_rows, record.last_epoch());
+    if reached < recorded && !simulation.is_over() {
         let cause = format!(
             "this record is cut short: its events end at epoch {reached:.3}, and its run at \
              {recorded:.3}"
         );
         return Err(Error::data(record, cause));
     }
-    world.referee.monitor.stop_for(Stop::Epochs);
-    review(world);
+    simulation.control.monitor.stop_for(Stop::Epochs);
+    review(simulation);
     Ok(())
 }

@@ -6,29 +6,29 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 
-use super::shift::Shift;
-use super::{Orders, Referee, Run};
+use super::timer::WorkerTimer;
+use super::{Instructions, Run, RunControl};
 use crate::error::{Error, Result};
 use crate::machine::{pin, topology};
-use crate::metrics::{Ledger, Measured, WorkerLog};
+use crate::metrics::{Measured, WorkerLog, WorkerStats};
 use crate::store::{Abandoned, Barrier, Waiting};
 
 /// Threads that live for the whole run, and their referee.
-pub(super) struct Team<'a> {
+pub(super) struct WorkerThreads<'a> {
     run: &'a Run<'a>,
     pub waiting: Waiting,
-    pub referee: Mutex<Referee<'a>>,
+    pub control: Mutex<RunControl<'a>>,
     barrier: Barrier,
     placement: Vec<usize>,
 }
 
-impl<'a> Team<'a> {
-    pub fn new(run: &'a Run<'a>, referee: Referee<'a>) -> Self {
+impl<'a> WorkerThreads<'a> {
+    pub fn new(run: &'a Run<'a>, control: RunControl<'a>) -> Self {
         let plan = run.plan;
         Self {
             run,
             waiting: Waiting::new(plan.workers > topology().logical_cores),
-            referee: Mutex::new(referee),
+            control: Mutex::new(control),
             barrier: Barrier::new(plan.workers),
             placement: topology().placement(plan.pin),
         }
@@ -38,7 +38,7 @@ impl<'a> Team<'a> {
     pub fn run<T: Send>(
         self,
         inputs: Vec<T>,
-        work: impl Fn(&Self, &mut Shift, T) -> Result<(), Abandoned> + Sync,
+        work: impl Fn(&Self, &mut WorkerTimer, T) -> Result<(), Abandoned> + Sync,
     ) -> Result<Measured> {
         let failure = Mutex::new(None);
         let fail = |cause: String| {
@@ -48,16 +48,16 @@ impl<'a> Team<'a> {
         let mut logs = vec![WorkerLog::default(); inputs.len()];
         thread::scope(|scope| {
             for (number, (input, log)) in inputs.into_iter().zip(&mut logs).enumerate() {
-                let (team, work) = (&self, &work);
+                let (threads, work) = (&self, &work);
                 let guarded = move || {
-                    let mut shift = Shift::new(team.run, number);
-                    shift.log.cpu = pin(&team.placement, number);
+                    let mut timer = WorkerTimer::new(threads.run, number);
+                    timer.log.cpu = pin(&threads.placement, number);
                     if let Err(panic) =
-                        catch_unwind(AssertUnwindSafe(|| work(team, &mut shift, input)))
+                        catch_unwind(AssertUnwindSafe(|| work(threads, &mut timer, input)))
                     {
                         fail(format!("worker {number} panicked: {}", message_of(&*panic)));
                     }
-                    *log = shift.log;
+                    *log = timer.log;
                 };
                 let named = thread::Builder::new().name(format!("worker {number}"));
                 if let Err(cause) = named.spawn_scoped(scope, guarded) {
@@ -68,8 +68,8 @@ impl<'a> Team<'a> {
         match failure.into_inner() {
             Some(cause) => Err(Error::Worker(cause)),
             None => Ok(Measured {
-                ledger: Ledger::of(logs),
-                ..self.referee.into_inner().monitor.finish()
+                stats: WorkerStats::of(logs),
+                ..self.control.into_inner().monitor.finish()
             }),
         }
     }
@@ -78,20 +78,20 @@ impl<'a> Team<'a> {
     /// clock. The clock starts again once all are awake.
     pub fn meet(
         &self,
-        shift: &mut Shift,
-        business: impl FnOnce(&mut Referee<'a>),
-    ) -> Result<Orders, Abandoned> {
+        timer: &mut WorkerTimer,
+        business: impl FnOnce(&mut RunControl<'a>),
+    ) -> Result<Instructions, Abandoned> {
         let arrived = Instant::now();
-        self.barrier.meet(&self.waiting, true, || business(&mut self.referee.lock()))?;
-        let orders = self.referee.lock().orders;
-        if orders.rows > 0 {
-            shift.log.waited += (orders.paused_at - arrived).as_secs_f64();
+        self.barrier.meet(&self.waiting, true, || business(&mut self.control.lock()))?;
+        let instructions = self.control.lock().instructions;
+        if instructions.rows > 0 {
+            timer.log.waited += (instructions.paused_at - arrived).as_secs_f64();
         }
-        if !orders.stop {
-            self.barrier.meet(&self.waiting, false, || self.referee.lock().clock.resume())?;
+        if !instructions.stop {
+            self.barrier.meet(&self.waiting, false, || self.control.lock().clock.resume())?;
         }
-        shift.resume(&orders);
-        Ok(orders)
+        timer.resume(&instructions);
+        Ok(instructions)
     }
 }
 

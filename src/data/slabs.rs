@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{DenseRows, Sieve};
+use super::{DenseRows, RowFilter};
 use crate::error::{Error, Result};
 use crate::memory;
 
@@ -14,20 +14,20 @@ pub(super) const SLABS_IN_FLIGHT: usize = 4;
 /// A growing table, kept in slabs that are freed one by one as the final matrices fill.
 ///
 /// One buffer would have to be held twice whenever it grew, or was split.
-pub(super) struct Pile {
+pub(super) struct RowSlabs {
     slabs: Vec<DenseRows>,
     rows: usize,
     features: usize,
     per_slab: usize,
-    sieve: Sieve,
+    filter: RowFilter,
     /// The rows that it was given, kept or not.
     pub offered: usize,
 }
 
-impl Pile {
+impl RowSlabs {
     pub fn new(features: usize) -> Self {
         let per_slab = (SLAB_BYTES / size_of::<f32>() / DenseRows::stride_for(features)).max(1);
-        Self { slabs: Vec::new(), rows: 0, features, per_slab, sieve: Sieve::All, offered: 0 }
+        Self { slabs: Vec::new(), rows: 0, features, per_slab, filter: RowFilter::All, offered: 0 }
     }
 
     /// Uses one slab, if so many rows would fit, for a table that can be trained on where it lies.
@@ -37,8 +37,8 @@ impl Pile {
         Self { per_slab: rows.filter(fits).unwrap_or(0).max(self.per_slab), ..self }
     }
 
-    pub fn through(self, sieve: &Sieve) -> Self {
-        Self { sieve: sieve.clone(), ..self }
+    pub fn through(self, filter: &RowFilter) -> Self {
+        Self { filter: filter.clone(), ..self }
     }
 
     pub fn stride(&self) -> usize {
@@ -74,9 +74,9 @@ impl Pile {
             let run = (count - done).min(per_slab - used);
             let floats = &mut self.slabs[slab].floats_mut()[used * stride..][..run * stride];
             let filled = fill(done..done + run, floats)?;
-            let mut kept = if self.sieve.keeps_all() { filled } else { 0 };
+            let mut kept = if self.filter.keeps_all() { filled } else { 0 };
             for row in (kept..filled).map(|row| row * stride) {
-                if self.sieve.keeps(self.offered + row / stride, floats[row + self.features]) {
+                if self.filter.keeps(self.offered + row / stride, floats[row + self.features]) {
                     floats.copy_within(row..row + stride, kept * stride);
                     kept += 1;
                 }

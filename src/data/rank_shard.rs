@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use crate::peers::Ranks;
 
 /// What a rank knows of the whole set.
-pub(crate) struct Portion {
+pub(crate) struct RankShard {
     pub ranks: Ranks,
     pub all_rows: usize,
     pub all_values: usize,
@@ -19,7 +19,7 @@ pub(crate) struct Portion {
 
 /// Which rows a reader keeps, of those that it has checked.
 #[derive(Clone, Debug, Default)]
-pub(crate) enum Sieve {
+pub(crate) enum RowFilter {
     #[default]
     All,
     /// None, but it notes their labels.
@@ -27,7 +27,7 @@ pub(crate) enum Sieve {
     Only(Arc<[bool]>),
 }
 
-impl Sieve {
+impl RowFilter {
     pub(super) fn keeps_all(&self) -> bool {
         matches!(self, Self::All)
     }
@@ -54,7 +54,7 @@ impl Sieve {
 }
 
 /// Only a sieve that keeps everything equals another.
-impl PartialEq for Sieve {
+impl PartialEq for RowFilter {
     fn eq(&self, other: &Self) -> bool {
         self.keeps_all() && other.keeps_all()
     }

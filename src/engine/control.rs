@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use super::Run;
-use super::team::pool_for;
+use super::threads::pool_for;
 use crate::error::Result;
 use crate::kernel::Floats;
 use crate::metrics::{Clock, Monitor, Stamp};
@@ -11,7 +11,7 @@ use crate::schedule::{Curve, StepSize};
 
 /// What the workers do next.
 #[derive(Clone, Copy)]
-pub(super) struct Orders {
+pub(super) struct Instructions {
     pub stop: bool,
     /// The rows done at the latest review.
     pub rows: u64,
@@ -23,10 +23,10 @@ pub(super) struct Orders {
     pub step_size: StepSize,
 }
 
-pub(super) struct Referee<'a> {
+pub(super) struct RunControl<'a> {
     pub monitor: Monitor<'a>,
     pub clock: Clock,
-    pub orders: Orders,
+    pub instructions: Instructions,
     driver: Option<BoldDriver>,
 }
 
@@ -38,7 +38,7 @@ struct BoldDriver {
     pool: rayon::ThreadPool,
 }
 
-impl<'a> Referee<'a> {
+impl<'a> RunControl<'a> {
     pub fn new(run: &Run<'_>, monitor: Monitor<'a>) -> Result<Self> {
         let driver = match run.plan.curve {
             Curve::BoldDriver { up, down } => Some(BoldDriver {
@@ -50,7 +50,7 @@ impl<'a> Referee<'a> {
             }),
             _ => None,
         };
-        let orders = Orders {
+        let instructions = Instructions {
             stop: false,
             rows: 0,
             seconds: 0.0,
@@ -58,7 +58,7 @@ impl<'a> Referee<'a> {
             until: 0,
             step_size: run.step_size,
         };
-        Ok(Self { monitor, clock: run.clock(), orders, driver })
+        Ok(Self { monitor, clock: run.clock(), instructions, driver })
     }
 
     /// Reviews a run whose workers all stand still. It leaves the clock stopped.
@@ -66,12 +66,12 @@ impl<'a> Referee<'a> {
     /// `searched` is the step size, if a line search chose it.
     pub fn review(&mut self, rows: u64, updates: u64, searched: Option<f32>, w: &[f32]) {
         self.clock.pause();
-        self.orders.paused_at = Instant::now();
+        self.instructions.paused_at = Instant::now();
         let seconds = self.clock.seconds();
         if rows > 0 {
             self.drive(rows, w);
         }
-        let lr = searched.or(Some(self.orders.step_size.at(rows)));
+        let lr = searched.or(Some(self.instructions.step_size.at(rows)));
         // Twice, because the first evaluation may end the run between two points of the grid.
         for _ in 0..2 {
             self.monitor.visit(Stamp { rows, updates, seconds, lr }, |copy| copy.assign(w));
@@ -81,8 +81,8 @@ impl<'a> Referee<'a> {
         if rows == 0 {
             self.drive(rows, w);
         }
-        (self.orders.rows, self.orders.seconds) = (rows, self.clock.seconds());
-        self.give_orders(rows);
+        (self.instructions.rows, self.instructions.seconds) = (rows, self.clock.seconds());
+        self.instruct(rows);
     }
 
     /// Looks at a run whose parameters are locked, though its workers run on.
@@ -103,22 +103,22 @@ impl<'a> Referee<'a> {
 
     /// Takes a snapshot, if one is due, while the workers run on.
     pub fn glance(&mut self, rows: u64, updates: u64, copy: impl FnOnce(&mut Floats)) {
-        let lr = Some(self.orders.step_size.at(rows));
+        let lr = Some(self.instructions.step_size.at(rows));
         self.monitor.visit(Stamp { rows, updates, seconds: self.clock.seconds(), lr }, copy);
-        self.give_orders(rows);
+        self.instruct(rows);
     }
 
     /// Under Hogwild no thread can stop the clock, so this evaluates with it running, if at all.
     pub fn settle_if_impatient(&mut self, rows: u64) {
         if self.monitor.is_impatient() {
             self.monitor.settle();
-            self.give_orders(rows);
+            self.instruct(rows);
         }
     }
 
-    fn give_orders(&mut self, rows: u64) {
-        self.orders.stop = self.monitor.is_stopping();
-        self.orders.until = self.monitor.next_visit(rows).min(self.driver_due());
+    fn instruct(&mut self, rows: u64) {
+        self.instructions.stop = self.monitor.is_stopping();
+        self.instructions.until = self.monitor.next_visit(rows).min(self.driver_due());
     }
 
     fn driver_due(&self) -> u64 {
@@ -134,7 +134,7 @@ impl<'a> Referee<'a> {
         }
         let value = driver.pool.install(|| self.clock.charge(|| objective.by_pass(w)));
         if let Some(previous) = driver.previous.replace(value) {
-            let step_size = &mut self.orders.step_size;
+            let step_size = &mut self.instructions.step_size;
             step_size.set_base(
                 step_size.base() * if value < previous { driver.up } else { driver.down },
             );

@@ -11,14 +11,14 @@ type Event = u128;
 
 /// Every event in `soon` comes before the rest.
 #[derive(Default)]
-pub(super) struct Agenda {
+pub(super) struct EventQueue {
     soon: VecDeque<Event>,
     /// Events that were added in order, as all are when job times are fixed.
     in_order: VecDeque<Event>,
     others: BinaryHeap<Reverse<Event>>,
 }
 
-impl Agenda {
+impl EventQueue {
     /// `time` is not negative.
     #[inline]
     pub fn push(&mut self, time: f64, worker: usize) {
@@ -80,18 +80,18 @@ mod tests {
     fn events_leave_by_time_then_worker() {
         let random = &mut random::stream(0, Purpose::Timing, [0, 0]);
         for (workers, longest) in [(1, 5), (5, 3), (40, 1), (40, 4), (300, 1000)] {
-            let (mut agenda, mut sorted) = (Agenda::default(), BTreeSet::new());
+            let (mut queue, mut sorted) = (EventQueue::default(), BTreeSet::new());
             let (mut now, mut idle) = (0, Vec::from_iter(0..workers));
             for _ in 0..3000 {
                 if sorted.is_empty() || random::below(random, 3) > 0 {
                     for worker in idle.drain(..) {
                         let time = now + random::below(random, longest);
-                        agenda.push(time as f64, worker);
+                        queue.push(time as f64, worker);
                         sorted.insert((time, worker));
                     }
                 }
                 let (time, worker) = sorted.pop_first().unwrap();
-                assert_eq!(agenda.pop(), Some((time as f64, worker)));
+                assert_eq!(queue.pop(), Some((time as f64, worker)));
                 idle.push(worker);
                 now = time;
             }

@@ -6,26 +6,26 @@ use parking_lot::Mutex;
 
 use super::run::Batching;
 use super::{Engine, Plan};
-use crate::data::{Ahead, Cursor, Dataset, Feed, Order, Shard, share, stratify};
+use crate::data::{Ahead, Cursor, Dataset, Order, RowSource, Shard, share, stratify};
 use crate::error::{Result, refuse};
 use crate::kernel::LOOKAHEAD;
 use crate::machine::topology;
 use crate::memory;
 use crate::metrics::{Warning, WarningKind};
-use crate::strategy::{Kind, Remedy};
+use crate::strategy::{CompensationKind, Kind};
 use crate::text::figure;
 
 /// Up to this many rows, a worker that must wait for others fetches its whole next job meanwhile.
 const SHORT_JOB: usize = 64;
 
 /// The rows of each worker's batch.
-pub(crate) struct Crew {
+pub(crate) struct BatchPlan {
     pub batches: Vec<usize>,
     pub warnings: Vec<Warning>,
     has_classes: bool,
 }
 
-impl Crew {
+impl BatchPlan {
     pub fn new(plan: &Plan, rows: usize, has_classes: bool) -> Result<Self> {
         let (workers, shards) = (plan.workers, plan.shard.count(plan.workers));
         if shards > rows {
@@ -60,8 +60,8 @@ impl Crew {
         }
         warnings
             .extend(plan.substitution().map(|what| Warning::new(WarningKind::Substitution, what)));
-        let mut crew = Self { batches, warnings, has_classes };
-        let queued = crew.total_batch() as f64 * plan.batches_per_job() as f64;
+        let mut batch_plan = Self { batches, warnings, has_classes };
+        let queued = batch_plan.total_batch() as f64 * plan.batches_per_job() as f64;
         let copies = if plan.draws_in_turn() { workers as f64 } else { 1.0 };
         memory::check(copies * (queued + rows as f64) * size_of::<u32>() as f64, || {
             "the order of the rows, for these --workers, --batch and --local-steps,".to_owned()
@@ -82,14 +82,14 @@ impl Crew {
                  --local-steps or more --epochs",
                 figure(first_update)
             );
-            crew.warnings.push(Warning::new(WarningKind::Substitution, message));
+            batch_plan.warnings.push(Warning::new(WarningKind::Substitution, message));
         }
         if plan.keeps_record && plan.limits.max_seconds.is_none() {
             memory::check(jobs * 10.0 * size_of::<u32>() as f64, || {
                 format!("recording {jobs} jobs")
             })?;
         }
-        Ok(crew)
+        Ok(batch_plan)
     }
 
     pub fn total_batch(&self) -> usize {
@@ -119,7 +119,7 @@ impl Crew {
     }
 
     /// Each worker's supply of rows.
-    pub fn feeds(&self, plan: &Plan, data: &Dataset) -> Vec<Feed> {
+    pub fn row_sources(&self, plan: &Plan, data: &Dataset) -> Vec<RowSource> {
         let mut shards = plan.shard.split(data, plan.workers, plan.seed);
         let cursor = |shard, rows, ahead| self.cursor(plan, data, shard, rows, ahead);
         let steps = plan.batches_per_job();
@@ -131,7 +131,7 @@ impl Crew {
             let own = |(shard, rows)| {
                 let job = self.batches[shard] * steps;
                 let is_divided = is_shown && plan.engine == Engine::Threads;
-                Feed::Own(cursor(
+                RowSource::Own(cursor(
                     shard,
                     rows,
                     if is_divided { Ahead::Divided(job) } else { ahead(job) },
@@ -145,7 +145,8 @@ impl Crew {
                 shards.remove(0),
                 Ahead::Shown(if plan.engine == Engine::Sim { LOOKAHEAD } else { 0 }),
             )));
-            let shared = |_| Feed::Shared { cursor: cursor.clone(), rows: Vec::new(), count: 0 };
+            let shared =
+                |_| RowSource::Shared { cursor: cursor.clone(), rows: Vec::new(), count: 0 };
             return self.batches.iter().map(shared).collect();
         }
         let round = self.total_batch() * steps;
@@ -153,7 +154,7 @@ impl Crew {
         let in_turn = |batch: &usize| {
             let before = end;
             end += batch * steps;
-            Feed::InTurn { cursor: cursor.clone(), before, round, count: 0 }
+            RowSource::InTurn { cursor: cursor.clone(), before, round, count: 0 }
         };
         self.batches.iter().map(in_turn).collect()
     }
@@ -177,7 +178,7 @@ impl Plan {
             (Kind::Hogwild(_), Engine::Sim) => {
                 Some("the simulator has no races, so hogwild runs as async")
             }
-            (Kind::Sync { .. }, _) if self.remedy != Remedy::None => Some(
+            (Kind::Sync { .. }, _) if self.compensation != CompensationKind::None => Some(
                 "--compensate changes nothing under sync, where every update that counts is fresh",
             ),
             _ => None,

@@ -8,7 +8,7 @@ use super::Cursor;
 use crate::kernel::Drawn;
 
 #[derive(Clone)]
-pub(crate) enum Feed {
+pub(crate) enum RowSource {
     /// The worker's own shard.
     Own(Cursor),
     /// A shared stream that the workers draw from in a fixed order. Each follows a copy of it, and
@@ -21,7 +21,7 @@ pub(crate) enum Feed {
     Given(Vec<u32>),
 }
 
-impl Feed {
+impl RowSource {
     #[inline]
     pub fn advance(&mut self, wanted: usize) {
         match self {

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Orders, Run};
+use super::{Instructions, Run};
 use crate::cluster::{JobTimer, NANOS_PER_SECOND};
 use crate::metrics::WorkerLog;
 use crate::store::Waiting;
@@ -12,7 +12,7 @@ pub(super) const FAILURE_POLL: Duration = Duration::from_millis(100);
 /// A sleep overshoots by about this much, so the end of a pause is spent yielding.
 const SLEEP_SLACK: Duration = Duration::from_micros(80);
 
-pub(super) struct Shift {
+pub(super) struct WorkerTimer {
     pub number: usize,
     pub log: WorkerLog,
     timer: Option<JobTimer>,
@@ -20,7 +20,7 @@ pub(super) struct Shift {
     origin: (Instant, f64),
 }
 
-impl Shift {
+impl WorkerTimer {
     pub fn new(run: &Run<'_>, number: usize) -> Self {
         Self {
             number,
@@ -31,8 +31,8 @@ impl Shift {
     }
 
     /// The training clock has just started again.
-    pub fn resume(&mut self, orders: &Orders) {
-        self.origin = (Instant::now(), orders.seconds);
+    pub fn resume(&mut self, instructions: &Instructions) {
+        self.origin = (Instant::now(), instructions.seconds);
     }
 
     /// Whether its next job must be timed, whatever sampling says.
