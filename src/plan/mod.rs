@@ -9,6 +9,8 @@ mod problem;
 mod replay;
 mod run;
 mod setting;
+#[cfg(test)]
+mod tests;
 mod values;
 
 pub(crate) use batches::BatchPlan;

@@ -6,6 +6,8 @@ mod hub;
 mod long_sum;
 mod penalty;
 mod server;
+#[cfg(test)]
+mod tests;
 mod update;
 mod worker;
 
