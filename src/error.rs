@@ -48,7 +48,7 @@ impl Error {
 /// Returns early with [`Error::Usage`].
 macro_rules! refuse {
     ($($message:tt)*) => {
-        return Err($crate::error::Error::Usage(format!($($message)*)))
+        return Err($crate::error::Error::Usage(format!($($message)*)).into())
     };
 }
 pub(crate) use refuse;

@@ -15,8 +15,8 @@
 //! # Ok::<(), sgdlab::Error>(())
 //! ```
 //!
-//! A [`Problem`] keeps data loaded between runs, and a [`Study`] runs a grid of them. [`Rule`] and
-//! [`Model`] add an update rule or a model of your own.
+//! A [`Problem`] keeps data loaded between runs, and a [`Study`] runs a grid of them. [`Rule`],
+//! [`Model`] and [`Method`] add an update rule, a model or a distributed method of your own.
 
 mod choice;
 mod cluster;
@@ -28,6 +28,7 @@ mod kernel;
 mod linalg;
 mod machine;
 mod memory;
+mod method;
 mod metrics;
 mod model;
 mod peers;
@@ -45,14 +46,15 @@ mod text;
 mod train;
 mod ulimit;
 
-pub use cluster::{Bandwidth, Compute, Latency, Slow};
+pub use cluster::{Bandwidth, Compute, Latency, Slow, Topology};
 pub use data::{Column, Generator, Missing, Order, Prep, Shard, Source, Storage};
 pub use data::{Conditioning, Labels, Profile, Scales, Sparsity, fetch_year, verify_year};
 pub use error::{Error, Result};
 pub use files::{Files, check_writable};
 pub use kernel::VectorLevel;
 pub use machine::{Machine, Pin};
-pub use metrics::Network;
+pub use method::{AnyMethod, Compensation, Method, Needs, Plain};
+pub use metrics::{Average, Network};
 pub use metrics::{
     Distribution, Event, Observer, Point, Reached, Record, Staleness, Stop, Trial, Warning,
     WarningKind, WorkerReport,
@@ -60,12 +62,12 @@ pub use metrics::{
 pub use model::{AnyModel, Batch, Loss, Model, Row, Setup, Shape, Touched};
 pub use ndarray;
 pub use peers::Ranks;
-pub use plan::{BatchSize, Config, Engine, Group, Lr, Setting, TuneFor};
+pub use plan::{BatchSize, Config, Engine, Group, Init, Lr, Setting, TuneFor};
 pub use report::{Report, View};
 pub use rule::{AnyRule, Rule};
 pub use schedule::Schedule;
-pub use step::Merge;
-pub use strategy::{Compensation, Strategy};
+pub use step::{Arrival, Job, Merge, Server, ServerHalf, Vector, WorkerHalf};
+pub use strategy::{Fate, Strategy};
 pub use study::{Preview, Study, StudyKind};
 pub use train::{
     DataSummary, Final, Fitted, Optimum, Outcome, Overheads, Prediction, Predictions, Problem,

@@ -18,6 +18,8 @@ pub(crate) enum Purpose {
     Timing = 6,
     Initial = 8,
     Bootstrap = 7,
+    Gossip = 9,
+    Init = 10,
 }
 
 /// The stream for `purpose` that is numbered `label`, for example `[shard, pass]`.

@@ -1,10 +1,13 @@
 //! The cluster that the simulator imagines, and that injected pauses imitate.
 
 mod compute;
+mod topology;
 mod units;
 
 pub(crate) use compute::JobTimer;
 pub use compute::{Compute, Slow};
+pub(crate) use topology::Graph;
+pub use topology::Topology;
 pub(crate) use units::NANOS_PER_SECOND;
 pub use units::{Bandwidth, Latency};
 
@@ -34,6 +37,11 @@ impl Cluster {
 
     pub fn has_pauses(&self) -> bool {
         self.compute.is_some() || self.slow.is_some()
+    }
+
+    /// Messages to so many `neighbours` share the sender's link.
+    pub fn to_neighbours(&self, bytes: usize, neighbours: usize) -> f64 {
+        self.latency.nanos + self.bandwidth.nanos_for(bytes * neighbours)
     }
 
     /// A ring passes 2 (M - 1) messages in a row, each of an M-th of the data.

@@ -104,6 +104,43 @@ impl Schema {
         &self.classes
     }
 
+    /// Why a model that was trained on this layout would mean something else on `other`, if it would.
+    pub fn difference_from(&self, other: &Self) -> Option<String> {
+        let inputs = |schema: &Self| match &schema.layout {
+            Layout::Table { columns, .. } => {
+                Some(Vec::from_iter(columns.iter().filter(|it| it.role.is_input()).cloned()))
+            }
+            Layout::Indexed { .. } => None,
+        };
+        let differ = |(own, theirs): &(Field, Field)| {
+            let are_named = !own.name.is_empty() && !theirs.name.is_empty();
+            own.role != theirs.role || (are_named && !own.name.eq_ignore_ascii_case(&theirs.name))
+        };
+        let mut pairs = inputs(self).into_iter().flatten().zip(inputs(other).into_iter().flatten());
+        if self.features() != other.features() {
+            Some(format!(
+                "it has {} features, and this data has {}",
+                self.features(),
+                other.features()
+            ))
+        } else if self.classes != other.classes {
+            Some("its classes are not this data's".to_owned())
+        } else {
+            let (own, theirs) = pairs.find(differ)?;
+            Some(match own.role == theirs.role {
+                true => format!(
+                    "it has the column '{}' where this data has '{}'",
+                    excerpt(&own.name),
+                    excerpt(&theirs.name)
+                ),
+                false => format!(
+                    "the categories or ids in its column '{}' are not this data's",
+                    excerpt(&own.name)
+                ),
+            })
+        }
+    }
+
     /// Fails for a schema that no training could have made, as from a model file that was edited.
     pub(super) fn check(&self) -> Result<()> {
         let features = self.features();

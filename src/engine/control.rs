@@ -1,4 +1,4 @@
-//! What happens when a run pauses: the bold driver's verdict, the trace, and the order to go on.
+//! Watching over a run: its average, its trace, the bold driver, and whether it goes on.
 
 use std::time::Instant;
 
@@ -6,14 +6,15 @@ use super::Run;
 use super::threads::pool_for;
 use crate::error::Result;
 use crate::kernel::Floats;
-use crate::metrics::{Clock, Monitor, Stamp};
+use crate::metrics::{Averager, Clock, Monitor, Stamp};
 use crate::schedule::{Curve, StepSize};
+use crate::step::{Aggregator, Status};
 
 /// What the workers do next.
 #[derive(Clone, Copy)]
 pub(super) struct Instructions {
     pub stop: bool,
-    /// The rows done at the latest review.
+    /// The rows done at the latest pause.
     pub rows: u64,
     /// The training clock then, and the moment that it stopped.
     pub seconds: f64,
@@ -28,6 +29,9 @@ pub(super) struct RunControl<'a> {
     pub clock: Clock,
     pub instructions: Instructions,
     driver: Option<BoldDriver>,
+    averager: Option<Averager>,
+    /// Hogwild's parameters, as they were read for the average.
+    live: Floats,
 }
 
 struct BoldDriver {
@@ -50,6 +54,10 @@ impl<'a> RunControl<'a> {
             }),
             _ => None,
         };
+        let (task, rows) = (run.task, run.task.data.all_rows());
+        let values = rows * task.data.values_per_row();
+        let averager =
+            Averager::new(run.plan.average, task.initial, task.shape.parameters(), rows, values);
         let instructions = Instructions {
             stop: false,
             rows: 0,
@@ -58,53 +66,77 @@ impl<'a> RunControl<'a> {
             until: 0,
             step_size: run.step_size,
         };
-        Ok(Self { monitor, clock: run.clock(), instructions, driver })
+        Ok(Self {
+            monitor,
+            clock: run.clock(),
+            instructions,
+            driver,
+            averager,
+            live: Floats::default(),
+        })
     }
 
-    /// Reviews a run whose workers all stand still. It leaves the clock stopped.
-    ///
-    /// `searched` is the step size, if a line search chose it.
-    pub fn review(&mut self, rows: u64, updates: u64, searched: Option<f32>, w: &[f32]) {
-        self.clock.pause();
-        self.instructions.paused_at = Instant::now();
+    pub fn pause(&mut self) {
+        if self.clock.is_running() {
+            self.clock.pause();
+            self.instructions.paused_at = Instant::now();
+        }
+    }
+
+    /// Samples a run whose workers all stand still. It leaves the clock stopped.
+    pub fn sample_paused(&mut self, status: Status<'_>) {
+        let Status { rows, updates, searched, point, log } = status;
+        self.monitor.log.merge(&log);
+        self.average(rows, updates, point);
+        self.pause();
         let seconds = self.clock.seconds();
         if rows > 0 {
-            self.drive(rows, w);
+            self.drive(rows, point);
         }
         let lr = searched.or(Some(self.instructions.step_size.at(rows)));
         // Twice, because the first evaluation may end the run between two points of the grid.
         for _ in 0..2 {
-            self.monitor.visit(Stamp { rows, updates, seconds, lr }, |copy| copy.assign(w));
+            self.visit(Stamp { rows, updates, seconds, lr }, |copy| copy.assign(point));
             self.monitor.settle();
         }
         self.monitor.report();
         if rows == 0 {
-            self.drive(rows, w);
+            self.drive(rows, point);
         }
         (self.instructions.rows, self.instructions.seconds) = (rows, self.clock.seconds());
         self.instruct(rows);
     }
 
-    /// Looks at a run whose parameters are locked, though its workers run on.
+    /// Samples a server between two deliveries, while its workers run on, and tells it the step size.
     ///
-    /// Stopping the clock would let their jobs finish and queue up, so it does that only if it must.
-    pub fn oversee(&mut self, rows: u64, updates: u64, w: &[f32]) {
-        if rows < self.driver_due() {
-            self.glance(rows, updates, |copy| copy.assign(w));
+    /// Stopping a real clock lets their jobs finish and queue up, so it does that only if it must.
+    pub fn sample_server(&mut self, aggregator: &mut Aggregator<'_>) -> Result<()> {
+        let mut status = aggregator.status()?;
+        let Status { rows, updates, point, .. } = status;
+        let mut must_pause = !self.clock.is_running() || rows >= self.driver_due();
+        if !must_pause {
+            self.monitor.log.merge(&std::mem::take(&mut status.log));
+            self.sample_live(rows, updates, |copy| copy.assign(point));
+            must_pause = self.monitor.is_stopping() || self.monitor.needs_settling(rows);
         }
-        if rows >= self.driver_due()
-            || self.monitor.is_stopping()
-            || self.monitor.needs_settling(rows)
-        {
-            self.review(rows, updates, None, w);
+        if must_pause {
+            self.sample_paused(status);
             self.clock.resume();
         }
+        aggregator.server.step_size = self.instructions.step_size;
+        Ok(())
     }
 
-    /// Takes a snapshot, if one is due, while the workers run on.
-    pub fn glance(&mut self, rows: u64, updates: u64, copy: impl FnOnce(&mut Floats)) {
+    /// Takes any sample that is due of parameters that `read` copies, with the clock running.
+    pub fn sample_live(&mut self, rows: u64, updates: u64, read: impl Fn(&mut Floats)) {
+        if let Some(averager) =
+            self.averager.as_mut().filter(|averager| averager.is_due(rows, updates))
+        {
+            read(&mut self.live);
+            averager.sample(rows, updates, &self.live);
+        }
         let lr = Some(self.instructions.step_size.at(rows));
-        self.monitor.visit(Stamp { rows, updates, seconds: self.clock.seconds(), lr }, copy);
+        self.visit(Stamp { rows, updates, seconds: self.clock.seconds(), lr }, read);
         self.instruct(rows);
     }
 
@@ -116,9 +148,28 @@ impl<'a> RunControl<'a> {
         }
     }
 
+    fn average(&mut self, rows: u64, updates: u64, w: &[f32]) {
+        if let Some(averager) =
+            self.averager.as_mut().filter(|averager| averager.is_due(rows, updates))
+        {
+            averager.sample(rows, updates, w);
+        }
+    }
+
+    /// Takes a snapshot, if one is due: of the average if there is one, else by `read`.
+    fn visit(&mut self, stamp: Stamp, read: impl FnOnce(&mut Floats)) {
+        self.monitor.visit(stamp, |copy| match &self.averager {
+            Some(averager) => averager.copy_to(copy),
+            None => read(copy),
+        });
+    }
+
     fn instruct(&mut self, rows: u64) {
+        let average_due =
+            self.averager.as_ref().map_or(u64::MAX, |averager| averager.next_visit(rows));
         self.instructions.stop = self.monitor.is_stopping();
-        self.instructions.until = self.monitor.next_visit(rows).min(self.driver_due());
+        self.instructions.until =
+            self.monitor.next_visit(rows).min(self.driver_due()).min(average_due);
     }
 
     fn driver_due(&self) -> u64 {

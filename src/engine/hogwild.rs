@@ -14,8 +14,8 @@ use super::{Run, RunControl};
 use crate::data::Shard;
 use crate::error::Result;
 use crate::kernel::Floats;
-use crate::metrics::{Events, Measured};
-use crate::step::{StepCounter, Worker, Workspace};
+use crate::metrics::{Average, Events, Measured};
+use crate::step::{Start, Status, StepCounter, Vector, Worker, Workspace};
 use crate::store::{Abandoned, Part, SharedStore, SharedView, Store, Waiting};
 use crate::strategy::Write;
 
@@ -24,31 +24,31 @@ use crate::strategy::Write;
 struct Progress {
     rows: AtomicU64,
     updates: AtomicU64,
-    /// The rows at which the referee wants a glance. [`HALT`] once it has stopped the run.
+    /// The rows at which the next sample is due. [`HALT`] once the run is stopping.
     until: AtomicU64,
 }
 
 const HALT: u64 = 0;
-/// A stretch has at least this many rows, so that the tally's cache line is seldom fought over.
+/// A stretch has at least this many rows, so that the progress's cache line is seldom fought over.
 const SHORTEST_STRETCH: u64 = 32;
 /// Between samples of staleness a thread works through this many values for each thread there is.
 const VALUES_PER_SAMPLE: usize = 100_000;
 
 pub(super) fn run(run: &Run<'_>, write: Write, control: RunControl<'_>) -> Result<Measured> {
-    let store = SharedStore::new(run.initial, run.task.store_planes(), run.plan.workers);
+    let store = SharedStore::new(run.task.initial, run.task.store_planes(), run.plan.workers);
     let progress = CachePadded::new(Progress::default());
-    let recorder = run.records.then(|| Recorder {
+    let recorder = run.plan.keeps_record.then(|| Recorder {
         next_place: CachePadded::default(),
         stream: Mutex::new(()),
         logs: Mutex::new(vec![Vec::new(); run.plan.workers]),
     });
-    let is_watched = run.records || run.plan.cluster.has_pauses();
+    let is_watched = run.plan.keeps_record || run.plan.cluster.has_pauses();
     let sample_every = if is_watched {
         1
     } else {
         (VALUES_PER_SAMPLE * run.plan.workers).div_ceil(run.job_values())
     };
-    let (grid, round_rows) = (control.monitor.grid, run.round_rows());
+    let (grid, round_rows) = (control.monitor.grid, run.task.round_rows());
     let mut measured =
         WorkerThreads::new(run, control).run(run.row_sources(), |threads, timer, row_source| {
             let number = timer.number;
@@ -70,12 +70,11 @@ pub(super) fn run(run: &Run<'_>, write: Write, control: RunControl<'_>) -> Resul
             loop {
                 let instructions = threads.meet(timer, |control| {
                     worker.store.read(Part::All, &mut w);
-                    control.review(
+                    control.sample_paused(Status::plain(
                         progress.rows.load(Relaxed),
                         progress.updates.load(Relaxed),
-                        None,
                         &w,
-                    );
+                    ));
                     progress.until.store(control.instructions.until, Relaxed);
                 })?;
                 if instructions.stop {
@@ -140,31 +139,33 @@ impl HogwildWorker<'_> {
         progress: &Progress,
         due: u64,
         end: u64,
-    ) -> Result<(), Abandoned> {
+    ) -> Result<()> {
         let job_rows = self.worker.job_rows(self.run.task) as u64;
+        // An average may need every update.
+        let shortest =
+            if self.run.plan.average == Average::default() { SHORTEST_STRETCH } else { 1 };
         let (began, mut rows) = (Instant::now(), progress.rows.load(Relaxed));
         while timer.log.updates < due {
             let until = progress.until.load(Relaxed);
             if threads.waiting.is_abandoned() {
-                return Err(Abandoned);
+                return Err(Abandoned.into());
             } else if until == HALT {
                 break;
             }
-            // Half of its share of the way, so that the tally is nearly exact at the next point.
+            // Half of its share of the way, so that the count is nearly exact at the next point.
             let share = until.saturating_sub(rows) / (2 * self.run.plan.workers as u64);
             let is_paused = self.run.plan.cluster.has_pauses();
-            let stretch =
-                if is_paused { 1 } else { share.max(SHORTEST_STRETCH).div_ceil(job_rows) };
+            let stretch = if is_paused { 1 } else { share.max(shortest).div_ceil(job_rows) };
             let stretch = stretch.min(due - timer.log.updates);
-            self.work(timer, stretch as usize);
+            self.work(threads, timer, stretch as usize)?;
             timer.log.updates += stretch;
             let updates = progress.updates.fetch_add(stretch, Relaxed) + stretch;
             rows = progress.rows.fetch_add(stretch * job_rows, Relaxed) + stretch * job_rows;
-            // The end of the epoch is the meeting's business, and nobody waits for the referee.
+            // The barrier samples the end of the epoch. Skip this sample if another thread is taking one.
             if (until..end).contains(&rows)
                 && let Some(mut control) = threads.control.try_lock()
             {
-                control.glance(rows, updates, |copy| self.store.read(Part::All, copy));
+                control.sample_live(rows, updates, |copy| self.store.read(Part::All, copy));
                 control.settle_if_impatient(rows);
                 progress.until.store(
                     if control.instructions.stop { HALT } else { control.instructions.until },
@@ -179,25 +180,33 @@ impl HogwildWorker<'_> {
         Ok(())
     }
 
-    fn work(&mut self, timer: &mut WorkerTimer, mut jobs: usize) {
+    fn work(
+        &mut self,
+        threads: &WorkerThreads<'_>,
+        timer: &mut WorkerTimer,
+        mut jobs: usize,
+    ) -> Result<()> {
         let (task, batch) = (self.run.task, self.worker.batch);
         let at_once = if self.run.plan.shard == Shard::Shared { 1 } else { DRAW.div_ceil(batch) };
         while jobs > 0 {
             let is_sample = self.until_sample == 0;
-            let steps = if is_sample || task.local.is_some() {
+            let steps = if is_sample || !task.fast.in_place {
                 1
             } else {
                 jobs.min(at_once).min(self.until_sample)
             };
-            if task.local.is_some() || self.sample_every == 1 {
-                self.job_in_phases(timer, is_sample);
+            if !task.fast.in_place || self.sample_every == 1 {
+                self.job_in_phases(timer, is_sample)?;
+                if !self.worker.message.log.is_empty() {
+                    threads.control.lock().monitor.log.merge(&self.worker.message.log);
+                }
             } else {
-                self.worker.row_source.advance(steps * batch);
+                self.worker.rows.advance(steps * batch);
                 let before = is_sample.then(|| self.store.commits_by_others());
-                self.space.descent.run(
+                self.space.job.descent.run(
                     task,
                     &mut self.store,
-                    self.worker.row_source.drawn(),
+                    self.worker.rows.drawn(),
                     batch,
                     &mut self.counter,
                 );
@@ -207,10 +216,11 @@ impl HogwildWorker<'_> {
                 if is_sample { self.sample_every } else { self.until_sample } - steps;
             jobs -= steps;
         }
+        Ok(())
     }
 
-    /// A job with room for a pause or a record between its read and its commit.
-    fn job_in_phases(&mut self, timer: &mut WorkerTimer, is_sample: bool) {
+    /// A job by way of a message, with room for a pause or a record between its read and its commit.
+    fn job_in_phases(&mut self, timer: &mut WorkerTimer, is_sample: bool) -> Result<()> {
         let Self { run: Run { task, plan, .. }, worker, space, store, counter, .. } = self;
         let began = plan.cluster.has_pauses().then(Instant::now);
         let stream = self
@@ -221,16 +231,20 @@ impl HogwildWorker<'_> {
         self.places.extend(self.recorder.map(Recorder::take_place));
         drop(stream);
         let before = (is_sample && self.recorder.is_none()).then(|| store.commits_by_others());
-        worker.read(task, space, |part, seen| store.read(part, seen));
-        worker.compute(task, counter.step_size, counter.rows, space);
-        began.map(|began| timer.finish(began, self.waiting, sleep_until));
-        if task.local.is_some() {
-            worker.update.scale(task.weight(1, plan.workers, 1));
+        worker.read(task, space, |_, part, copy| store.read(part, copy));
+        let start =
+            Start { step_size: counter.step_size, rows: counter.rows, was_discarded: false };
+        worker.compute(task, start, space)?;
+        if let Some(began) = began {
+            timer.finish(began, self.waiting, sleep_until);
         }
-        task.commit(store, &mut worker.update, counter.commit(), &mut space.descent.scratch);
+        let sent = task.guard(Some(timer.number), || Vector::only(worker.message.vectors_mut()))?;
+        sent.scale(task.weight_alone());
+        task.commit(store, sent, counter.commit(), &mut space.job.descent.scratch);
         self.places.extend(self.recorder.map(Recorder::take_place));
         counter.advance(1);
         self.sample(timer, before);
+        Ok(())
     }
 
     #[inline]

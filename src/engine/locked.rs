@@ -12,99 +12,90 @@ use crate::error::Result;
 use crate::metrics::Measured;
 use crate::step::{ParameterServer, Worker, Workspace};
 use crate::store::Abandoned;
-use crate::strategy::Fate;
 
-struct Station<'a> {
-    run: &'a Run<'a>,
-    desk: Mutex<Desk<'a>>,
-    /// One for each worker, rung when it may start, its job is cancelled, or the run is over.
-    bells: Vec<Condvar>,
+struct LockedServer<'a> {
+    state: Mutex<State<'a>>,
+    /// One for each worker, notified when it may start, its job is cancelled, or the run is over.
+    wakeups: Vec<Condvar>,
 }
 
-struct Desk<'a> {
-    hub: ParameterServer<'a>,
-    /// The rows at which the referee wants to look.
+struct State<'a> {
+    server: ParameterServer<'a>,
+    /// The rows at which the next sample is due.
     until: u64,
     is_over: bool,
 }
 
-pub(super) fn run(run: &Run<'_>, control: RunControl<'_>) -> Result<Measured> {
-    let desk = Mutex::new(Desk { hub: run.hub(), until: 0, is_over: false });
-    let station =
-        Station { run, desk, bells: (0..run.plan.workers).map(|_| Condvar::new()).collect() };
+pub(super) fn run(run: &Run<'_>, mut control: RunControl<'_>) -> Result<Measured> {
+    let mut server = run.parameter_server()?;
+    control.sample_paused(server.aggregator.status()?);
+    let state = Mutex::new(State { server, until: control.instructions.until, is_over: false });
+    let locked =
+        LockedServer { state, wakeups: (0..run.plan.workers).map(|_| Condvar::new()).collect() };
     let measured =
-        WorkerThreads::new(run, control).run(run.row_sources(), |threads, timer, row_source| {
+        WorkerThreads::new(run, control).run(run.row_sources(), |threads, timer, rows| {
             let (mut worker, mut space) =
-                (run.worker(timer.number, row_source), Workspace::new(run.task));
-            let instructions = threads.meet(timer, |control| {
-                control.review(0, 0, None, run.initial);
-                station.desk.lock().until = control.instructions.until;
-            })?;
-            if instructions.stop {
+                (run.worker(timer.number, rows), Workspace::new(run.task));
+            if threads.meet(timer, |_| ())?.stop {
                 Ok(())
             } else {
-                station.serve(threads, timer, &mut worker, &mut space)
+                locked.work(threads, timer, &mut worker, &mut space)
             }
         })?;
-    let ParameterServer { mut stats, events, .. } = station.desk.into_inner().hub;
+
+    let ParameterServer { mut stats, events, .. } = locked.state.into_inner().server;
     for (counted, timed) in stats.workers.iter_mut().zip(&measured.stats.workers) {
-        (counted.waited, counted.timeline) = (timed.waited, timed.timeline.clone());
-        counted.cpu = timed.cpu;
+        (counted.waited, counted.timeline, counted.cpu) =
+            (timed.waited, timed.timeline.clone(), timed.cpu);
     }
     Ok(Measured { stats, events, ..measured })
 }
 
-impl Station<'_> {
-    fn serve(
+impl LockedServer<'_> {
+    fn work(
         &self,
         threads: &WorkerThreads<'_>,
         timer: &mut WorkerTimer,
         worker: &mut Worker,
         space: &mut Workspace,
-    ) -> Result<(), Abandoned> {
-        let (task, number, bell) = (self.run.task, timer.number, &self.bells[timer.number]);
+    ) -> Result<()> {
+        let (task, number, wakeup) = (threads.run.task, timer.number, &self.wakeups[timer.number]);
         // A shared stream is drawn from in the order that jobs start, and so under the lock.
-        let draws_early = self.run.plan.shard != Shard::Shared;
-        let mut has_worked = false;
+        let draws_early = threads.run.plan.shard != Shard::Shared;
+        let is_wanted =
+            |state: &mut State<'_>| !state.is_over && state.server.coordinator.is_running(number);
         loop {
             if draws_early {
                 worker.draw(task, space);
             }
             let asked = Instant::now();
-            let mut desk = self.desk.lock();
-            if std::mem::replace(&mut has_worked, true)
-                && !desk.is_over
-                && desk.hub.coordinator.is_running(number)
-            {
-                self.deliver(threads, &mut desk, number, worker);
+            let mut state = self.state.lock();
+            if is_wanted(&mut state) {
+                self.deliver(threads, &mut state, number, worker)?;
             }
-            while !(desk.is_over
-                || desk.hub.coordinator.is_ready(number)
+            while !(state.is_over
+                || state.server.coordinator.is_ready(number)
                 || threads.waiting.is_abandoned())
             {
-                bell.wait_for(&mut desk, FAILURE_POLL);
+                wakeup.wait_for(&mut state, FAILURE_POLL);
             }
-            if desk.is_over || threads.waiting.is_abandoned() {
+            if state.is_over || threads.waiting.is_abandoned() {
                 timer.log.waited += asked.elapsed().as_secs_f64();
-                return if desk.is_over { Ok(()) } else { Err(Abandoned) };
+                return if state.is_over { Ok(()) } else { Err(Abandoned.into()) };
             }
-            desk.hub.start(number);
+            let start = state.server.start(number);
             if !draws_early {
                 worker.draw(task, space);
             }
-            let server = &desk.hub.server;
-            worker.read(task, space, |part, seen| part.read(&server.w, seen));
-            let (step_size, rows) = (server.step_size, server.rows);
-            drop(desk);
+            let vectors = state.server.aggregator.server.vectors_for(number);
+            worker.read(task, space, |vector, part, copy| part.read(&vectors[vector], copy));
+            drop(state);
 
             let began = Instant::now();
             timer.log.waited += (began - asked).as_secs_f64();
-            worker.compute(task, step_size, rows, space);
+            worker.compute(task, start, space)?;
             timer.finish(began, &threads.waiting, |end| {
-                let mut desk = self.desk.lock();
-                let is_wanted =
-                    |desk: &mut Desk<'_>| !desk.is_over && desk.hub.coordinator.is_running(number);
-                bell.wait_while_until(&mut desk, is_wanted, end).timed_out()
+                wakeup.wait_while_until(&mut self.state.lock(), is_wanted, end).timed_out()
             });
         }
     }
@@ -112,27 +103,26 @@ impl Station<'_> {
     fn deliver(
         &self,
         threads: &WorkerThreads<'_>,
-        desk: &mut Desk<'_>,
+        state: &mut State<'_>,
         number: usize,
         worker: &mut Worker,
-    ) {
-        let hub = &mut desk.hub;
-        let fate = hub.arrive(number, worker, worker.job_rows(self.run.task));
-        if fate == Fate::Apply && hub.coordinator.policy.barrier {
-            hub.end_round(|_| unreachable!("the plan allows no line search with spares"));
-        }
-        if hub.rows() >= desk.until {
+    ) -> Result<()> {
+        // Until this ends well, no other thread may use a server that a failure has left half changed.
+        state.is_over = true;
+        let (server, mut is_over) = (&mut state.server, false);
+        server.deliver(number, worker)?;
+        if server.aggregator.rows() >= state.until {
             let mut control = threads.control.lock();
-            control.oversee(hub.rows(), hub.server.updates, &hub.server.w);
-            hub.server.step_size = control.instructions.step_size;
-            (desk.until, desk.is_over) = (control.instructions.until, control.instructions.stop);
+            control.sample_server(&mut server.aggregator)?;
+            (state.until, is_over) = (control.instructions.until, control.instructions.stop);
         }
-        if desk.is_over {
-            self.bells.iter().for_each(|bell| _ = bell.notify_one());
+        state.is_over = is_over;
+        if is_over {
+            self.wakeups.iter().for_each(|wakeup| _ = wakeup.notify_one());
         }
-        hub.coordinator
-            .released
-            .iter()
-            .for_each(|worker| _ = self.bells[*worker as usize].notify_one());
+        for worker in server.coordinator.released.iter().chain(&server.coordinator.cancelled) {
+            self.wakeups[*worker as usize].notify_one();
+        }
+        Ok(())
     }
 }

@@ -9,12 +9,13 @@ use crate::solve::{Newton, Objective, Progress};
 /// Products with the Hessian that one step may take.
 const MOST_PASSES: usize = 1000;
 
-pub(crate) fn newton(mut monitor: Monitor<'_>) -> Result<Measured> {
+pub(crate) fn newton(mut monitor: Monitor<'_>, initial: &[f32]) -> Result<Measured> {
     let (pool, Objective { data, model, l2, .. }) = (pool_for(1)?, monitor.objective);
     let Some(model) = model.as_glm() else {
         refuse!("--rule newton needs a smooth convex objective");
     };
     let mut newton = Newton::new(data, model, l2)?;
+    newton.move_to(initial);
     let (mut clock, mut stamp) = (Clock::default(), Stamp::default());
     loop {
         let w: Vec<f32> = newton.w.iter().map(|w| *w as f32).collect();

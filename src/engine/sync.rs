@@ -1,82 +1,120 @@
-//! Synchronous SGD on threads.
-//!
-//! Every worker has a replica of the server, and applies the same sum in the same order. So a round
-//! has one exchange, and no broadcast after it.
+//! Lockstep rounds on threads, which exchange their messages through shared memory.
 
 use std::time::Instant;
 
+use super::lockstep::{self, Group};
 use super::threads::WorkerThreads;
-use super::timer::sleep_until;
-use super::{Run, RunControl};
+use super::timer::{WorkerTimer, sleep_until};
+use super::{Instructions, Run, RunControl};
 use crate::error::Result;
-use crate::metrics::Measured;
-use crate::step::{Server, Sum, Update, Workspace};
+use crate::metrics::{Measured, WorkerLog};
+use crate::step::{Message, Status, Worker};
 use crate::store::Exchange;
 
 /// Reading the clock would slow short rounds, so the wait is timed once in this many values.
 const VALUES_PER_TIMING: usize = 50_000;
 
 pub(super) fn run(run: &Run<'_>, control: RunControl<'_>) -> Result<Measured> {
-    let (task, workers, round_rows) = (run.task, run.plan.workers, run.round_rows());
-    let updates = Exchange::among(workers, || Update::new(task.shape));
-    let ends = updates.into_iter().zip(Exchange::among(workers, || 0.0));
-    let weights = run.round_weights();
+    let messages = Exchange::among(run.plan.workers, || Message::new(run.task.shape));
+    let ends = messages.into_iter().zip(Exchange::among(run.plan.workers, || 0.0));
     let timed_every = if run.plan.cluster.has_pauses() {
         1
     } else {
         VALUES_PER_TIMING.div_ceil(run.job_values()) as u64
     };
     let inputs = run.row_sources().into_iter().zip(ends).collect();
-    WorkerThreads::new(run, control).run(
-        inputs,
-        |threads, timer, (row_source, (mut updates, mut losses))| {
-            let (mut worker, mut space) =
-                (run.worker(timer.number, row_source), Workspace::new(task));
-            let mut server = Server::new(task, run.initial, run.step_size);
-            let (mut sum, mut next_timed) = (Sum::new(task.shape), timed_every - 1);
-            loop {
-                let Server { rows, updates: applied, searched, .. } = server;
-                let instructions = threads
-                    .meet(timer, |control| control.review(rows, applied, searched, &server.w))?;
-                if instructions.stop {
-                    timer.log.updates = applied;
-                    timer.log.record(0, applied);
-                    return Ok(());
+    WorkerThreads::new(run, control).run(inputs, |threads, timer, (rows, (messages, losses))| {
+        let (number, next_timed, sources) = (timer.number, timed_every - 1, Vec::new());
+        let mut group =
+            Threads { threads, timer, messages, losses, timed_every, next_timed, sources };
+        lockstep::work(run, number, rows, &mut group)
+    })
+}
+
+struct Threads<'t, 'a> {
+    threads: &'t WorkerThreads<'a>,
+    timer: &'t mut WorkerTimer,
+    messages: Exchange<Message>,
+    losses: Exchange<f64>,
+    timed_every: u64,
+    next_timed: u64,
+    /// With no server, the workers whose messages this one reads.
+    sources: Vec<usize>,
+}
+
+impl Group for Threads<'_, '_> {
+    fn meet(&mut self, status: Status<'_>) -> Result<Instructions> {
+        self.threads.meet(self.timer, |control| control.sample_paused(status))
+    }
+
+    #[inline]
+    fn time_job(&mut self, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        let began = self.timer.needs_timing().then(Instant::now);
+        work()?;
+        if let Some(began) = began {
+            self.timer.finish(began, &self.threads.waiting, sleep_until);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn exchange(
+        &mut self,
+        worker: &mut Worker,
+        round: u64,
+        weights: &[f32],
+        mut each: impl FnMut(usize, f32, &Message) -> Result<()>,
+    ) -> Result<()> {
+        let (run, mut idle_since, mut outcome) = (self.threads.run, None, Ok(()));
+        let graph = run.plan.method.graph;
+        if let Some(graph) = graph {
+            graph.sources(round, self.timer.number, &mut self.sources);
+        }
+        self.messages.all_gather(
+            &self.threads.waiting,
+            |slot| slot.assign(&worker.message),
+            || {
+                run.task.data.prefetch(worker.rows.upcoming());
+                idle_since = (round == self.next_timed).then(Instant::now);
+            },
+            |author, message| {
+                if outcome.is_ok()
+                    && (graph.is_none() || self.sources.binary_search(&author).is_ok())
+                {
+                    outcome = each(author, weights[author], message);
                 }
-                server.step_size = instructions.step_size;
-                while server.rows < instructions.until {
-                    let began = timer.needs_timing().then(Instant::now);
-                    worker.job(task, &server.w, server.step_size, server.rows, &mut space);
-                    began.map(|began| timer.finish(began, &threads.waiting, sleep_until));
-                    let mut idle_since = None;
-                    updates.all_gather(
-                        &threads.waiting,
-                        |slot| slot.assign(&worker.update),
-                        || {
-                            task.data.prefetch(worker.row_source.upcoming());
-                            idle_since = (server.updates == next_timed).then(Instant::now);
-                        },
-                        |author, update| sum.add(task.kernels, weights[author], update),
-                    )?;
-                    if let Some(since) = idle_since {
-                        timer.log.waited += since.elapsed().as_secs_f64() * timed_every as f64;
-                        next_timed += timed_every;
-                    }
-                    let update = sum.take();
-                    server.search(task, update, |w| {
-                        let (own, mut all) =
-                            (task.model.loss_sum(task.batch(worker.row_source.drawn()), w), 0.0);
-                        losses.all_gather(
-                            &threads.waiting,
-                            |slot| *slot = own,
-                            || (),
-                            |_, loss| all += loss,
-                        )?;
-                        Ok(all / round_rows as f64)
-                    })?;
-                    server.commit(task, update, round_rows, 1.0);
-                }
-            }
-        },
-    )
+            },
+        )?;
+        if let Some(since) = idle_since {
+            self.timer.log.waited += since.elapsed().as_secs_f64() * self.timed_every as f64;
+            self.next_timed += self.timed_every;
+        }
+        outcome
+    }
+
+    fn total(&mut self, own: f64) -> Result<f64> {
+        let mut all = 0.0;
+        self.losses.all_gather(
+            &self.threads.waiting,
+            |slot| *slot = own,
+            || (),
+            |_, loss| all += loss,
+        )?;
+        Ok(all)
+    }
+
+    fn gather_off_clock(&mut self, own: &Message, mut each: impl FnMut(&Message)) -> Result<()> {
+        self.threads.pause(self.timer, RunControl::pause)?;
+        let waiting = &self.threads.waiting;
+        Ok(self.messages.all_gather(
+            waiting,
+            |slot| slot.assign(own),
+            || (),
+            |_, message| each(message),
+        )?)
+    }
+
+    fn log(&mut self) -> &mut WorkerLog {
+        &mut self.timer.log
+    }
 }

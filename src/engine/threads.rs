@@ -11,11 +11,12 @@ use super::{Instructions, Run, RunControl};
 use crate::error::{Error, Result};
 use crate::machine::{pin, topology};
 use crate::metrics::{Measured, WorkerLog, WorkerStats};
+use crate::step::describe_panic;
 use crate::store::{Abandoned, Barrier, Waiting};
 
-/// Threads that live for the whole run, and their referee.
+/// Threads that live for the whole run, and what watches over it.
 pub(super) struct WorkerThreads<'a> {
-    run: &'a Run<'a>,
+    pub run: &'a Run<'a>,
     pub waiting: Waiting,
     pub control: Mutex<RunControl<'a>>,
     barrier: Barrier,
@@ -38,10 +39,10 @@ impl<'a> WorkerThreads<'a> {
     pub fn run<T: Send>(
         self,
         inputs: Vec<T>,
-        work: impl Fn(&Self, &mut WorkerTimer, T) -> Result<(), Abandoned> + Sync,
+        work: impl Fn(&Self, &mut WorkerTimer, T) -> Result<()> + Sync,
     ) -> Result<Measured> {
         let failure = Mutex::new(None);
-        let fail = |cause: String| {
+        let fail = |cause: Error| {
             failure.lock().get_or_insert(cause);
             self.waiting.abandon();
         };
@@ -52,21 +53,26 @@ impl<'a> WorkerThreads<'a> {
                 let guarded = move || {
                     let mut timer = WorkerTimer::new(threads.run, number);
                     timer.log.cpu = pin(&threads.placement, number);
-                    if let Err(panic) =
-                        catch_unwind(AssertUnwindSafe(|| work(threads, &mut timer, input)))
-                    {
-                        fail(format!("worker {number} panicked: {}", message_of(&*panic)));
+                    match catch_unwind(AssertUnwindSafe(|| work(threads, &mut timer, input))) {
+                        Ok(Ok(())) => {}
+                        Ok(Err(cause)) => fail(cause),
+                        Err(panic) => fail(Error::Worker(format!(
+                            "worker {number} panicked: {}",
+                            describe_panic(&*panic)
+                        ))),
                     }
                     *log = timer.log;
                 };
                 let named = thread::Builder::new().name(format!("worker {number}"));
                 if let Err(cause) = named.spawn_scoped(scope, guarded) {
-                    return fail(format!("worker {number} could not start: {cause}"));
+                    return fail(Error::Worker(format!(
+                        "worker {number} could not start: {cause}"
+                    )));
                 }
             }
         });
         match failure.into_inner() {
-            Some(cause) => Err(Error::Worker(cause)),
+            Some(cause) => Err(cause),
             None => Ok(Measured {
                 stats: WorkerStats::of(logs),
                 ..self.control.into_inner().monitor.finish()
@@ -74,19 +80,26 @@ impl<'a> WorkerThreads<'a> {
         }
     }
 
-    /// Gathers every worker. The last to come gives the referee its `business`, which stops the
-    /// clock. The clock starts again once all are awake.
+    /// Gathers every worker. The last to come calls `sample`, which stops the clock.
+    pub fn pause(
+        &self,
+        timer: &mut WorkerTimer,
+        sample: impl FnOnce(&mut RunControl<'a>),
+    ) -> Result<Instructions> {
+        let arrived = Instant::now();
+        self.barrier.meet(&self.waiting, true, || sample(&mut self.control.lock()))?;
+        let instructions = self.control.lock().instructions;
+        timer.log.waited += (instructions.paused_at - arrived).as_secs_f64();
+        Ok(instructions)
+    }
+
+    /// As [`pause`](Self::pause). Unless the run is over, the clock starts again once all are awake.
     pub fn meet(
         &self,
         timer: &mut WorkerTimer,
-        business: impl FnOnce(&mut RunControl<'a>),
-    ) -> Result<Instructions, Abandoned> {
-        let arrived = Instant::now();
-        self.barrier.meet(&self.waiting, true, || business(&mut self.control.lock()))?;
-        let instructions = self.control.lock().instructions;
-        if instructions.rows > 0 {
-            timer.log.waited += (instructions.paused_at - arrived).as_secs_f64();
-        }
+        sample: impl FnOnce(&mut RunControl<'a>),
+    ) -> Result<Instructions> {
+        let instructions = self.pause(timer, sample)?;
         if !instructions.stop {
             self.barrier.meet(&self.waiting, false, || self.control.lock().clock.resume())?;
         }
@@ -95,9 +108,11 @@ impl<'a> WorkerThreads<'a> {
     }
 }
 
-fn message_of(panic: &(dyn std::any::Any + Send)) -> &str {
-    let text = panic.downcast_ref::<String>().map(String::as_str);
-    text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message")
+/// The first failure is the one reported, and it comes before any wait is abandoned.
+impl From<Abandoned> for Error {
+    fn from(_: Abandoned) -> Self {
+        Self::Worker("another worker failed".to_owned())
+    }
 }
 
 /// Threads for passes over the rows that an algorithm needs: as many as it has workers, no more.

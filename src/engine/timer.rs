@@ -25,7 +25,7 @@ impl WorkerTimer {
         Self {
             number,
             log: WorkerLog::default(),
-            timer: run.timer(number),
+            timer: run.job_timer(number),
             origin: (Instant::now(), 0.0),
         }
     }

@@ -59,6 +59,15 @@ impl Floats {
         self.copy_from_slice(values);
     }
 
+    /// Becomes a copy of `values`, then zeros.
+    #[inline]
+    pub fn assign_padded(&mut self, values: &[f32]) {
+        self.resize(values.len());
+        let (copy, padding) = self.split_at_mut(values.len());
+        copy.copy_from_slice(values);
+        padding.fill(0.0);
+    }
+
     /// Makes room for `len` values. Vectors that it keeps are unchanged, and new ones are zero.
     #[inline]
     pub fn resize(&mut self, len: usize) {

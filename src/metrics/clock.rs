@@ -20,6 +20,10 @@ impl Clock {
         self.banked + self.running_since.map_or(0.0, |since| since.elapsed().as_secs_f64())
     }
 
+    pub fn is_running(&self) -> bool {
+        self.running_since.is_some()
+    }
+
     pub fn set(&mut self, seconds: f64) {
         (self.banked, self.running_since) = (seconds, None);
     }

@@ -1,7 +1,9 @@
 //! Measuring a run: its clock, its trace, and when it stops.
 
+mod average;
 mod clock;
 mod grid;
+mod log;
 mod monitor;
 mod network;
 mod observer;
@@ -11,8 +13,11 @@ mod staleness;
 mod trace;
 mod warning;
 
+pub use average::Average;
+pub(crate) use average::Averager;
 pub(crate) use clock::Clock;
 pub(crate) use grid::{Detail, Grid};
+pub(crate) use log::{Log, Logged};
 pub(crate) use monitor::{Limits, Measured, Monitor, Stamp};
 pub use network::Network;
 pub use observer::{Event, Observer, Trial};

@@ -3,7 +3,9 @@
 use std::time::Instant;
 
 use super::trace::{WINDOW, holds_from};
-use super::{Event, Events, Grid, Network, Observer, Plateau, Point, Stop, WorkerStats};
+use super::{
+    Event, Events, Grid, Log, Logged, Network, Observer, Plateau, Point, Stop, WorkerStats,
+};
 use crate::kernel::Floats;
 use crate::solve::Objective;
 
@@ -34,6 +36,7 @@ pub(crate) struct Stamp {
 /// What a run leaves.
 pub(crate) struct Measured {
     pub trace: Vec<Point>,
+    pub logged: Logged,
     pub stop: Stop,
     /// The parameters at the last point.
     pub w: Floats,
@@ -46,6 +49,8 @@ pub(crate) struct Measured {
 pub(crate) struct Monitor<'a> {
     pub objective: Objective<'a>,
     pub grid: Grid,
+    /// What the method has logged since the latest snapshot.
+    pub log: Log,
     limits: Limits,
     observer: &'a dyn Observer,
     began: Instant,
@@ -73,6 +78,7 @@ impl<'a> Monitor<'a> {
         Self {
             objective,
             grid,
+            log: Log::default(),
             limits,
             observer,
             began: Instant::now(),
@@ -85,6 +91,7 @@ impl<'a> Monitor<'a> {
             stop: None,
             measured: Measured {
                 trace,
+                logged: Logged::new(),
                 stop: Stop::Epochs,
                 w,
                 evaluation_seconds: 0.0,
@@ -128,6 +135,7 @@ impl<'a> Monitor<'a> {
         let snapshot = &mut self.snapshots[self.pending];
         snapshot.0 = stamp;
         copy(&mut snapshot.1);
+        self.log.flush(self.measured.trace.len() + self.pending, &mut self.measured.logged);
         self.pending += 1;
     }
 
@@ -187,6 +195,8 @@ impl<'a> Monitor<'a> {
 
     pub fn finish(mut self) -> Measured {
         self.settle();
+        let points = self.measured.trace.len();
+        self.measured.logged.values_mut().for_each(|series| series.resize(points, None));
         Measured { stop: self.stop.unwrap_or(Stop::Epochs), ..self.measured }
     }
 

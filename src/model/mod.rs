@@ -103,6 +103,17 @@ impl dyn Model {
         (self as &dyn Any).downcast_ref()
     }
 
+    /// A built-in model's intercepts, which stay zero under `--no-intercept`.
+    pub(crate) fn intercepts(&self) -> std::ops::Range<usize> {
+        match (self.as_linear(), self.as_glm()) {
+            (Some(linear), _) => linear.features..linear.features + 1,
+            (_, Some(Glm { features, outputs, .. })) => {
+                features * outputs..(features + 1) * outputs
+            }
+            _ => 0..0,
+        }
+    }
+
     /// The model as a smooth convex problem, if it is one.
     pub(crate) fn as_glm(&self) -> Option<Glm> {
         match self.as_linear() {

@@ -12,6 +12,11 @@ pub struct Touched {
 }
 
 impl Touched {
+    /// With room for `shape`'s blocks, if it is sparse.
+    pub(crate) fn for_shape(shape: super::Shape) -> Self {
+        Self::among(if shape.sparse { shape.blocks } else { 0 })
+    }
+
     pub(crate) fn among(blocks: usize) -> Self {
         Self { slot_of: vec![UNTOUCHED; blocks], blocks: Vec::new(), slots: Vec::new() }
     }

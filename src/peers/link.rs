@@ -98,6 +98,28 @@ impl Link for Mpi {
         status.source_rank() as usize
     }
 
+    fn swap(&self, own: &[u32], to: &[usize], from: &[usize], all: &mut Vec<u32>) {
+        /// Sets these messages apart from those of `send`, which have tag 0.
+        const TAG: i32 = 1;
+        let world = world();
+        all.clear();
+        // Sends that blocked could wait for each other all the way round a ring.
+        mpi::request::scope(|scope| {
+            let send = |rank: &usize| {
+                world.process_at_rank(*rank as i32).immediate_send_with_tag(scope, own, TAG)
+            };
+            let sends: Vec<_> = to.iter().map(send).collect();
+            for rank in from {
+                let (message, status) =
+                    world.process_at_rank(*rank as i32).matched_probe_with_tag(TAG);
+                let start = all.len();
+                all.resize(start + status.count(u32::equivalent_datatype()) as usize, 0);
+                message.matched_receive_into(&mut all[start..]);
+            }
+            sends.into_iter().for_each(|send| send.wait_without_status());
+        });
+    }
+
     fn has_message(&self, from: usize) -> bool {
         world().process_at_rank(from as i32).immediate_probe().is_some()
     }

@@ -31,6 +31,8 @@ pub(crate) trait Link: Send + Sync {
     fn send(&self, to: usize, words: &[u32]);
     /// The next message from `from`, or from anyone. Returns its sender.
     fn receive(&self, from: Option<usize>, words: &mut Vec<u32>) -> usize;
+    /// Sends `own` to each rank of `to`, and leaves the words of each of `from` in `all`, in turn.
+    fn swap(&self, own: &[u32], to: &[usize], from: &[usize], all: &mut Vec<u32>);
     fn has_message(&self, from: usize) -> bool;
     fn finalize(&self);
     fn abort(&self, code: u8) -> !;

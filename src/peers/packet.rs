@@ -23,6 +23,11 @@ impl Packet {
         self
     }
 
+    pub fn optional_run(&mut self, words: Option<&[u32]>) -> &mut Self {
+        self.0.push(words.is_some().into());
+        self.run(words.unwrap_or_default())
+    }
+
     pub fn bytes(&self) -> u64 {
         size_of_val(&self.0[..]) as u64
     }
@@ -40,6 +45,11 @@ impl<'a> Unpacker<'a> {
     pub fn run<T: Pod>(&mut self) -> &'a [T] {
         let len = self.take(1)[0];
         bytemuck::cast_slice(self.take(len as usize))
+    }
+
+    pub fn optional_run(&mut self) -> Option<&'a [u32]> {
+        let is_there = self.take(1)[0] != 0;
+        Some(self.run()).filter(|_| is_there)
     }
 
     fn take(&mut self, len: usize) -> &'a [u32] {

@@ -11,8 +11,9 @@ use crate::error::{Result, refuse};
 use crate::kernel::LOOKAHEAD;
 use crate::machine::topology;
 use crate::memory;
+use crate::method::CompensationKind;
 use crate::metrics::{Warning, WarningKind};
-use crate::strategy::{CompensationKind, Kind};
+use crate::strategy::Kind;
 use crate::text::figure;
 
 /// Up to this many rows, a worker that must wait for others fetches its whole next job meanwhile.
@@ -76,7 +77,7 @@ impl BatchPlan {
         }
         let quorum = plan.strategy.policy(workers).quorum;
         let first_update = queued * quorum as f64 / workers as f64 / rows as f64;
-        if plan.local.is_some() && first_update > plan.limits.epochs {
+        if plan.method.local.is_some() && first_update > plan.limits.epochs {
             let message = format!(
                 "the first update alone takes {} epochs, more than the whole run: give fewer \
                  --local-steps or more --epochs",
@@ -96,11 +97,28 @@ impl BatchPlan {
         self.batches.iter().sum()
     }
 
-    /// The rows behind one application of the rule.
+    /// The rows behind one application of the rule, on average.
     pub fn rows_per_step(&self, plan: &Plan) -> f64 {
         let merged =
-            if plan.local.is_none() { plan.strategy.policy(plan.workers).quorum } else { 1 };
+            if plan.method.local.is_none() { plan.strategy.policy(plan.workers).quorum } else { 1 };
         (merged * self.total_batch()) as f64 / plan.workers as f64
+    }
+
+    /// The rows behind one sparse gradient at the moment that it gets its L2 term.
+    pub fn rows_per_penalty(&self, plan: &Plan) -> f64 {
+        let one_batch = self.total_batch() as f64 / plan.workers as f64;
+        if plan.method.protocol.penalizes_early { one_batch } else { self.rows_per_step(plan) }
+    }
+
+    /// How far one step moves the schedule. A worker that steps by itself counts the others' steps too.
+    pub fn schedule_rows_per_step(&self, plan: &Plan) -> f64 {
+        let is_hogwild =
+            matches!(plan.strategy, Kind::Hogwild(_)) && plan.engine == Engine::Threads;
+        if is_hogwild || plan.method.local.is_some() {
+            self.total_batch() as f64
+        } else {
+            self.rows_per_step(plan)
+        }
     }
 
     pub fn cursor(
@@ -162,7 +180,7 @@ impl BatchPlan {
 
 impl Plan {
     pub fn batches_per_job(&self) -> usize {
-        self.local.as_ref().map_or(1, |local| local.steps)
+        self.method.local.as_ref().map_or(1, |local| local.steps)
     }
 
     fn draws_in_turn(&self) -> bool {
@@ -178,7 +196,7 @@ impl Plan {
             (Kind::Hogwild(_), Engine::Sim) => {
                 Some("the simulator has no races, so hogwild runs as async")
             }
-            (Kind::Sync { .. }, _) if self.compensation != CompensationKind::None => Some(
+            (Kind::Sync { .. }, _) if self.method.compensation != CompensationKind::None => Some(
                 "--compensate changes nothing under sync, where every update that counts is fresh",
             ),
             _ => None,

@@ -1,13 +1,13 @@
 //! The settings that say what runs the workers, and how their updates meet.
 
-use super::{Config, filled, unused};
+use super::{Config, Refusal, filled, unused};
 use crate::choice::words;
 use crate::cluster::{Bandwidth, Cluster, Compute, Latency};
 use crate::data::Shard;
 use crate::error::{Result, refuse};
 use crate::machine::{Pin, topology};
 use crate::peers::Ranks;
-use crate::strategy::{Compensation, CompensationKind, Kind, Strategy};
+use crate::strategy::{Kind, Strategy};
 
 words! {
     /// What runs the workers, and what time is.
@@ -55,7 +55,7 @@ pub(crate) fn expand_delay(c: &mut Config) -> Result<()> {
     imply(&mut c.compute, "compute", compute)
 }
 
-pub(super) fn workers(c: &mut Config, engine: Engine, strategy: Kind) -> Result<usize> {
+pub(super) fn workers(c: &mut Config, engine: Engine, strategy: Kind) -> Result<usize, Refusal> {
     if engine == Engine::Mpi {
         fit_to_ranks(c, strategy)?;
     }
@@ -86,7 +86,7 @@ pub(super) fn workers(c: &mut Config, engine: Engine, strategy: Kind) -> Result<
     Ok(workers)
 }
 
-fn fit_to_ranks(c: &mut Config, strategy: Kind) -> Result<()> {
+fn fit_to_ranks(c: &mut Config, strategy: Kind) -> Result<(), Refusal> {
     let ranks = Ranks::join()?.0.size();
     let workers = match strategy {
         Kind::Hogwild(_) => {
@@ -115,7 +115,7 @@ pub(super) fn cluster(
     engine: Engine,
     strategy: Kind,
     workers: usize,
-) -> Result<Cluster> {
+) -> Result<Cluster, Refusal> {
     c.slow.take_if(|slow| slow.count == 0);
     if let Some(slow) = c.slow.filter(|slow| slow.count > workers) {
         refuse!("--slow {slow} names more than the {workers} worker(s)");
@@ -140,22 +140,4 @@ pub(super) fn cluster(
     }
     let (latency, bandwidth) = (c.latency.unwrap_or_default(), c.bandwidth.unwrap_or_default());
     Ok(Cluster { compute: c.compute, slow: c.slow, latency, bandwidth })
-}
-
-pub(super) fn compensation(
-    c: &mut Config,
-    engine: Engine,
-    strategy: Kind,
-) -> Result<CompensationKind> {
-    let why = match strategy {
-        _ if strategy.is_lockstep() => {
-            "where no update is stale: use --strategy async or ssp, or --delay"
-        }
-        Kind::Hogwild(_) if engine == Engine::Threads => {
-            "under Hogwild, whose threads do not know their staleness: use --strategy async"
-        }
-        _ => return Ok(filled(&mut c.compensate, Compensation::default()).remedy),
-    };
-    unused(&mut c.compensate, Compensation::default(), "compensate", why)?;
-    Ok(CompensationKind::None)
 }

@@ -5,21 +5,22 @@ use std::path::PathBuf;
 use serde_json::{Map, Value};
 
 use super::setting::{
-    Count, File, List, RecordFile, Spelt, Switch, Syntax, Trusted, settings, text_of, within,
+    Bound, Count, File, List, RecordFile, Spelt, Switch, Syntax, Trusted, settings, text_of, within,
 };
-use super::{BatchSize, Engine, Group, Lr, Setting, TuneFor};
+use super::{BatchSize, Engine, Group, Init, Lr, Setting, TuneFor};
 use crate::choice::{FRACTION, NON_NEGATIVE, POSITIVE, unknown};
-use crate::cluster::{Bandwidth, Compute, Latency, Slow};
+use crate::cluster::{Bandwidth, Compute, Latency, Slow, Topology};
 use crate::data::{Column, Missing, Order, Prep, Shard, Source, Storage};
 use crate::error::Result;
 use crate::kernel::VectorLevel;
 use crate::machine::Pin;
-use crate::metrics::Record;
+use crate::method::{AnyMethod, Compensation};
+use crate::metrics::{Average, Record};
 use crate::model::{AnyModel, Loss};
 use crate::rule::AnyRule;
 use crate::schedule::Schedule;
 use crate::step::Merge;
-use crate::strategy::{Compensation, Strategy};
+use crate::strategy::Strategy;
 
 /// Rows are numbered by `u32`.
 const ROWS: Count = Count(1, u32::MAX as u64);
@@ -84,6 +85,9 @@ settings! {
     }
 
     Optimizer {
+        /// What a worker computes and sends, and what is done with it: `plain` (the default) is SGD.
+        /// The library takes methods of your own.
+        method(AnyMethod): AnyMethod = "method" "METHOD", Trusted;
         /// The update rule: `sgd` (the default), `momentum`, `nesterov`, `adagrad`, `adadelta`,
         /// `rmsprop`, `adam`, `adamax`, `nadam`, `amsgrad` or `newton`. Options follow colons, as in
         /// `adam:beta1=0.8:eps=1e-6`.
@@ -103,6 +107,16 @@ settings! {
         /// The order of a worker's rows: `shuffle` (the default), `cyclic`, `replacement`, or
         /// `balanced` so that each batch has the classes' shares.
         order(Order): Order = "order" "ORDER", Spelt;
+        /// Where the parameters start: `model` (the default: the model's own start), `constant:value=X`,
+        /// `normal[:deviation=1]`, or the path of a saved model to continue from.
+        init(Init): Init = "init" "START", Trusted;
+        /// Shorten each batch's gradient to this length, if it is longer. Default: `none`.
+        clip(f64): f64 = "clip" "X", Bound;
+        /// Raise the step size from zero over this many epochs. Default: 0.
+        warmup(f64): f64 = "warmup" "E", NON_NEGATIVE;
+        /// Report and save a running average of the parameters: `none` (the default), `uniform`, or
+        /// `poly[:power=3]`, which favours later ones.
+        average(Average): Average = "average" "MODE", Spelt;
     }
 
     Parallelism {
@@ -127,6 +141,9 @@ settings! {
         /// What to do about a stale update: `none` (the default), scale its step by `inverse`,
         /// `adaptive` or `poly[:power=0.5]`, or correct its gradient by `dc[:lambda=0.04]`.
         compensate(Compensation): Compensation = "compensate" "MODE", Spelt;
+        /// Each worker's neighbours, for a method with no server: `ring` (the default), `torus`,
+        /// `complete` or `exponential`.
+        topology(Topology): Topology = "topology" "GRAPH", Spelt;
     }
 
     Cluster {

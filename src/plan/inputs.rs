@@ -1,12 +1,13 @@
 //! The files that a run reads.
 
-use super::{Config, ProblemPlan};
+use super::{Config, Init, ProblemPlan};
 use crate::data::{Holdout, Source, cached_year};
 use crate::error::Result;
 use crate::files::Files;
 
 impl Files {
-    /// The inputs of a run: its data, its test file and its record. A record may name the other two.
+    /// The inputs of a run: its data, its test file, its starting model and its record, which may name
+    /// the data and the test file.
     pub fn of_run(config: &Config) -> Result<Self> {
         Self::default().with_inputs_of(config)
     }
@@ -23,6 +24,9 @@ impl Files {
         }
         if let Holdout::File(path) = loading.holdout {
             self = self.input("--test", path);
+        }
+        if let Some(path) = config.init.as_ref().and_then(Init::path) {
+            self = self.input("--init", path);
         }
         if let Some(record) = &config.replay {
             self = self.input("--replay", record.to_string());

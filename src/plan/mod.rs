@@ -3,7 +3,10 @@
 mod batches;
 mod cluster;
 mod config;
+mod fast_paths;
+mod init;
 mod inputs;
+mod method;
 mod model;
 mod problem;
 mod replay;
@@ -17,28 +20,56 @@ pub(crate) use batches::BatchPlan;
 pub use cluster::Engine;
 pub(crate) use cluster::expand_delay;
 pub use config::Config;
+pub use init::Init;
+pub(crate) use init::InitKind;
 pub(crate) use problem::ProblemPlan;
 pub(crate) use run::Plan;
 pub(crate) use setting::text_of;
 pub use setting::{Group, Setting};
 pub use values::{BatchSize, Lr, TuneFor};
 
-use crate::error::{Error, Result, refuse};
+use crate::error::Error;
 
-const NO_EFFECT: &str = " has no effect ";
+/// Why some settings cannot run.
+#[derive(Debug)]
+pub(crate) struct Refusal {
+    pub error: Error,
+    /// The setting, if all that is wrong is that it could have no effect. A study drops it from that cell.
+    pub idle: Option<&'static str>,
+}
 
-/// The setting that [`unused`] refused, if that is what `error` is. A study drops it from that cell.
-pub(crate) fn idle_setting(error: &Error) -> Option<&str> {
-    let Error::Usage(message) = error else { return None };
-    Some(message.strip_prefix("--")?.split_once(NO_EFFECT)?.0)
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self { error, idle: None }
+    }
+}
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        refusal.error
+    }
+}
+
+/// Fails if the settings cannot run on any data.
+pub(crate) fn check(config: &Config) -> Result<(), Refusal> {
+    ProblemPlan::checked(config)?;
+    Plan::checked(config).map(drop)
 }
 
 /// Clears a setting that can have no effect. Its default is accepted, and any other value refused.
-fn unused<T: PartialEq>(setting: &mut Option<T>, default: T, name: &str, why: &str) -> Result<()> {
-    if setting.take().is_some_and(|given| given != default) {
-        refuse!("--{name}{NO_EFFECT}{why}");
+fn unused<T: PartialEq>(
+    setting: &mut Option<T>,
+    default: T,
+    name: &'static str,
+    why: &str,
+) -> Result<(), Refusal> {
+    match setting.take() {
+        Some(given) if given != default => Err(Refusal {
+            error: Error::usage(format!("--{name} has no effect {why}")),
+            idle: Some(name),
+        }),
+        _ => Ok(()),
     }
-    Ok(())
 }
 
 /// A setting's value, with the default written back so that the result records it.

@@ -1,6 +1,6 @@
 //! Which losses, data and labels each model takes.
 
-use super::{Config, filled, unused};
+use super::{Config, Refusal, filled, unused};
 use crate::data::{Prep, Source, Storage};
 use crate::error::{Error, Result, refuse};
 use crate::memory;
@@ -17,7 +17,7 @@ pub(crate) struct ModelPlan {
 }
 
 impl ModelPlan {
-    pub(super) fn new(c: &mut Config) -> Result<Self> {
+    pub(super) fn new(c: &mut Config) -> Result<Self, Refusal> {
         let kind = filled(&mut c.model, AnyModel::default());
         let own_loss = |c: &mut Config, loss| {
             c.loss.take_if(|given| *given == loss);
@@ -96,7 +96,7 @@ impl ModelPlan {
     }
 }
 
-fn check_ratings(c: &mut Config, loss: Loss) -> Result<()> {
+fn check_ratings(c: &mut Config, loss: Loss) -> Result<(), Refusal> {
     let is_other_data = |source: &Source| match source {
         Source::Synthetic(generator) => !generator.makes_ratings(),
         other => *other == Source::Year,

@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::model::ModelPlan;
 use super::setting::text_of;
-use super::{Config, Engine, Plan, filled, unused};
+use super::{Config, Engine, Plan, Refusal, filled, unused};
 use crate::data::{Column, Holdout, Loading, Missing, Prep, Source, Spread, Storage};
 use crate::error::{Result, refuse};
 use crate::metrics::Record;
@@ -25,6 +25,10 @@ pub(crate) struct ProblemPlan {
 
 impl ProblemPlan {
     pub fn new(given: &Config) -> Result<Self> {
+        Ok(Self::checked(given)?)
+    }
+
+    pub(super) fn checked(given: &Config) -> Result<Self, Refusal> {
         given.check_values()?;
         let mut config = super::replay::with_record(given)?;
         let c = &mut config;
@@ -67,7 +71,7 @@ impl ProblemPlan {
     }
 }
 
-fn loading(c: &mut Config, model: &ModelPlan) -> Result<Loading> {
+fn loading(c: &mut Config, model: &ModelPlan) -> Result<Loading, Refusal> {
     let source = filled(&mut c.data, Source::default());
     if source.is_synthetic() || source == Source::Arrays {
         let why = if source.is_synthetic() { "on generated data" } else { "on arrays" };
@@ -97,7 +101,7 @@ fn loading(c: &mut Config, model: &ModelPlan) -> Result<Loading> {
     })
 }
 
-fn holdout(c: &mut Config) -> Result<Holdout> {
+fn holdout(c: &mut Config) -> Result<Holdout, Refusal> {
     let seed = c.seed.unwrap_or(0);
     if c.test_fraction.is_none() {
         unused(&mut c.split_seed, seed, "split-seed", "without --test-fraction")?;

@@ -14,7 +14,7 @@ const FREE: [&str; 7] =
 pub(super) fn with_record(given: &Config) -> Result<Config> {
     let Some(record) = &given.replay else { return Ok(given.clone()) };
     let mut settings = record.content.config.clone();
-    // A rule or model from another crate cannot be rebuilt from its name, but the caller may supply it.
+    // A rule, model or method from another crate cannot be rebuilt from its name, but the caller may supply it.
     let mut given_names = given.record();
     let rules = [("rule", &given.rule), ("outer-rule", &given.outer_rule)];
     for (name, rule) in rules {
@@ -27,11 +27,17 @@ pub(super) fn with_record(given: &Config) -> Result<Config> {
     if own_model.is_some() {
         settings.shift_remove("model");
     }
+    let own_method =
+        given.method.clone().filter(|_| settings.get("method") == given_names.get("method"));
+    if own_method.is_some() {
+        settings.shift_remove("method");
+    }
     let mut recorded = Config::from_json(&settings).map_err(|cause| Error::data(record, cause))?;
     recorded.model = own_model.or(recorded.model);
+    recorded.method = own_method.or(recorded.method);
     recorded.rule = given.rule.clone().or(recorded.rule);
     recorded.outer_rule =
-        recorded.outer_rule.or(given.outer_rule.clone().filter(|_| recorded.local_steps > Some(1)));
+        recorded.outer_rule.or(given.outer_rule.clone().filter(|_| recorded.merge.is_some()));
 
     let before = recorded.record();
     // Checking the other settings must not start MPI.

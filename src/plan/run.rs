@@ -2,20 +2,21 @@
 
 use serde_json::{Map, Value};
 
-use super::cluster::{self, NEEDS_WORKERS};
+use super::cluster;
+use super::method::MethodPlan;
 use super::replay::{self, with_record};
-use super::{BatchSize, Config, Engine, Lr, TuneFor, filled, unused};
+use super::{BatchSize, Config, Engine, Init, Lr, Refusal, TuneFor, filled, unused};
 use crate::cluster::Cluster;
 use crate::data::{Order, Shard, Spread};
 use crate::error::{Result, refuse};
 use crate::kernel::{Kernels, VectorLevel};
 use crate::machine::Pin;
-use crate::metrics::{Limits, Record, Warning};
+use crate::metrics::{Average, Limits, Record, Warning};
 use crate::model::{Family, Loss};
 use crate::rule::AnyRule;
 use crate::schedule::{Curve, Schedule};
-use crate::step::Merge;
-use crate::strategy::{CompensationKind, Kind, Strategy};
+
+use crate::strategy::{Kind, Strategy};
 
 #[derive(Clone)]
 pub(crate) struct Plan {
@@ -33,10 +34,15 @@ pub(crate) struct Plan {
     pub pin: Pin,
     pub engine: Engine,
     pub cluster: Cluster,
-    pub compensation: CompensationKind,
+    pub method: MethodPlan,
+    pub init: Init,
+    pub clip: Option<f64>,
+    /// In epochs.
+    pub warmup: f64,
+    pub average: Average,
     pub replay: Option<Record>,
     pub keeps_record: bool,
-    pub local: Option<LocalPlan>,
+
     pub limits: Limits,
     pub seed: u64,
     pub warnings: Vec<Warning>,
@@ -51,32 +57,33 @@ pub(crate) enum Batching {
     Full,
 }
 
-#[derive(Clone)]
-pub(crate) struct LocalPlan {
-    pub steps: usize,
-    pub merge: Merge,
-    pub outer_rule: AnyRule,
-    pub outer_lr: f64,
-}
-
 impl Plan {
     pub fn new(given: &Config) -> Result<Self> {
+        Ok(Self::checked(given)?)
+    }
+
+    pub(super) fn checked(given: &Config) -> Result<Self, Refusal> {
         given.check_values()?;
         let mut config = with_record(given)?;
         let c = &mut config;
         cluster::expand_delay(c)?;
         let engine = filled(&mut c.engine, Engine::Threads);
-        let rule = filled(&mut c.rule, AnyRule::default());
+        c.rule.get_or_insert_default();
         let strategy = filled(&mut c.strategy, Strategy::default()).0;
         let kernels = Kernels::new(c.vector_level.unwrap_or_default())?;
         c.vector_level.take_if(|level| *level == VectorLevel::Auto);
         let workers = cluster::workers(c, engine, strategy)?;
         let cluster = cluster::cluster(c, engine, strategy, workers)?;
-        let compensation = cluster::compensation(c, engine, strategy)?;
+        let method = MethodPlan::new(c, engine, strategy, workers)?;
+        let rule = c.rule.clone().unwrap_or_default();
         if c.replay.is_some() {
             (c.compute, c.latency, c.bandwidth) = (None, None, None);
         }
-        let local = local_steps(c, strategy)?;
+        // These defaults are not recorded, so that stored studies still know their runs.
+        c.init.take_if(|init| *init == Init::default());
+        c.clip.take_if(|most| *most == f64::INFINITY);
+        c.warmup.take_if(|epochs| *epochs == 0.0);
+        c.average.take_if(|average| *average == Average::default());
         if rule.is_newton() {
             clear_for_newton(c, strategy)?;
         } else {
@@ -84,7 +91,7 @@ impl Plan {
         }
         let curve = c.schedule.as_ref().map_or(Curve::Constant, |schedule| schedule.curve);
         if matches!(curve, Curve::Armijo { .. }) {
-            check_armijo(&rule, strategy, local.is_some())?;
+            check_armijo(&rule, strategy, &method)?;
         }
         let ends_at_target = c.lr == Some(Lr::Auto) && c.stop_at_target == Some(true);
         Ok(Self {
@@ -110,10 +117,13 @@ impl Plan {
             pin: c.pin.unwrap_or_default(),
             engine,
             cluster,
-            compensation,
+            method,
+            init: c.init.clone().unwrap_or_default(),
+            clip: c.clip,
+            warmup: c.warmup.unwrap_or(0.0),
+            average: c.average.unwrap_or_default(),
             replay: c.replay.clone(),
             keeps_record: c.keeps_record,
-            local,
             limits: Limits {
                 epochs: filled(&mut c.epochs, 20.0),
                 max_seconds: c.max_seconds,
@@ -135,12 +145,16 @@ impl Plan {
         })
     }
 
-    /// The settings beyond the problem's, with the step size as it was given.
+    /// The settings beyond the problem's, with the step size as it was given, and a saved model's hash
+    /// in place of its path.
     pub fn run_record(&self) -> Map<String, Value> {
         let mut record = self.resolved.record();
         record.retain(|name, _| {
             Config::SETTINGS.iter().any(|s| s.name == name && !s.group.defines_the_problem())
         });
+        if let Some(init) = record.get_mut("init") {
+            *init = self.init.identity().into();
+        }
         record
     }
 
@@ -150,25 +164,7 @@ impl Plan {
     }
 }
 
-fn local_steps(c: &mut Config, strategy: Kind) -> Result<Option<LocalPlan>> {
-    if strategy == Kind::Serial {
-        unused(&mut c.local_steps, 1, "local-steps", NEEDS_WORKERS)?;
-    } else if let steps @ 2.. = filled(&mut c.local_steps, 1) {
-        let outer_rule = filled(&mut c.outer_rule, AnyRule::default());
-        if outer_rule.is_newton() {
-            refuse!("--outer-rule: newton needs the objective, but gets only a difference");
-        }
-        let (merge, outer_lr) = (filled(&mut c.merge, Merge::Mean), filled(&mut c.outer_lr, 1.0));
-        return Ok(Some(LocalPlan { steps, merge, outer_rule, outer_lr }));
-    }
-    let why = "without --local-steps of 2 or more";
-    unused(&mut c.merge, Merge::Mean, "merge", why)?;
-    unused(&mut c.outer_rule, AnyRule::default(), "outer-rule", why)?;
-    unused(&mut c.outer_lr, 1.0, "outer-lr", why)?;
-    Ok(None)
-}
-
-fn fill_steps(c: &mut Config) -> Result<()> {
+fn fill_steps(c: &mut Config) -> Result<(), Refusal> {
     c.schedule.get_or_insert_default();
     c.order.get_or_insert_default();
     if filled(&mut c.lr, Lr::Auto) != Lr::Auto {
@@ -181,7 +177,7 @@ fn fill_steps(c: &mut Config) -> Result<()> {
     Ok(())
 }
 
-fn clear_for_newton(c: &mut Config, strategy: Kind) -> Result<()> {
+fn clear_for_newton(c: &mut Config, strategy: Kind) -> Result<(), Refusal> {
     if strategy != Kind::Serial {
         refuse!("--rule newton takes each step from all the rows at once: use --strategy serial");
     }
@@ -197,6 +193,9 @@ fn clear_for_newton(c: &mut Config, strategy: Kind) -> Result<()> {
     {
         refuse!("--rule newton needs a convex model, which {model} is not known to be");
     }
+    if let Some(method) = &c.method {
+        refuse!("--rule newton has no workers or server, so it cannot run --method {method}");
+    }
     if c.loss == Some(Loss::Hinge) {
         refuse!("--rule newton needs a smooth loss, and hinge has a corner: try --loss logistic");
     }
@@ -204,19 +203,28 @@ fn clear_for_newton(c: &mut Config, strategy: Kind) -> Result<()> {
     c.batch.take_if(|batch| *batch == BatchSize::Full);
     c.order = None;
     unused(&mut c.lr, Lr::Auto, "lr", why)?;
+    unused(&mut c.clip, f64::INFINITY, "clip", why)?;
+    unused(&mut c.warmup, 0.0, "warmup", why)?;
+    unused(&mut c.average, Average::default(), "average", why)?;
     unused(&mut c.tune_for, TuneFor::Final, "tune-for", why)?;
     unused(&mut c.schedule, Schedule::default(), "schedule", why)?;
     unused(&mut c.batch, BatchSize::default(), "batch", why)?;
     unused(&mut c.total_batch, 0, "total-batch", why)
 }
 
-fn check_armijo(rule: &AnyRule, strategy: Kind, has_local_steps: bool) -> Result<()> {
+fn check_armijo(rule: &AnyRule, strategy: Kind, method: &MethodPlan) -> Result<()> {
     if *rule != AnyRule::default() {
         refuse!(
             "--schedule armijo searches along the gradient, so it needs --rule sgd, not {rule}"
         );
     }
-    if has_local_steps || !strategy.is_lockstep() {
+    if !method.is_plain() {
+        refuse!(
+            "--schedule armijo searches along the mean gradient, which --method {} may not send",
+            method.method
+        );
+    }
+    if method.local.is_some() || !strategy.is_lockstep() {
         refuse!(
             "--schedule armijo needs parameters that hold still while it searches: \
              use --strategy serial or sync, without spares or --local-steps"

@@ -124,6 +124,19 @@ fn number_or_text(value: impl Display) -> Value {
     text.parse().map_or(Value::String(text), Value::Number)
 }
 
+/// A positive number, or `none`, which is infinity.
+pub(super) struct Bound;
+
+impl Syntax<f64> for Bound {
+    fn read(&self, text: &str) -> Result<f64> {
+        if text.trim() == "none" { Ok(f64::INFINITY) } else { choice::POSITIVE.parse(text) }
+    }
+
+    fn record(&self, value: &f64) -> Value {
+        if *value == f64::INFINITY { "none".into() } else { number_or_text(value) }
+    }
+}
+
 /// A whole number within these bounds.
 #[derive(Clone, Copy)]
 pub(super) struct Count(pub u64, pub u64);

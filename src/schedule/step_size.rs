@@ -13,6 +13,9 @@ pub(crate) struct StepSize {
     base: f64,
     epoch_rows: u64,
     epochs: f64,
+    /// The rows of the warm-up, and of one step.
+    warmup_rows: f64,
+    step_rows: f64,
     /// `cached` holds for rows from `from` to below `until`.
     cached: f32,
     from: u64,
@@ -21,7 +24,23 @@ pub(crate) struct StepSize {
 
 impl StepSize {
     pub fn new(curve: Curve, base: f64, epoch_rows: usize, epochs: f64) -> Self {
-        Self { curve, base, epoch_rows: epoch_rows as u64, epochs, cached: 0.0, from: 0, until: 0 }
+        let (warmup_rows, step_rows) = (0.0, 0.0);
+        Self {
+            curve,
+            base,
+            epoch_rows: epoch_rows as u64,
+            epochs,
+            warmup_rows,
+            step_rows,
+            cached: 0.0,
+            from: 0,
+            until: 0,
+        }
+    }
+
+    /// Rises from zero over so many `epochs`, counting the `step_rows` of each step as done.
+    pub fn with_warmup(self, epochs: f64, step_rows: f64) -> Self {
+        Self { warmup_rows: epochs * self.epoch_rows as f64, step_rows, until: 0, ..self }
     }
 
     /// The step size after `rows` rows.
@@ -64,7 +83,15 @@ impl StepSize {
             Curve::Inverse { power } => (1.0 + e).powf(-power),
             Curve::Cosine => (1.0 + (PI * (e / self.epochs).min(1.0)).cos()) / 2.0,
         };
-        self.cached = (self.base * factor) as f32;
+        let warm_from = (self.warmup_rows - self.step_rows).ceil() as u64;
+        let mut warmth = 1.0;
+        if rows < warm_from {
+            (self.from, self.until, warmth) =
+                (rows, rows + 1, (rows as f64 + self.step_rows) / self.warmup_rows);
+        } else {
+            self.from = self.from.max(warm_from);
+        }
+        self.cached = (self.base * factor * warmth) as f32;
     }
 }
 

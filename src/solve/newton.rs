@@ -52,6 +52,13 @@ impl<'a> Newton<'a> {
         Ok(Self { convex, w, value, passes: 0, scores, around: None, damping: 1.0, start: value })
     }
 
+    /// Starts from `w` instead.
+    pub fn move_to(&mut self, w: &[f32]) {
+        self.w.iter_mut().zip(w).for_each(|(own, w)| *own = f64::from(*w));
+        self.scores = self.convex.scores(&self.w);
+        self.value = self.convex.value(&self.w, |at| self.scores[at]);
+    }
+
     /// Takes one step, solved to rounding, or as nearly as `most_passes` allow.
     pub fn exact_step(&mut self, most_passes: usize) -> Progress {
         let Convex { data, model, l2 } = self.convex;

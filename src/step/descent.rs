@@ -1,6 +1,7 @@
 //! Steps that are applied where they are computed: serial SGD, Hogwild, and local steps.
 
-use super::{Commit, GradientSpace, Task, Update};
+use super::task::{Commit, GradientSpace};
+use super::{Task, Vector};
 use crate::kernel::{Drawn, Floats, InPlace};
 use crate::model::Shape;
 use crate::rule::FusedSteps;
@@ -45,8 +46,8 @@ impl StepCounter {
 
 /// The memory that such steps need.
 pub(crate) struct Descent {
-    pub space: GradientSpace,
-    g: Update,
+    pub(super) space: GradientSpace,
+    g: Vector,
     w: Floats,
     pub scratch: Floats,
 }
@@ -55,10 +56,28 @@ impl Descent {
     pub fn new(shape: Shape) -> Self {
         Self {
             space: GradientSpace::new(shape),
-            g: Update::new(shape),
+            g: Vector::new(shape),
             w: Floats::default(),
             scratch: Floats::default(),
         }
+    }
+
+    /// Writes into `g` the gradient of `drawn` at `w`, which holds all the parameters.
+    #[inline]
+    pub(super) fn gradient(
+        &mut self,
+        task: &Task<'_>,
+        drawn: Drawn<'_>,
+        w: &[f32],
+        g: &mut Vector,
+    ) {
+        if !task.shape.sparse {
+            return task.gradient(drawn, w, &mut self.space, g);
+        }
+        task.touch(drawn, &mut self.space.touched);
+        g.set_blocks(&self.space.touched);
+        g.part().read(w, &mut self.w);
+        task.gradient(drawn, &self.w, &mut self.space, g);
     }
 
     /// Takes one step for each `batch` rows of `drawn`.
@@ -74,7 +93,8 @@ impl Descent {
         let mut done = 0;
         while done < drawn.rows.len() {
             let at = counter.commit();
-            let can_fuse = batch == 1
+            let can_fuse = task.fast.fused
+                && batch == 1
                 && (task.shape.sparse || matches!(store.in_place(), InPlace::Plain { .. }));
             let steps = if let Some(model) = task.model.as_linear().filter(|_| can_fuse) {
                 let steps = counter.steps_at_this_size().min(drawn.rows.len() - done);
@@ -101,7 +121,7 @@ impl Descent {
     #[inline]
     fn step(&mut self, task: &Task<'_>, store: &mut impl Store, drawn: Drawn<'_>, at: Commit) {
         task.touch(drawn, &mut self.space.touched);
-        self.g.aim(&self.space.touched);
+        self.g.set_blocks(&self.space.touched);
 
         if let (InPlace::Plain { w, .. }, false) = (store.in_place(), task.shape.sparse) {
             task.gradient(drawn, w, &mut self.space, &mut self.g);

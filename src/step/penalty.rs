@@ -1,15 +1,16 @@
 //! The gradient of the L2 term.
 
-use super::Update;
+use super::Vector;
 use crate::kernel::{Floats, Kernels};
 use crate::model::Model;
-use crate::store::{Part, Store};
+use crate::store::Part;
 
 /// A rate for each parameter: the term's gradient is the rate times the parameter.
 pub(crate) struct Penalty {
     /// None if there is no L2 term.
     rates: Option<Floats>,
     sparse: bool,
+    l2: f32,
 }
 
 impl Penalty {
@@ -25,7 +26,11 @@ impl Penalty {
             }
             rates
         });
-        Self { rates, sparse: shape.sparse }
+        Self { rates, sparse: shape.sparse, l2: l2 as f32 }
+    }
+
+    pub fn l2(&self) -> f32 {
+        self.l2
     }
 
     #[inline]
@@ -44,14 +49,30 @@ impl Penalty {
     /// A sparse gradient gets the term where it is applied, once however many batches it sums.
     ///
     /// A rare block's rate is large. Dividing by `1 + lr rate` keeps its step from overshooting.
+    /// `read` fetches the parameters of a part into `w`.
     #[inline]
-    pub fn add_if_sparse(&self, store: &impl Store, g: &mut Update, lr: f32, w: &mut Floats) {
-        if let (Some(rates), true) = (self.rates(), self.sparse) {
+    pub fn add_if_sparse(
+        &self,
+        g: &mut Vector,
+        lr: f32,
+        w: &mut Floats,
+        read: impl FnOnce(Part<'_>, &mut Floats),
+    ) {
+        if let (Some(rates), true) = (self.rates(), g.is_sparse()) {
             let (part, g) = g.open();
-            store.read(part, w);
+            read(part, w);
             part.pair_mut(rates, w, |rate, w| *w *= rate);
             g.iter_mut().zip(w.iter()).for_each(|(g, penalty)| *g += penalty);
             part.pair_mut(rates, g, |rate, g| *g /= 1.0 + lr * rate);
+        }
+    }
+
+    /// Adds the whole term to a sparse model's gradient, which has been spread over all the parameters.
+    pub fn complete_if_sparse(&self, w: &[f32], g: &mut [f32]) {
+        if let (Some(rates), true) = (self.rates(), self.sparse) {
+            for ((g, w), _) in g.iter_mut().zip(w).zip(rates).filter(|(_, rate)| **rate > 0.0) {
+                *g += self.l2 * w;
+            }
         }
     }
 

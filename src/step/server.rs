@@ -1,79 +1,166 @@
 //! The owner of the parameters, the rule's state and the schedule.
 
-use super::{Commit, Task, Update};
-use crate::kernel::Floats;
-use crate::schedule::{Curve, StepSize, backtrack};
-use crate::store::Plain;
+use std::ops::Range;
 
-pub(crate) struct Server {
-    pub w: Floats,
+use super::task::Commit;
+use super::{Start, Task, Vector};
+use crate::error::Result;
+use crate::kernel::Floats;
+use crate::metrics::Log;
+use crate::schedule::StepSize;
+use crate::store::Plain;
+use crate::strategy::Request;
+
+/// What a server's half acts on: the vectors that workers read, the rule, and the workers themselves.
+pub struct Server<'a> {
+    pub(crate) task: &'a Task<'a>,
+    /// The protocol's vectors. If they are mixed, one such set for each of `hosted` in turn.
+    pub(crate) vectors: Vec<Floats>,
+    /// The workers that read from this copy of the server.
+    pub(crate) hosted: Range<usize>,
     state: Floats,
-    pub step_size: StepSize,
-    /// Rows behind all arrivals so far, and updates applied.
-    pub rows: u64,
-    pub updates: u64,
+    pub(crate) step_size: StepSize,
+    /// Rows behind all the arrivals that have been applied or dropped, and updates applied.
+    pub(crate) rows: u64,
+    pub(crate) updates: u64,
+    /// Applications of the rule.
+    steps: u64,
+    /// What multiplies the steps of the update that is being made.
+    pub(super) scale: f32,
     /// The step size that the latest line search found.
-    pub searched: Option<f32>,
+    pub(super) searched: Option<f32>,
+    pub(crate) requests: Vec<Request>,
+    pub(crate) log: Log,
     scratch: Floats,
-    before: Floats,
-    direction: Update,
 }
 
-impl Server {
-    pub fn new(task: &Task<'_>, w: &[f32], step_size: StepSize) -> Self {
+impl<'a> Server<'a> {
+    /// How many workers the run has.
+    pub fn workers(&self) -> usize {
+        self.task.workers
+    }
+
+    /// How many parameters the model has.
+    pub fn parameters(&self) -> usize {
+        self.task.shape.parameters()
+    }
+
+    /// The updates applied so far, not counting one that is being made.
+    pub fn updates(&self) -> u64 {
+        self.updates
+    }
+
+    /// The step size, after the schedule and the warm-up.
+    pub fn lr(&self) -> f32 {
+        let mut step_size = self.step_size;
+        step_size.at(self.rows)
+    }
+
+    /// `--l2`.
+    pub fn l2(&self) -> f32 {
+        self.task.penalty.l2()
+    }
+
+    /// The run's seed.
+    pub fn seed(&self) -> u64 {
+        self.task.seed
+    }
+
+    /// One of the vectors that workers read. Number 0 is the parameters, and any others start at zero.
+    ///
+    /// # Panics
+    ///
+    /// If the method [needs](crate::Needs::vectors) fewer vectors.
+    pub fn vector(&self, number: usize) -> &[f32] {
+        &self.vectors[self.task.vector_at(number)][..self.parameters()]
+    }
+
+    /// As [`vector`](Self::vector), to change it.
+    pub fn vector_mut(&mut self, number: usize) -> &mut [f32] {
+        &mut self.vectors[self.task.vector_at(number)][..self.task.shape.parameters()]
+    }
+
+    /// Moves the parameters by one step of `--rule` for this gradient, and leaves that step in its place.
+    ///
+    /// If workers [send differences](super::Job::sends_difference), it is a step of `--outer-rule`.
+    #[inline]
+    pub fn step(&mut self, gradient: &mut Vector) -> Result<()> {
+        self.task.check_len("the gradient of a step", gradient.parameters())?;
+        let lr = self.searched.unwrap_or_else(|| self.step_size.at(self.rows));
+        self.steps += 1;
+        let mut store = Plain { w: &mut self.vectors[0], state: &mut self.state };
+        let at = Commit { lr, t: self.steps, scale: self.scale };
+        self.task.commit(&mut store, gradient, at, &mut self.scratch);
+        Ok(())
+    }
+
+    /// Has a worker start a new job from the newest vectors, as soon as the strategy allows. Any job
+    /// that it is running is cancelled.
+    ///
+    /// # Panics
+    ///
+    /// If there is no such worker.
+    pub fn restart(&mut self, worker: usize) {
+        self.request(worker, true);
+    }
+
+    /// Cancels a worker's job, if it has one, and keeps that worker idle until it is
+    /// [restarted](Self::restart). The run fails if no worker is left to end the wait.
+    ///
+    /// # Panics
+    ///
+    /// If there is no such worker.
+    pub fn cancel(&mut self, worker: usize) {
+        self.request(worker, false);
+    }
+
+    /// Adds a figure to the trace. Each point gets the mean of those logged since the point before.
+    pub fn log(&mut self, name: &str, value: f64) {
+        self.log.add(name, value);
+    }
+
+    fn request(&mut self, worker: usize, restarts: bool) {
+        assert!(worker < self.workers(), "there is no worker {worker} of {}", self.workers());
+        self.requests.push(Request { worker, restarts });
+    }
+
+    pub(super) fn new(task: &'a Task<'a>, step_size: StepSize, hosted: Range<usize>) -> Self {
+        let mut set = vec![Floats::zeros(task.initial.len()); task.protocol.vectors];
+        set[0].assign(task.initial);
+        let sets = if task.protocol.mixes { hosted.len() } else { 1 };
         Self {
-            w: Floats::copy_of(w),
-            state: Floats::zeros(task.store_planes() * w.len()),
+            task,
+            vectors: std::iter::repeat_n(set, sets).flatten().collect(),
+            hosted,
+            state: Floats::zeros(task.store_planes() * task.initial.len()),
             step_size,
             rows: 0,
             updates: 0,
+            steps: 0,
+            scale: 1.0,
             searched: None,
+            requests: Vec::new(),
+            log: Log::default(),
             scratch: Floats::default(),
-            before: Floats::default(),
-            direction: Update::new(task.shape),
         }
     }
 
-    /// Applies `update`, using it up, and counts `rows` more as done. `scale` multiplies the step.
+    /// Where in `vectors` those that `worker` reads are.
     #[inline]
-    pub fn commit(&mut self, task: &Task<'_>, update: &mut Update, rows: usize, scale: f32) {
-        let lr = self.searched.unwrap_or_else(|| self.step_size.at(self.rows));
-        self.updates += 1;
-        self.rows += rows as u64;
-        let mut store = Plain { w: &mut self.w, state: &mut self.state };
-        task.commit(&mut store, update, Commit { lr, t: self.updates, scale }, &mut self.scratch);
+    pub(crate) fn places_for(&self, worker: usize) -> Range<usize> {
+        let protocol = self.task.protocol;
+        let first =
+            if protocol.mixes { (worker - self.hosted.start) * protocol.vectors } else { 0 };
+        first..first + protocol.vectors
     }
 
-    /// Under the Armijo schedule, finds the step size for the next commit, of the gradient `g`.
-    ///
-    /// `mean_loss` evaluates the rows behind `g` at the given parameters.
     #[inline]
-    pub fn search<E>(
-        &mut self,
-        task: &Task<'_>,
-        g: &Update,
-        mut mean_loss: impl FnMut(&[f32]) -> Result<f64, E>,
-    ) -> Result<(), E> {
-        let Curve::Armijo { c, shrink } = self.step_size.curve else { return Ok(()) };
-        self.direction.assign(g);
-        let store = Plain { w: &mut self.w, state: &mut [] };
-        task.penalty.add_if_sparse(&store, &mut self.direction, 0.0, &mut self.scratch);
-        let (part, direction) = (g.part(), &self.direction.values);
-        part.read(&self.w, &mut self.before);
-        let start = mean_loss(&self.w)? + task.penalty.value(part, &self.before);
-        let norm: f64 = direction.iter().map(|g| f64::from(*g).powi(2)).sum();
-        let lr = f64::from(self.step_size.at(self.rows));
-        let step = backtrack(lr, shrink, |step| {
-            let trial = &mut self.scratch;
-            trial.assign(&self.before);
-            task.kernels.add_scaled(trial, -step as f32, direction);
-            part.write(&mut self.w, trial);
-            let reached = mean_loss(&self.w)? + task.penalty.value(part, trial);
-            // A step too small to move anything cannot be improved on by a smaller one.
-            Ok(reached <= start - c * step * norm || **trial == *self.before)
-        })?;
-        part.write(&mut self.w, &self.before);
-        self.searched = Some(step as f32);
-        Ok(())
+    pub(crate) fn vectors_for(&self, worker: usize) -> &[Floats] {
+        &self.vectors[self.places_for(worker)]
+    }
+
+    #[inline]
+    pub(crate) fn job_start(&self, was_discarded: bool) -> Start {
+        Start { step_size: self.step_size, rows: self.rows, was_discarded }
     }
 }

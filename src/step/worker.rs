@@ -1,51 +1,49 @@
-//! A job: draw rows, read the parameters, compute an update.
+//! A worker: it draws rows, reads the parameters, and has its half of the method make a message.
 
-use super::{Descent, StepCounter, Task, Update};
+use super::job::{JobSpace, LocalRule};
+use super::{Job, Message, Start, Task, WorkerHalf};
 use crate::data::RowSource;
+use crate::error::Result;
 use crate::kernel::Floats;
-use crate::peers::{Packet, Unpacker};
-use crate::schedule::StepSize;
-use crate::store::{Part, Plain};
-use crate::strategy::CompensationKind;
+use crate::store::Part;
 
 /// What a worker keeps from one job to the next.
 pub(crate) struct Worker {
-    pub row_source: RowSource,
-    pub batch: usize,
+    pub rows: RowSource,
     /// What its latest job made.
-    pub update: Update,
-    /// The parameters as it read them.
-    seen: Floats,
-    /// The rule's state and count of updates, under local steps.
-    local_state: Floats,
-    local_updates: u64,
+    pub message: Message,
+    pub batch: usize,
+    /// The batch gradients that its latest job computed.
+    gradients: usize,
+    number: usize,
+    half: Box<dyn WorkerHalf>,
+    has_started: bool,
+    rule: LocalRule,
 }
 
 /// Memory that a job needs only while it runs, so that workers on one thread can share it.
 pub(crate) struct Workspace {
-    pub descent: Descent,
-    /// The copy that local steps move. Only the part that the job read is meaningful.
-    private: Floats,
+    /// The vectors that the job read, if it has copies of them.
+    read: Vec<Floats>,
+    pub job: JobSpace,
 }
 
 impl Workspace {
     pub fn new(task: &Task<'_>) -> Self {
-        let private = Floats::zeros(task.local.map_or(0, |_| task.shape.padded()));
-        Self { descent: Descent::new(task.shape), private }
+        Self { read: vec![Floats::default(); task.protocol.vectors], job: JobSpace::new(task) }
     }
 }
 
 impl Worker {
-    pub fn new(task: &Task<'_>, row_source: RowSource, batch: usize) -> Self {
-        let planes = task.local.map_or(0, |_| task.rule.planes());
-        Self {
-            row_source,
-            batch,
-            update: Update::new(task.shape),
-            seen: Floats::default(),
-            local_state: Floats::zeros(planes * task.shape.padded()),
-            local_updates: 0,
-        }
+    pub fn new(
+        task: &Task<'_>,
+        number: usize,
+        half: Box<dyn WorkerHalf>,
+        rows: RowSource,
+        batch: usize,
+    ) -> Self {
+        let (message, rule) = (Message::new(task.shape), LocalRule::default());
+        Self { rows, message, batch, gradients: 0, number, half, has_started: false, rule }
     }
 
     #[inline]
@@ -53,111 +51,108 @@ impl Worker {
         self.batch * task.batches_per_job()
     }
 
-    /// A whole job on plain parameters, which it borrows if it can. `rows` are done so far.
+    /// How many times the usual work its latest job did, by asking for more gradients than batches.
+    #[inline]
+    pub fn effort(&self, task: &Task<'_>) -> f64 {
+        match task.batches_per_job() {
+            batches if self.gradients > batches => self.gradients as f64 / batches as f64,
+            _ => 1.0,
+        }
+    }
+
+    /// The size of what its latest job read. A sparse read is taken to be as large as the message.
+    pub fn bytes_read(&self, task: &Task<'_>) -> usize {
+        let whole = task.protocol.vectors * task.shape.parameters() * size_of::<f32>();
+        if task.fast.partial_reads { self.message.bytes() } else { whole }
+    }
+
+    /// A whole job on `vectors` in plain memory, which it borrows if it can.
     #[inline]
     pub fn job(
         &mut self,
         task: &Task<'_>,
-        w: &[f32],
-        lr: StepSize,
-        rows: u64,
+        vectors: &[Floats],
+        start: Start,
         space: &mut Workspace,
-    ) {
+    ) -> Result<()> {
         self.draw(task, space);
-        if task.shape.sparse
-            || task.local.is_some()
-            || matches!(task.compensation, CompensationKind::Dc { .. })
-        {
-            self.read(task, space, |part, seen| part.read(w, seen));
-            self.compute(task, lr, rows, space);
-        } else {
-            task.gradient(self.row_source.drawn(), w, &mut space.descent.space, &mut self.update);
+        if !self.reads_part(task) {
+            return self.work(task, vectors, start, &mut space.job);
         }
+        self.read(task, space, |number, part, copy| part.read(&vectors[number], copy));
+        self.compute(task, start, space)
     }
 
-    /// Draws the next job's rows. The latest job's update is left alone.
+    /// Draws the next job's rows. The latest job's message is left alone.
     #[inline]
     pub fn draw(&mut self, task: &Task<'_>, space: &mut Workspace) {
-        self.row_source.advance(self.job_rows(task));
-        if !self.reads_everything(task) {
-            task.touch(self.row_source.drawn(), &mut space.descent.space.touched);
+        self.rows.advance(self.job_rows(task));
+        if self.reads_part(task) {
+            task.touch(self.rows.drawn(), &mut space.job.descent.space.touched);
         }
     }
 
-    /// Has `copy` fetch the parameters that the drawn rows need.
+    /// Has `copy` fetch, from each vector by its number, the part that the drawn rows need.
     #[inline]
     pub fn read(
-        &mut self,
+        &self,
         task: &Task<'_>,
-        space: &Workspace,
-        copy: impl FnOnce(Part<'_>, &mut Floats),
+        space: &mut Workspace,
+        mut copy: impl FnMut(usize, Part<'_>, &mut Floats),
     ) {
-        if self.reads_everything(task) {
-            return copy(Part::All, &mut self.seen);
-        }
-        self.update.aim(&space.descent.space.touched);
-        copy(self.update.part(), &mut self.seen);
+        let blocks = self.reads_part(task).then(|| space.job.descent.space.touched.blocks());
+        let part = Part::of(blocks, task.shape.block_len);
+        space.read.iter_mut().enumerate().for_each(|(number, into)| copy(number, part, into));
     }
 
     /// The blocks that [`read`](Self::read) will fetch, unless it is all of them.
     pub fn blocks_to_read<'s>(&self, task: &Task<'_>, space: &'s Workspace) -> Option<&'s [u32]> {
-        (!self.reads_everything(task)).then(|| space.descent.space.touched.blocks())
+        self.reads_part(task).then(|| space.job.descent.space.touched.blocks())
     }
 
-    /// All that a server in another process needs of the latest job.
-    pub fn pack(&self, task: &Task<'_>, packet: &mut Packet) {
-        self.update.pack(packet);
-        if matches!(task.compensation, CompensationKind::Dc { .. }) {
-            packet.run(&self.seen);
-        }
-    }
-
-    pub fn unpack(&mut self, task: &Task<'_>, message: &mut Unpacker<'_>) {
-        self.update.unpack(message);
-        if matches!(task.compensation, CompensationKind::Dc { .. }) {
-            self.seen.assign(message.run());
-        }
-    }
-
-    /// Delay compensation: `g += lambda g^2 (w - w as read)`.
-    pub fn correct_for_delay(&mut self, lambda: f32, w: &[f32], now: &mut Floats) {
-        let (part, g) = self.update.open();
-        part.read(w, now);
-        for ((g, now), read) in g.iter_mut().zip(now.iter()).zip(self.seen.iter()) {
-            *g += lambda * *g * *g * (now - read);
-        }
-    }
-
-    /// Leaves the job's result in `update`. `rows` were done when it read.
+    /// Does the job that it has drawn and read for, leaving the result in `message`.
     #[inline]
-    pub fn compute(&mut self, task: &Task<'_>, lr: StepSize, rows: u64, space: &mut Workspace) {
-        let drawn = self.row_source.drawn();
-        if task.local.is_none() {
-            return task.gradient(drawn, &self.seen, &mut space.descent.space, &mut self.update);
-        }
-        let whole = self.reads_everything(task);
-        let part = if whole { Part::All } else { self.update.part() };
-        part.write(&mut space.private, &self.seen);
-        let mut counter = StepCounter {
-            rows,
-            updates: self.local_updates,
-            ..StepCounter::start(lr, task.total_batch, 1)
+    pub fn compute(&mut self, task: &Task<'_>, start: Start, space: &mut Workspace) -> Result<()> {
+        self.work(task, &space.read, start, &mut space.job)
+    }
+
+    #[inline]
+    fn work(
+        &mut self,
+        task: &Task<'_>,
+        read: &[Floats],
+        start: Start,
+        space: &mut JobSpace,
+    ) -> Result<()> {
+        self.message.clear();
+        let mut job = Job {
+            task,
+            worker: self.number,
+            is_partial: self.reads_part(task),
+            drawn: self.rows.drawn(),
+            batch: self.batch,
+            read,
+            start,
+            rule: &mut self.rule,
+            message: &mut self.message,
+            space,
+            gradients: 0,
         };
-        let mut private = Plain { w: &mut space.private, state: &mut self.local_state };
-        space.descent.run(task, &mut private, drawn, self.batch, &mut counter);
-        self.local_updates = counter.updates;
-        self.update.set_difference(task.shape, &self.seen, whole, &space.private);
-        if task.shape.sparse && matches!(task.compensation, CompensationKind::Dc { .. }) {
-            // The update has kept only the blocks that moved, and what was read must match it.
-            self.update.part().read(&space.private, &mut self.seen);
-            task.kernels.add_scaled(&mut self.seen, 1.0, &self.update.values);
-        }
+        task.guard(Some(self.number), || {
+            if !std::mem::replace(&mut self.has_started, true) {
+                self.half.start(&job)?;
+            }
+            self.half.work(&mut job)?;
+            job.finish()
+        })?;
+        self.gradients = job.gradients;
+        Ok(())
     }
 
     /// Long local jobs touch so much that copying it all costs less than finding out what.
     #[inline]
-    fn reads_everything(&self, task: &Task<'_>) -> bool {
+    fn reads_part(&self, task: &Task<'_>) -> bool {
         let values = || self.job_rows(task) * task.data.values_per_row();
-        !task.shape.sparse || (task.local.is_some() && values() >= task.shape.blocks)
+        task.fast.partial_reads && (task.local.is_none() || values() < task.shape.blocks)
     }
 }

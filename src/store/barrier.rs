@@ -1,4 +1,4 @@
-//! A meeting of all the workers.
+//! A barrier for all the workers.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
@@ -20,19 +20,19 @@ impl Barrier {
         Self { workers, arrived: CachePadded::default(), ended: CachePadded::default() }
     }
 
-    /// Waits for all the workers. The last to arrive runs `business` before any leaves.
+    /// Waits for all the workers. The last to arrive runs `leader_task` before any leaves.
     ///
-    /// `business` sees all that the workers did before, and they see all that it did. If the clock
+    /// `leader_task` sees all that the workers did before, and they see all that it did. If the clock
     /// is not running when they leave, `idly` frees their cores for it.
     pub fn meet(
         &self,
         waiting: &Waiting,
         idly: bool,
-        business: impl FnOnce(),
+        leader_task: impl FnOnce(),
     ) -> Result<(), Abandoned> {
         let meeting = self.ended.load(Relaxed);
         if self.arrived.fetch_add(1, AcqRel) + 1 == self.workers {
-            business();
+            leader_task();
             self.arrived.store(0, Relaxed);
             self.ended.store(meeting.wrapping_add(1), Release);
             waiting.wake_all();

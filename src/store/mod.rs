@@ -45,7 +45,22 @@ pub(crate) trait Store {
     fn in_place(&mut self) -> InPlace<'_>;
 }
 
-impl Part<'_> {
+impl<'a> Part<'a> {
+    /// Those blocks, or all the parameters if there are none.
+    #[inline]
+    pub fn of(blocks: Option<&'a [u32]>, block_len: usize) -> Self {
+        blocks.map_or(Self::All, |blocks| Self::Blocks { blocks, block_len })
+    }
+
+    /// Its parameters, in the order of its compact vector. There are `parameters` in all.
+    pub fn indices(self, parameters: usize) -> impl Iterator<Item = usize> + 'a {
+        let (blocks, len) = match self {
+            Self::All => (&[0][..], parameters),
+            Self::Blocks { blocks, block_len } => (blocks, block_len),
+        };
+        blocks.iter().flat_map(move |block| *block as usize * len..(*block as usize + 1) * len)
+    }
+
     /// The length of its compact vector, where that of all the parameters is `whole`.
     #[inline]
     pub fn padded(self, whole: usize) -> usize {

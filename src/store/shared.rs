@@ -85,14 +85,8 @@ impl Store for SharedView<'_> {
         if self.state.is_empty() {
             return rule.steps(step, g, &mut []);
         } else if self.lossless {
-            self.retries += match part {
-                Part::All => rule.steps_by_swap(step, g, &mut (0..self.w.len()), self.state),
-                Part::Blocks { blocks, block_len } => {
-                    let starts = blocks.iter().map(|block| *block as usize * block_len);
-                    let parameters = &mut starts.flat_map(|start| start..start + block_len);
-                    rule.steps_by_swap(step, g, parameters, self.state)
-                }
-            };
+            self.retries +=
+                rule.steps_by_swap(step, g, &mut part.indices(self.w.len()), self.state);
             return;
         }
         part.gather(self.state, self.w.len(), scratch, AtomicFloat::get);

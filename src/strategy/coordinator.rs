@@ -1,6 +1,6 @@
 //! Every strategy as one state machine. It holds no vector, thread, clock or socket.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Policy {
@@ -16,11 +16,21 @@ pub(crate) struct Policy {
 
 /// What becomes of an arrival.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Fate {
+#[non_exhaustive]
+pub enum Fate {
+    /// It has no effect. Its rows still count towards the epochs.
     Drop,
+    /// It joins the sum for a later update.
     Hold,
     /// It and those held make an update now.
     Apply,
+}
+
+/// A method's wish to cancel a worker's job, and then to start it again or to keep it idle.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Request {
+    pub worker: usize,
+    pub restarts: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -28,7 +38,10 @@ enum State {
     Ready,
     /// With the updates that had been applied when it read.
     Running(u64),
+    /// For the strategy to let it start.
     Waiting,
+    /// For the method to restart it.
+    Idle,
 }
 
 pub(crate) struct Coordinator {
@@ -36,6 +49,10 @@ pub(crate) struct Coordinator {
     states: Vec<State>,
     applied: u64,
     held: usize,
+    /// Workers that are ready or running.
+    active: usize,
+    /// Workers that the method has cancelled and not restarted.
+    stopped: BTreeSet<usize>,
     waiting: Vec<u32>,
     /// Under a lead bound: each worker's finished jobs, the least of those, and how many workers
     /// are 0, 1, 2... jobs ahead of it.
@@ -44,7 +61,7 @@ pub(crate) struct Coordinator {
     ahead_by: VecDeque<usize>,
     /// The workers that the latest arrival made ready, in order. At first, all of them.
     pub released: Vec<u32>,
-    /// Those of them whose jobs it cancelled.
+    /// The workers whose jobs it cancelled.
     pub cancelled: Vec<u32>,
 }
 
@@ -55,6 +72,8 @@ impl Coordinator {
             states: vec![State::Ready; workers],
             applied: 0,
             held: 0,
+            active: workers,
+            stopped: BTreeSet::new(),
             waiting: Vec::new(),
             finished: vec![0; policy.lead.map_or(0, |_| workers)],
             slowest: 0,
@@ -81,9 +100,20 @@ impl Coordinator {
         self.states[worker] = State::Running(self.applied);
     }
 
-    /// A running worker's update arrives. Returns its fate and its staleness.
+    /// It takes every worker that the latest arrival did not release to have started.
+    pub fn is_any_running(&self) -> bool {
+        self.active > self.released.len()
+    }
+
+    /// Whether no job will ever arrive again.
     #[inline]
-    pub fn arrive(&mut self, worker: usize) -> (Fate, u64) {
+    pub fn is_deadlocked(&self) -> bool {
+        self.active == 0
+    }
+
+    /// What the strategy would do with a running worker's message, and its staleness.
+    #[inline]
+    pub fn propose(&self, worker: usize) -> (Fate, u64) {
         let State::Running(read) = self.states[worker] else {
             panic!("worker {worker} has no job")
         };
@@ -91,12 +121,21 @@ impl Coordinator {
         let fate = if self.policy.max_staleness.is_some_and(|most| staleness > most) {
             Fate::Drop
         } else if self.held + 1 < self.policy.quorum {
-            self.held += 1;
             Fate::Hold
         } else {
-            (self.held, self.applied) = (0, self.applied + 1);
             Fate::Apply
         };
+        (fate, staleness)
+    }
+
+    /// A running worker's message has arrived, and met this fate.
+    #[inline]
+    pub fn settle(&mut self, worker: usize, fate: Fate) {
+        match fate {
+            Fate::Drop => {}
+            Fate::Hold => self.held += 1,
+            Fate::Apply => (self.held, self.applied) = (0, self.applied + 1),
+        }
         self.states[worker] = State::Waiting;
         self.released.clear();
         self.cancelled.clear();
@@ -109,7 +148,44 @@ impl Coordinator {
         for worker in &self.released {
             self.states[*worker as usize] = State::Ready;
         }
-        (fate, staleness)
+        self.active = self.active + self.released.len() - self.cancelled.len() - 1;
+        if !self.stopped.is_empty() {
+            self.withhold_stopped();
+        }
+    }
+
+    /// Follows the method's requests, in order, adding to those `released` and `cancelled`.
+    pub fn obey(&mut self, requests: impl Iterator<Item = Request>) {
+        for Request { worker, restarts } in requests {
+            match restarts {
+                true => self.stopped.remove(&worker),
+                false => self.stopped.insert(worker),
+            };
+            match self.states[worker] {
+                State::Waiting => continue,
+                State::Running(_) => self.cancelled.push(worker as u32),
+                State::Idle => self.active += 1,
+                // It is still to start, so it has been released already.
+                State::Ready if restarts => continue,
+                State::Ready => {}
+            }
+            self.states[worker] = State::Ready;
+            self.released.push(worker as u32);
+        }
+        self.released.sort_unstable();
+        self.released.dedup();
+        self.withhold_stopped();
+    }
+
+    fn withhold_stopped(&mut self) {
+        self.released.retain(|worker| {
+            let is_stopped = self.stopped.contains(&(*worker as usize));
+            if is_stopped {
+                self.states[*worker as usize] = State::Idle;
+                self.active -= 1;
+            }
+            !is_stopped
+        });
     }
 
     fn end_round(&mut self) {

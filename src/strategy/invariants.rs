@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
 
-use super::{Coordinator, Fate, Kind, Write};
+use super::{Coordinator, Fate, Kind, Request, Write};
 
 fn strategies() -> impl Strategy<Value = (Kind, usize)> {
     (1..8usize).prop_flat_map(|workers| {
@@ -40,7 +40,8 @@ impl Books {
     }
 
     fn arrive(&mut self, coordinator: &mut Coordinator, kind: Kind, worker: usize) {
-        let (fate, staleness) = coordinator.arrive(worker);
+        let (fate, staleness) = coordinator.propose(worker);
+        coordinator.settle(worker, fate);
         assert_eq!(staleness, self.updates - self.read_at[worker].take().unwrap());
         self.finished[worker] += 1;
         let (quorum, most_stale) = match kind {
@@ -121,5 +122,39 @@ proptest! {
             books.check(&coordinator, kind);
         }
         prop_assert!(books.updates > 0);
+    }
+
+    #[test]
+    fn a_method_can_stop_any_workers_and_deadlock_is_known_exactly(
+        (kind, workers) in crews(),
+        moves in proptest::collection::vec(any::<(Index, Option<(Index, bool)>)>(), 100),
+    ) {
+        let mut coordinator = Coordinator::new(kind.policy(workers), workers);
+        let (mut stopped, mut may_start) = (vec![false; workers], vec![true; workers]);
+        for (choice, request) in moves {
+            let can_move = |worker: &usize| coordinator.is_ready(*worker) || coordinator.is_running(*worker);
+            let able: Vec<_> = (0..workers).filter(can_move).collect();
+            prop_assert_eq!(able.is_empty(), coordinator.is_deadlocked());
+            prop_assert!(able.iter().all(|worker| !stopped[*worker]));
+            if able.is_empty() {
+                prop_assert!(stopped.contains(&true));
+                break;
+            }
+            let worker = *choice.get(&able);
+            if coordinator.is_ready(worker) {
+                prop_assert!(std::mem::take(&mut may_start[worker]), "it was never released");
+                coordinator.start(worker);
+                continue;
+            }
+            coordinator.settle(worker, coordinator.propose(worker).0);
+            if let Some((named, restarts)) = request {
+                let worker = named.index(workers);
+                let was_running = coordinator.is_running(worker);
+                coordinator.obey([Request { worker, restarts }].into_iter());
+                prop_assert!(!was_running || coordinator.cancelled.contains(&(worker as u32)));
+                stopped[worker] = !restarts;
+            }
+            coordinator.released.iter().for_each(|worker| may_start[*worker as usize] = true);
+        }
     }
 }

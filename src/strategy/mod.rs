@@ -1,6 +1,5 @@
 //! Strategies: which updates count, and who waits for whom.
 
-mod compensation;
 mod coordinator;
 #[cfg(test)]
 mod invariants;
@@ -8,9 +7,8 @@ mod invariants;
 use std::fmt;
 use std::str::FromStr;
 
-pub use compensation::Compensation;
-pub(crate) use compensation::CompensationKind;
-pub(crate) use coordinator::{Coordinator, Fate, Policy};
+pub use coordinator::Fate;
+pub(crate) use coordinator::{Coordinator, Policy, Request};
 
 use crate::choice::{Choice, Spelling, unknown, words};
 use crate::error::{Error, Result, refuse};

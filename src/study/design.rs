@@ -113,7 +113,7 @@ fn on_buffers(cells: &[Cell]) -> Option<Warning> {
     let buffer = |cell: &Cell| {
         let plan = Plan::new(&cell.config).ok()?;
         let Kind::Async { buffer, .. } = plan.strategy else { return None };
-        (plan.local?.merge == Merge::Mean && plan.workers > 1).then_some(buffer)
+        (plan.method.local?.merge == Merge::Mean && plan.workers > 1).then_some(buffer)
     };
     let buffers: Vec<usize> = cells.iter().filter_map(buffer).collect();
     let message = "With --local-steps on M workers, each difference counts 1/M under async (buffer=1), but \
@@ -168,6 +168,8 @@ fn scale(mut axes: Axes) -> Result<Vec<Choices>> {
         "outer-rule",
         "outer-lr",
         "compensate",
+        "method",
+        "topology",
         "latency",
         "bandwidth",
     ] {

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use crate::error::{Error, Result, refuse};
-use crate::plan::{Config, Lr, Plan, ProblemPlan, TuneFor, idle_setting};
+use crate::plan::{self, Config, Lr, Plan, ProblemPlan, Refusal, TuneFor};
 
 const MOST_CELLS: usize = 20_000;
 /// A comma in these is part of the one value.
@@ -97,14 +97,13 @@ impl Cell {
             if config.replay.is_some() {
                 config.lr.get_or_insert(Lr::Auto);
             }
-            let Err(error) = config.check() else {
+            let Err(Refusal { error, idle: setting }) = plan::check(&config) else {
                 if Plan::new(&config)?.lr == Some(Lr::Auto) {
                     config.tune_for.get_or_insert(TuneFor::Target);
                 }
                 return Ok(Self { title, choices, config });
             };
-            let Some(at) =
-                choices.iter().position(|(name, _)| Some(name.as_str()) == idle_setting(&error))
+            let Some(at) = choices.iter().position(|(name, _)| Some(name.as_str()) == setting)
             else {
                 return Err(error);
             };

@@ -37,7 +37,7 @@ pub(super) fn fault(runner: &Runner<'_>, stored: &Outcome) -> Option<&'static st
             && stored.lr.is_some()
             && !later.iter().any(|point| plateau.is_reached(*point))
     });
-    let store_rule = plan.local.as_ref().map_or(&plan.rule, |local| &local.outer_rule);
+    let store_rule = plan.method.local.as_ref().map_or(&plan.rule, |local| &local.outer_rule);
     let has_state = store_rule.compiled().is_some_and(|rule| rule.planes() > 0);
     let evaluated_on_clock = is_real
         && matches!(

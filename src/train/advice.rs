@@ -1,10 +1,11 @@
 //! Why a run went wrong, and what to try.
 
 use super::runner::Runner;
+use crate::method::CompensationKind;
 use crate::metrics::{Measured, Stop, Warning, WarningKind, tail_mean};
 use crate::plan::{Engine, Lr, Plan};
 use crate::step::Merge;
-use crate::strategy::{CompensationKind, Kind};
+use crate::strategy::Kind;
 use crate::text::{counted, figure};
 
 /// A warning, if the run diverged or ended worse than it began.
@@ -45,17 +46,19 @@ pub(super) fn on_instability(
     }
     if plan.workers > 8
         && !plan.strategy.policy(plan.workers).barrier
-        && plan.compensation == CompensationKind::None
+        && plan.method.compensation == CompensationKind::None
     {
         message += "; stale updates need smaller steps than fresh ones";
-        if !matches!((plan.strategy, plan.engine), (Kind::Hogwild(_), Engine::Threads)) {
+        if !plan.method.traits.needs.own_update
+            && !matches!((plan.strategy, plan.engine), (Kind::Hogwild(_), Engine::Threads))
+        {
             message += ", or --compensate inverse";
         }
     }
-    if is_free && plan.local.as_ref().is_some_and(|local| local.merge == Merge::Sum) {
+    if is_free && plan.method.local.as_ref().is_some_and(|local| local.merge == Merge::Sum) {
         message += "; summed differences overshoot as workers are added, unlike --merge mean";
     }
-    if plan.local.as_ref().is_some_and(|local| local.outer_lr > 1.0) {
+    if plan.method.local.as_ref().is_some_and(|local| local.outer_lr > 1.0) {
         message += "; --outer-lr above 1 overshoots too";
     }
     Some(Warning::new(kind, message))
@@ -66,7 +69,7 @@ pub(super) fn on_saturation(plan: &Plan, run: &Measured) -> Option<Warning> {
     const MOST_TERMS: u64 = 1 << f32::MANTISSA_DIGITS;
     let last = run.trace.last()?;
     let most_jobs = run.stats.workers.iter().map(|log| log.updates + log.dropped).max();
-    let applications = match &plan.local {
+    let applications = match &plan.method.local {
         None => vec![(&plan.rule, last.updates)],
         Some(local) => {
             vec![(&plan.rule, most_jobs? * local.steps as u64), (&local.outer_rule, last.updates)]

@@ -120,6 +120,24 @@ impl Fitted {
         Self::read(path.as_ref(), Some(model))
     }
 
+    /// As [`load_as`](Self::load_as), unless the file holds another model than `kind`. Then its name.
+    pub(super) fn load_for(path: &Path, kind: &AnyModel) -> Result<Result<Self, String>> {
+        let name = files::read_stored::<Self>(path, "model", FORMAT)?.model;
+        if name == kind.to_string() {
+            Self::load_as(path, kind.clone()).map(Ok)
+        } else {
+            Ok(Err(name))
+        }
+    }
+
+    pub(super) fn content(&self) -> &Content {
+        &self.content
+    }
+
+    pub(super) fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
     fn read(path: &Path, kind: Option<AnyModel>) -> Result<Self> {
         let fitted: Self = files::read_stored(path, "model", FORMAT)?;
         let kind = kind

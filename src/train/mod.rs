@@ -2,11 +2,13 @@
 
 mod advice;
 mod fitted;
+mod initial;
 mod inspect;
 mod outcome;
 mod problem;
 mod runner;
 mod tuning;
+mod whole_run;
 
 pub use fitted::{Fitted, Prediction, Predictions};
 pub(crate) use outcome::REVISION;
@@ -17,7 +19,7 @@ pub(crate) use tuning::{lr_at, rung_of};
 
 use crate::error::Result;
 use crate::metrics::Record;
-use crate::plan::{Config, Plan};
+use crate::plan::Config;
 
 /// Loads the data that `config` names, and trains on it.
 ///
@@ -42,7 +44,6 @@ pub struct Trained {
 impl Config {
     /// Fails if the settings cannot run on any data. Call it before a slow load.
     pub fn check(&self) -> Result<()> {
-        crate::plan::ProblemPlan::new(self)?;
-        Plan::new(self).map(drop)
+        Ok(crate::plan::check(self)?)
     }
 }

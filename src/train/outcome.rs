@@ -1,5 +1,7 @@
 //! The result of a run, as it is stored.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -52,6 +54,10 @@ pub struct Outcome {
     pub overheads: Overheads,
     /// Its caveats.
     pub warnings: Vec<Warning>,
+    /// The figures that its method logged, by name, with an entry for each point of the trace: the mean
+    /// of the values logged since the point before.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub logged: BTreeMap<String, Vec<Option<f64>>>,
     /// Its curve.
     pub trace: Vec<Point>,
 }

@@ -10,7 +10,7 @@ use super::runner::Runner;
 use super::{DataSummary, Fitted, Optimum, Overheads, TestScore, Trained};
 use crate::data::{Fingerprints, Loaded, Loading, Prep, Transform, prepare, prepare_as};
 use crate::error::{Result, refuse};
-use crate::kernel::{Floats, Kernels};
+use crate::kernel::Kernels;
 use crate::metrics::{Event, Observer, Warning, WarningKind};
 use crate::model::{Model, Setup, block_use};
 use crate::peers::{Ranks, agree};
@@ -36,7 +36,7 @@ pub struct Problem {
     pub(super) plan: ProblemPlan,
     pub(super) loaded: Loaded,
     pub(super) transform: Transform,
-    setup: Setup,
+    pub(super) setup: Setup,
     model: Arc<dyn Model>,
     known: Known,
     pub(super) overheads: Overheads,
@@ -310,22 +310,6 @@ impl Problem {
     pub(super) fn epoch_work(&self) -> f64 {
         let (data, shape) = (&self.loaded.train, self.model.shape());
         data.all_rows() as f64 * shape.touched_by_a_row(data) as f64
-    }
-
-    /// The parameters that a run starts from.
-    pub(super) fn initial(&self, seed: u64) -> Floats {
-        let shape = self.model.shape();
-        let mut w = Floats::zeros(shape.parameters());
-        self.model.initialize(seed, &mut w[..shape.parameters()]);
-        // Nothing would ever train or penalize the noise in a block that no row touches.
-        if shape.sparse && w.iter().any(|w| *w != 0.0) {
-            let unused = w
-                .chunks_mut(shape.block_len)
-                .zip(self.block_use())
-                .filter(|(_, share)| **share == 0.0);
-            unused.for_each(|(block, _)| block.fill(0.0));
-        }
-        w
     }
 
     pub(super) fn fitted(&self, w: &[f32]) -> Fitted {

@@ -1,26 +1,24 @@
-//! Joins a plan to a problem, runs it, and writes up the result.
+//! Joins a plan to a problem, and runs it once at a given step size.
 
-use super::outcome::{FORMAT, REVISION};
-use super::{Final, Outcome, Overheads, Problem, Trained, Tuning, advice, tuning};
+use super::Problem;
 use crate::data::Order;
 use crate::engine::{self, Run};
 use crate::error::{Error, Result, refuse};
-use crate::machine::{Machine, Pin, installed_cores, pinning_shortfall};
+use crate::kernel::Floats;
+use crate::machine::Machine;
 use crate::memory;
-use crate::metrics::{
-    Detail, Event, Grid, Limits, Measured, Monitor, Observer, Record, Stop, Warning, WarningKind,
-    WorkerLog, reached, tail_mean,
-};
-use crate::peers::Ranks;
+use crate::metrics::{Detail, Grid, Limits, Measured, Monitor, Observer};
 use crate::plan::{BatchPlan, Engine, Lr, Plan};
 use crate::schedule::StepSize;
 use crate::step::{LocalSteps, Penalty, Task};
-use crate::strategy::{Kind, Strategy};
+use crate::strategy::Strategy;
 
 pub(crate) struct Runner<'a> {
     pub problem: &'a Problem,
     pub plan: Plan,
     pub batch_plan: BatchPlan,
+    /// The parameters of the saved model that it continues from.
+    saved: Option<Floats>,
 }
 
 /// How one run of a plan differs from another.
@@ -51,86 +49,8 @@ impl<'a> Runner<'a> {
         memory::check_with_threads(bytes_needed(problem, &plan, &batch_plan), threads, || {
             format!("training this model on {} worker(s)", plan.workers)
         })?;
-        Ok(Self { problem, plan, batch_plan })
-    }
-
-    /// Adds the warnings that only all the ranks together can know of.
-    pub(super) fn among(mut self, ranks: Ranks) -> Self {
-        let hosts = ranks.gather(&(ranks.0.host(), installed_cores()));
-        let sharing = |host: &String| hosts.iter().filter(|(other, _)| other == host).count();
-        if let Some((host, cores)) = hosts.iter().find(|(host, cores)| sharing(host) > *cores) {
-            let message = format!(
-                "{} ranks take turns on {cores} core(s), so the times say nothing about scaling",
-                sharing(host)
-            );
-            self.batch_plan.warnings.push(Warning::new(WarningKind::Oversubscribed, message));
-        }
-        self.batch_plan
-            .warnings
-            .extend(advice::on_vector_levels(&ranks.gather(&self.machine().vector_level)));
-        self
-    }
-
-    pub fn train(&self, observer: &dyn Observer) -> Result<Trained> {
-        let mut warnings = Vec::new();
-        let mut warn = |warning: Warning| {
-            observer.on(Event::Warning(&warning));
-            warnings.push(warning);
-        };
-        self.problem
-            .warnings()
-            .into_iter()
-            .chain(self.batch_plan.warnings.clone())
-            .for_each(&mut warn);
-        let (lr, tuning) = match self.plan.lr {
-            Some(Lr::Auto) => {
-                let (lr, tuning) = tuning::search(self, observer, &mut warn)?;
-                (Some(lr), Some(tuning))
-            }
-            Some(Lr::Fixed(lr)) => (Some(lr), None),
-            None => (None, None),
-        };
-        let attempt =
-            Attempt { lr: lr.unwrap_or(1.0), epochs: self.plan.limits.epochs, detail: None };
-        let mut measured = self.run(&self.plan, attempt, observer)?;
-        let pinning = self.pinned(&measured).and_then(|cpus| pinning_shortfall(&cpus));
-        let caveats = [
-            advice::on_instability(self, lr, &measured),
-            advice::on_saturation(&self.plan, &measured),
-            pinning.map(|message| Warning::new(WarningKind::Substitution, message)),
-        ];
-        caveats.into_iter().flatten().for_each(&mut warn);
-        let model = self.problem.fitted(&measured.w);
-        let events = measured.events.take();
-        let reached = measured.trace.last().map_or(0.0, |point| point.epoch);
-        if self.plan.replay.is_some() && measured.stop == Stop::Epochs && reached < attempt.epochs {
-            warn(Warning::new(
-                WarningKind::Substitution,
-                format!("the record ends at epoch {reached:.3}"),
-            ));
-        }
-        let outcome = self.write_up(measured, lr, tuning, warnings);
-        let record = events.map(|events| {
-            let clock = outcome.trace.iter().map(|point| (point.epoch, point.seconds)).collect();
-            let mut config = outcome.config.clone();
-            config.shift_remove("replay");
-            Record::new(
-                config,
-                outcome.data.fingerprint.clone(),
-                self.problem.transform.clone(),
-                outcome.machine.vector_level.clone(),
-                clock,
-                events,
-            )
-        });
-        Ok(Trained { outcome, model, record })
-    }
-
-    /// Finds the step size, without making the run.
-    pub fn tune(&self, observer: &dyn Observer) -> Result<(f64, Tuning, Vec<Warning>)> {
-        let mut warnings = Vec::new();
-        let (lr, tuning) = tuning::search(self, observer, &mut |warning| warnings.push(warning))?;
-        Ok((lr, tuning, warnings))
+        let saved = plan.init.path().map(|path| problem.saved_parameters(path)).transpose()?;
+        Ok(Self { problem, plan, batch_plan, saved })
     }
 
     /// Runs for `seconds` with no trace. Returns the seconds per epoch, and the share spent waiting.
@@ -183,9 +103,9 @@ impl<'a> Runner<'a> {
         let grid = Grid { epoch_rows: rows as u64, budget, detail };
         let is_exact = self.is_exact();
         let monitor = Monitor::new(objective, grid, plan.limits, is_exact, observer);
-        let initial = self.problem.initial(plan.seed);
-        let Some(rule) = plan.rule.compiled() else { return engine::newton(monitor) };
-        let local = plan.local.as_ref().and_then(|local| {
+        let initial = self.problem.initial(&plan.init, self.saved.as_ref(), plan.seed);
+        let Some(rule) = plan.rule.compiled() else { return engine::newton(monitor, &initial) };
+        let local = plan.method.local.as_ref().and_then(|local| {
             let (steps, merge, outer_lr) = (local.steps, local.merge, local.outer_lr as f32);
             Some(LocalSteps { steps, merge, outer_rule: local.outer_rule.compiled()?, outer_lr })
         });
@@ -197,19 +117,17 @@ impl<'a> Runner<'a> {
             penalty: self.penalty(),
             rule,
             local,
-            compensation: plan.compensation,
+            clip: plan.clip.map(|most| most as f32),
+            initial: &initial,
+            workers: plan.workers,
+            seed: plan.seed,
+            protocol: &plan.method.protocol,
+            fast: plan.fast_paths(shape),
             total_batch: self.batch_plan.total_batch(),
         };
-        let step_size = StepSize::new(plan.curve, attempt.lr, rows, plan.limits.epochs);
-        Run {
-            plan,
-            batch_plan: &self.batch_plan,
-            task: &task,
-            initial: &initial,
-            step_size,
-            records: plan.keeps_record,
-        }
-        .execute(monitor)
+        let step_size = StepSize::new(plan.curve, attempt.lr, rows, plan.limits.epochs)
+            .with_warmup(plan.warmup, self.batch_plan.schedule_rows_per_step(plan));
+        Run { plan, batch_plan: &self.batch_plan, task: &task, step_size }.execute(monitor)
     }
 
     /// Whether a job from every worker covers all the rows, so that there is no sampling noise.
@@ -223,74 +141,14 @@ impl<'a> Runner<'a> {
         self.problem.objective(self.plan.kernels).is_cheap()
     }
 
-    fn pinned(&self, measured: &Measured) -> Option<Vec<Option<usize>>> {
-        let cpu = |worker| measured.stats.workers.get(worker).and_then(|log: &WorkerLog| log.cpu);
-        (self.plan.pin != Pin::None).then(|| (0..self.plan.workers).map(cpu).collect())
-    }
-
     fn penalty(&self) -> Penalty {
-        let (problem, rows) = (self.problem, self.batch_plan.rows_per_step(&self.plan));
+        let (problem, rows) = (self.problem, self.batch_plan.rows_per_penalty(&self.plan));
         let is_always_touched =
             !problem.model().shape().sparse || rows >= problem.loaded.train.all_rows() as f64;
         Penalty::new(problem.model(), problem.plan.l2, |block| match is_always_touched {
             true => 1.0,
             false => -(rows * (-problem.block_use()[block]).ln_1p()).exp_m1(),
         })
-    }
-
-    fn write_up(
-        &self,
-        measured: Measured,
-        lr: Option<f64>,
-        tuning: Option<Tuning>,
-        warnings: Vec<Warning>,
-    ) -> Outcome {
-        let (Self { problem, plan, .. }, Measured { trace, stop, w, .. }) = (self, &measured);
-        let last = trace.last().expect("every trace has its starting point");
-        let mut config = problem.plan.record.clone();
-        for (name, value) in plan.record(lr) {
-            config.entry(name).or_insert(value);
-        }
-        let pinned = self.pinned(&measured);
-        if pinned.as_ref().is_some_and(|cpus| cpus.iter().all(Option::is_none)) {
-            config.insert("pin".to_owned(), Pin::None.to_string().into());
-        }
-        Outcome {
-            format: FORMAT,
-            revision: REVISION,
-            pinned,
-            config,
-            machine: self.machine(),
-            lr,
-            data: problem.data(),
-            optimum: problem.optimum(),
-            constant_objective: problem.constant_objective(),
-            stop: *stop,
-            end: Final {
-                epoch: last.epoch,
-                updates: last.updates,
-                seconds: last.seconds,
-                objective: last.objective,
-                gap: last.gap,
-                tail_gap: tail_mean(trace, |point| point.gap),
-                test: (*stop != Stop::Diverged).then(|| problem.test(plan.kernels, w)).flatten(),
-            },
-            to_target: reached(trace, plan.limits.target_gap),
-            staleness: measured
-                .stats
-                .report(last.seconds)
-                .filter(|_| plan.strategy != Kind::Serial),
-            network: measured.network.clone(),
-            simulated: plan.engine == Engine::Sim && plan.replay.is_none(),
-            overheads: Overheads {
-                tuning: tuning.as_ref().map_or(0.0, |tuning| tuning.seconds),
-                evaluation: measured.evaluation_seconds,
-                ..problem.overheads
-            },
-            tuning,
-            warnings,
-            trace: measured.trace,
-        }
     }
 }
 
@@ -311,17 +169,19 @@ fn bytes_needed(problem: &Problem, plan: &Plan, batch_plan: &BatchPlan) -> f64 {
     } else {
         whole
     };
-    let local_state = plan
-        .local
-        .as_ref()
-        .and(plan.rule.compiled())
-        .map_or(0.0, |rule| rule.planes() as f64 * whole);
+    let (method, needs) = (&plan.method, plan.method.traits.needs);
+    let vectors = needs.vectors as f64;
+    let message = vectors * if method.traits.has_plain_worker { touched } else { whole };
+    let rule_state =
+        method.local.as_ref().and(plan.rule.compiled()).map_or(0, |rule| rule.planes());
+    let mixed = if needs.neighbours { 2.0 * vectors } else { 0.0 };
+    let kept = (rule_state as f64 + needs.vectors_per_worker as f64 + mixed) * whole;
     let floats = match plan.engine {
         Engine::Sim => {
-            VECTORS * whole + workers * (BOOKKEEPING_FLOATS + 3.0 * touched + local_state)
+            VECTORS * vectors * whole + workers * (BOOKKEEPING_FLOATS + 3.0 * message + kept)
         }
-        Engine::Mpi => (VECTORS + 3.0 * workers) * whole,
-        Engine::Threads => VECTORS * whole * workers,
+        Engine::Mpi => (VECTORS + 3.0 * workers) * vectors * whole + workers * kept,
+        Engine::Threads => (VECTORS * vectors * whole + kept) * workers,
     };
     floats * size_of::<f32>() as f64
 }

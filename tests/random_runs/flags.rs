@@ -68,6 +68,13 @@ pub const SAMPLES: &[Sample] = &[
     ("total-batch", "6 17", |f| when(f.takes_steps() && !f.has("delay"), 0.1)),
     ("batch", "1 1 2 5 100 full", |f| when(f.takes_steps() && !f.has("total-batch"), 0.9)),
     ("order", "shuffle cyclic replacement balanced", |_| 0.4),
+    ("method", "plain", |_| 0.03),
+    ("topology", "ring", |_| 0.03),
+    // The other flags make the model.
+    ("init", "model constant:value=0.5 normal normal:deviation=0.1 MODEL MODEL", |_| 0.25),
+    ("clip", "none 0.1 10", |f| when(f.takes_steps(), 0.2)),
+    ("warmup", "0 0.5 3", |f| when(f.takes_steps(), 0.2)),
+    ("average", "none uniform poly poly:power=1", |f| when(f.takes_steps(), 0.2)),
     ("compute", "fixed exp lognormal pareto:shape=3 exp:mean=2ms", |f| {
         when(f.is("engine", "sim"), 0.6)
     }),

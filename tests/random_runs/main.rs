@@ -97,7 +97,13 @@ fn check(flags: &Flags<'_>, folder: &Path) -> bool {
 
 fn train(flags: &Flags<'_>, folder: &Path) -> Result<Trained> {
     let mut config = Config::new().keep_record(flags.has("replay"));
-    for (name, value) in flags.given.iter().filter(|flag| flag.0 != "replay") {
+    for (name, value) in flags.given.iter().filter(|flag| !matches!(flag.0, "replay" | "init")) {
+        config = config.set(name, &filled_in(value, flags.data, folder))?;
+    }
+    if let Some((name, value)) = flags.given.iter().find(|flag| flag.0 == "init") {
+        if *value == "MODEL" {
+            sgdlab::train(&config)?.model.save(folder.join(value))?;
+        }
         config = config.set(name, &filled_in(value, flags.data, folder))?;
     }
     sgdlab::train(&config)
@@ -107,7 +113,7 @@ fn train(flags: &Flags<'_>, folder: &Path) -> Result<Trained> {
 fn filled_in(value: &str, data: &Data, folder: &Path) -> String {
     match (value, &data.generator) {
         ("DATA", Some(generator)) => generator.clone(),
-        ("DATA" | "TEST" | "RECORD", _) => folder.join(value).display().to_string(),
+        ("DATA" | "TEST" | "RECORD" | "MODEL", _) => folder.join(value).display().to_string(),
         _ => value.to_owned(),
     }
 }

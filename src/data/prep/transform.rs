@@ -129,6 +129,45 @@ impl Transform {
         (folded, f64::from(intercept) + self.label_offset - at_mean)
     }
 
+    /// The reverse of [`fold`](Self::fold): prepared weights, then the intercept.
+    ///
+    /// A weight on a direction that the preparation drops, such as a constant column, joins the intercept.
+    pub fn unfold(&self, weights: &[f64], intercept: f64) -> Vec<f64> {
+        let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
+        let over = |value: f64, scale: f64| if scale == 0.0 { 0.0 } else { value / scale };
+        let (mut unfolded, mean): (Vec<f64>, &[f64]) = match &self.map {
+            Map::None | Map::UnitRows => (weights.to_vec(), &[]),
+            Map::Center { mean } => (weights.to_vec(), mean),
+            Map::Scale { mean, scale } | Map::Standardize { mean, scale } => {
+                (weights.iter().zip(scale).map(|(w, scale)| over(*w, *scale)).collect(), mean)
+            }
+            // The axes are at right angles to each other.
+            Map::Whiten { mean, axes } => {
+                (axes.iter().map(|axis| over(dot(weights, axis), dot(axis, axis))).collect(), mean)
+            }
+        };
+        unfolded.push(intercept + dot(weights, mean) - self.label_offset);
+        unfolded
+    }
+
+    /// Whether the two differ only by rounding, as fits to the same rows on other engines may.
+    pub fn is_near(&self, other: &Self) -> bool {
+        let numbers = |transform: &Self| -> Vec<f64> {
+            let fitted = match &transform.map {
+                Map::None | Map::UnitRows => Vec::new(),
+                Map::Center { mean } => mean.clone(),
+                Map::Scale { mean, scale } | Map::Standardize { mean, scale } => {
+                    [&mean[..], scale].concat()
+                }
+                Map::Whiten { mean, axes } => [&mean[..], &axes.concat()].concat(),
+            };
+            [fitted, vec![transform.label_offset]].concat()
+        };
+        let (own, theirs) = (numbers(self), numbers(other));
+        own.len() == theirs.len()
+            && own.iter().zip(&theirs).all(|(a, b)| (a - b).abs() <= 1e-9 * (a.abs() + 1e-3))
+    }
+
     /// The features that it makes of so many. None if it was not fitted to that many.
     pub fn width_after(&self, features: usize) -> Option<usize> {
         let fits = |vector: &Vec<f64>| vector.len() == features;

@@ -73,6 +73,13 @@ impl<'a> Meter<'a> {
             self.network.all_reduce(size, self.ranks.0.size()) / NANOS_PER_SECOND;
     }
 
+    /// A message of `sent` bytes to each of so many `neighbours`.
+    pub fn count_swap(&mut self, sent: u64, neighbours: usize) {
+        self.bytes += sent * neighbours as u64;
+        self.times.communicating +=
+            self.network.to_neighbours(sent as usize, neighbours) / NANOS_PER_SECOND;
+    }
+
     pub fn count_round_trip(&mut self, sent: u64, received: usize) {
         self.bytes += sent;
         let Cluster { latency, bandwidth, .. } = self.network;

@@ -1,6 +1,6 @@
-//! The MPI engine. Rank 0 referees; the others follow its messages whenever the clock is stopped.
+//! The MPI engine. Rank 0 samples the run; the others follow its messages whenever the clock is stopped.
 
-mod lockstep;
+mod collective;
 mod meter;
 mod served;
 
@@ -17,7 +17,7 @@ use crate::solve::Objective;
 mod kind {
     /// Join in a pass over the rows, at these parameters.
     pub const EVALUATE: u64 = 0;
-    pub const ORDERS: u64 = 1;
+    pub const INSTRUCTIONS: u64 = 1;
     /// Start a job, from these parameters.
     pub const START: u64 = 2;
     pub const CANCEL: u64 = 3;
@@ -26,10 +26,10 @@ mod kind {
 pub(super) fn run(run: &Run<'_>, ranks: Ranks, control: RunControl<'_>) -> Result<Measured> {
     let mut meter = Meter::new(run, ranks);
     let led = match run.plan.strategy.is_lockstep() {
-        true => lockstep::run(run, ranks, control, &mut meter),
+        true => collective::run(run, ranks, control, &mut meter),
         false if ranks.is_leader() => served::serve(run, ranks, control, &mut meter),
         false => served::work(run, ranks, control, &mut meter),
-    };
+    }?;
     // Every rank needs the curve to follow the search for a step size, and w to score its test rows.
     let bits: Vec<u32> = bytemuck::cast_slice(&led.w).to_vec();
     let shared = ranks.gather(&ranks.is_leader().then(|| (led.trace.clone(), led.stop, bits)));
@@ -41,7 +41,7 @@ pub(super) fn run(run: &Run<'_>, ranks: Ranks, control: RunControl<'_>) -> Resul
 }
 
 impl Run<'_> {
-    fn feed_on_rank(&self, worker: usize) -> RowSource {
+    fn rows_on_rank(&self, worker: usize) -> RowSource {
         match self.task.data.rank_shard() {
             Some(rank_shard) => RowSource::Own(self.batch_plan.cursor(
                 self.plan,
@@ -67,7 +67,7 @@ fn request_evaluation(ranks: Ranks, w: &[f32]) {
 /// Ends a pause. Unless the run is over, it returns once every rank is ready.
 fn instruct(ranks: Ranks, instructions: &Instructions) {
     let numbers = [
-        kind::ORDERS,
+        kind::INSTRUCTIONS,
         instructions.stop.into(),
         instructions.until,
         instructions.step_size.base().to_bits(),
@@ -79,7 +79,7 @@ fn instruct(ranks: Ranks, instructions: &Instructions) {
     ranks.0.barrier();
 }
 
-/// Does as rank 0 says, until it gives orders or starts a job. Returns whether it started one, whose
+/// Does as rank 0 says, until it gives instructions or starts a job. Returns whether it started one, whose
 /// message is then in `inbox`.
 fn follow(
     ranks: Ranks,
@@ -92,7 +92,7 @@ fn follow(
         let mut message = Unpacker(inbox);
         match message.number() {
             kind::EVALUATE => _ = objective.by_pass(&Floats::copy_of(message.run())),
-            kind::ORDERS => {
+            kind::INSTRUCTIONS => {
                 (instructions.stop, instructions.until) = (message.number() != 0, message.number());
                 instructions.step_size.set_base(f64::from_bits(message.number()));
                 instructions.seconds = f64::from_bits(message.number());

@@ -1,6 +1,6 @@
 //! A parameter server on rank 0, with the other ranks as its workers.
 //!
-//! A worker sends one message for each job: its latest update, and the blocks that its next needs.
+//! A worker sends one message for each job: its latest result, and the blocks that its next needs.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -10,11 +10,11 @@ use parking_lot::Mutex;
 use super::{Meter, follow, instruct, kind, request_evaluation};
 use crate::data::RowSource;
 use crate::engine::{Run, RunControl};
+use crate::error::Result;
 use crate::metrics::Measured;
 use crate::peers::{Packet, Ranks, Unpacker};
-use crate::step::{ParameterServer, Worker, Workspace};
+use crate::step::{ParameterServer, Start, Worker, Workspace};
 use crate::store::Part;
-use crate::strategy::Fate;
 
 /// How often a paused worker that could be cancelled looks for a message.
 const CANCEL_POLL: Duration = Duration::from_micros(200);
@@ -63,30 +63,26 @@ pub(super) fn serve(
     ranks: Ranks,
     control: RunControl<'_>,
     meter: &mut Meter<'_>,
-) -> Measured {
+) -> Result<Measured> {
     let (task, workers) = (run.task, run.plan.workers);
     let inbox = Mutex::new(Inbox { ranks, awaited: 0, early: VecDeque::new() });
-    let call = |w: &[f32]| {
+    let request = |w: &[f32]| {
         inbox.lock().drain();
         request_evaluation(ranks, w);
     };
     let mut control = control;
-    control.monitor.objective.request_evaluation = Some(&call);
+    control.monitor.objective.request_evaluation = Some(&request);
     // A shared stream is drawn from in the order that jobs start, so the server deals it out.
     let deals = task.data.rank_shard().is_none();
-    let row_sources =
+    let sources =
         if deals { run.row_sources() } else { vec![RowSource::Given(Vec::new()); workers] };
-    let proxy = |(number, row_source)| Proxy {
-        worker: run.worker(number, row_source),
-        has_asked: false,
-        blocks: None,
-    };
-    let mut proxies: Vec<Proxy> = row_sources.into_iter().enumerate().map(proxy).collect();
-    let (mut hub, mut space, mut packet, mut words) =
-        (run.hub(), Workspace::new(task), Packet::default(), Vec::new());
-    let mut starting = Vec::new();
+    let proxy =
+        |(number, rows)| Proxy { worker: run.worker(number, rows), has_asked: false, blocks: None };
+    let mut proxies: Vec<Proxy> = sources.into_iter().enumerate().map(proxy).collect();
+    let (mut server, mut space) = (run.parameter_server()?, Workspace::new(task));
+    let (mut packet, mut words, mut starting) = (Packet::default(), Vec::new(), Vec::new());
 
-    control.review(0, 0, None, run.initial);
+    control.sample_paused(server.aggregator.status()?);
     instruct(ranks, &control.instructions);
     let began = !control.instructions.stop;
     inbox.lock().awaited = if began { workers } else { 0 };
@@ -95,28 +91,28 @@ pub(super) fn serve(
         let number = inbox.lock().next(&mut words);
         let (proxy, mut message) = (&mut proxies[number], Unpacker(&words));
         proxy.has_asked = true;
-        let (asks_for_blocks, blocks) = (message.number() != 0, message.run());
-        if asks_for_blocks {
+        if let Some(blocks) = message.optional_run() {
             blocks.clone_into(proxy.blocks.get_or_insert_default());
         }
         starting.push(number as u32);
-        if hub.coordinator.is_running(number) {
-            proxy.worker.unpack(task, &mut message);
-            deliver(&mut hub, run, ranks, number, &mut proxy.worker);
-            starting.clone_from(&hub.coordinator.released);
-            if hub.rows() >= control.instructions.until {
-                control.oversee(hub.rows(), hub.server.updates, &hub.server.w);
-                hub.server.step_size = control.instructions.step_size;
+        if server.coordinator.is_running(number) {
+            proxy.worker.message.unpack(&mut message);
+            server.deliver(number, &mut proxy.worker)?;
+            for worker in &server.coordinator.cancelled {
+                ranks.0.send(*worker as usize + 1, &packet.clear().number(kind::CANCEL).0);
+            }
+            starting.clone_from(&server.coordinator.released);
+            if server.aggregator.rows() >= control.instructions.until {
+                control.sample_server(&mut server.aggregator)?;
             }
         }
         for number in starting.drain(..).map(|number| number as usize) {
             let proxy = &mut proxies[number];
             if !control.instructions.stop
-                && hub.coordinator.is_ready(number)
+                && server.coordinator.is_ready(number)
                 && std::mem::take(&mut proxy.has_asked)
             {
-                hub.start(number);
-                pack_start(&hub, run, proxy, deals, &mut space, &mut packet);
+                pack_start(&mut server, number, proxy, deals, &mut space, &mut packet);
                 ranks.0.send(number + 1, &packet.0);
                 meter.bytes += packet.bytes();
                 inbox.lock().awaited += 1;
@@ -128,51 +124,30 @@ pub(super) fn serve(
         inbox.lock().drain();
         instruct(ranks, &control.instructions);
     }
-    Measured { stats: hub.stats, events: hub.events, ..control.monitor.finish() }
+    Ok(Measured { stats: server.stats, events: server.events, ..control.monitor.finish() })
 }
 
-fn deliver(
-    hub: &mut ParameterServer<'_>,
-    run: &Run<'_>,
-    ranks: Ranks,
-    number: usize,
-    worker: &mut Worker,
-) {
-    if hub.arrive(number, worker, worker.job_rows(run.task)) == Fate::Apply
-        && hub.coordinator.policy.barrier
-    {
-        hub.end_round(|_| unreachable!("the plan allows no line search with spares"));
-        for worker in &hub.coordinator.cancelled {
-            ranks.0.send(*worker as usize + 1, &[kind::CANCEL as u32, 0]);
-        }
-    }
-}
-
+/// Starts a job for worker `number`, and writes the message that tells it so.
 fn pack_start(
-    hub: &ParameterServer<'_>,
-    run: &Run<'_>,
+    server: &mut ParameterServer<'_>,
+    number: usize,
     proxy: &mut Proxy,
     deals: bool,
     space: &mut Workspace,
     packet: &mut Packet,
 ) {
-    let (task, server) = (run.task, &hub.server);
+    let Start { step_size, rows, was_discarded } = server.start(number);
+    let (task, vectors) =
+        (server.aggregator.server.task, server.aggregator.server.vectors_for(number));
     if deals {
         proxy.worker.draw(task, space);
     }
-    let asked = proxy
-        .blocks
-        .as_deref()
-        .map(|blocks| Part::Blocks { blocks, block_len: task.shape.block_len });
-    packet
-        .clear()
-        .number(kind::START)
-        .number(server.rows)
-        .number(server.step_size.base().to_bits());
-    packet.run(proxy.worker.row_source.drawn().rows);
-    proxy.worker.read(task, space, |drawn, seen| {
-        if deals { drawn } else { asked.unwrap_or(Part::All) }.read(&server.w, seen);
-        packet.run(seen);
+    let asked = Part::of(proxy.blocks.as_deref(), task.shape.block_len);
+    packet.clear().number(kind::START).number(rows).number(step_size.base().to_bits());
+    packet.number(was_discarded.into()).run(proxy.worker.rows.drawn().rows);
+    proxy.worker.read(task, space, |vector, drawn, copy| {
+        if deals { drawn } else { asked }.read(&vectors[vector], copy);
+        packet.run(copy);
     });
 }
 
@@ -181,15 +156,15 @@ pub(super) fn work(
     ranks: Ranks,
     mut control: RunControl<'_>,
     meter: &mut Meter<'_>,
-) -> Measured {
+) -> Result<Measured> {
     let (task, number, objective) = (run.task, ranks.0.rank() - 1, control.monitor.objective);
     let is_dealt = task.data.rank_shard().is_none();
-    let mut worker = run.worker(
-        number,
-        if is_dealt { RowSource::Given(Vec::new()) } else { run.feed_on_rank(number) },
-    );
-    let (mut space, mut packet, mut inbox, mut has_worked) =
-        (Workspace::new(task), Packet::default(), Vec::new(), false);
+    let rows = if is_dealt { RowSource::Given(Vec::new()) } else { run.rows_on_rank(number) };
+    let (mut worker, mut space) = (run.worker(number, rows), Workspace::new(task));
+    let (mut packet, mut inbox) = (Packet::default(), Vec::new());
+    let may_be_cancelled = run.plan.strategy.policy(run.plan.workers).barrier
+        || !run.plan.method.traits.has_plain_server;
+    let longest_sleep = if may_be_cancelled { CANCEL_POLL } else { Duration::MAX };
     let instructions = &mut control.instructions;
     follow(ranks, &objective, instructions, &mut inbox);
     meter.timer.resume(instructions);
@@ -198,36 +173,29 @@ pub(super) fn work(
             worker.draw(task, &mut space);
         }
         let blocks = worker.blocks_to_read(task, &space).filter(|_| !is_dealt);
-        packet.clear().number(blocks.is_some().into()).run(blocks.unwrap_or_default());
-        if has_worked {
-            worker.pack(task, &mut packet);
-        }
+        worker.message.pack(packet.clear().optional_run(blocks));
         ranks.0.send(0, &packet.0);
         if !follow(ranks, &objective, instructions, &mut inbox) {
             break;
         }
         meter.count_round_trip(packet.bytes(), size_of_val(&inbox[..]));
 
-        let (began, mut start) = (Instant::now(), Unpacker(&inbox));
-        let (_, rows) = (start.number(), start.number());
-        instructions.step_size.set_base(f64::from_bits(start.number()));
-        let dealt: &[u32] = start.run();
-        if let RowSource::Given(rows) = &mut worker.row_source {
+        let (began, mut message) = (Instant::now(), Unpacker(&inbox));
+        let (_, rows) = (message.number(), message.number());
+        instructions.step_size.set_base(f64::from_bits(message.number()));
+        let start =
+            Start { step_size: instructions.step_size, rows, was_discarded: message.number() != 0 };
+        let dealt: &[u32] = message.run();
+        if let RowSource::Given(rows) = &mut worker.rows {
             dealt.clone_into(rows);
             worker.draw(task, &mut space);
         }
-        worker.read(task, &space, |_, seen| seen.assign(start.run()));
-        worker.compute(task, instructions.step_size, rows, &mut space);
-        has_worked = true;
+        worker.read(task, &mut space, |_, _, copy| copy.assign(message.run()));
+        worker.compute(task, start, &mut space)?;
         meter.end_job(began, |end| {
-            let most = if run.plan.strategy.policy(run.plan.workers).barrier {
-                CANCEL_POLL
-            } else {
-                Duration::MAX
-            };
-            std::thread::sleep(end.saturating_duration_since(Instant::now()).min(most));
+            std::thread::sleep(end.saturating_duration_since(Instant::now()).min(longest_sleep));
             !ranks.0.has_message(0)
         });
     }
-    control.monitor.finish()
+    Ok(control.monitor.finish())
 }

@@ -6,25 +6,26 @@ use crate::metrics::{EventKind, Record, Stop};
 
 /// The strategy's own state machine checks every event, so a record that does not fit is refused.
 pub(super) fn follow(simulation: &mut Simulation<'_, '_>, record: &Record) -> Result<()> {
-    simulation.hub.stats.is_untimed = true;
+    simulation.server.stats.is_untimed = true;
     let epoch_rows = simulation.control.monitor.grid.epoch_rows as f64;
-    let review = |simulation: &mut Simulation<'_, '_>| {
-        simulation.review(record.seconds_at(simulation.hub.rows() as f64 / epoch_rows))
+    let sample = |simulation: &mut Simulation<'_, '_>| {
+        simulation
+            .sample(record.seconds_at(simulation.server.aggregator.rows() as f64 / epoch_rows))
     };
     let mut cancellations = Vec::new().into_iter();
     for (at, (kind, worker)) in record.content.events.iter().enumerate() {
         if simulation.is_over() {
             return Ok(());
         }
-        let coordinator = &simulation.hub.coordinator;
+        let coordinator = &simulation.server.coordinator;
         match (kind, cancellations.next()) {
             (EventKind::Cancellation, Some(due)) if due as usize == worker => {}
-            (EventKind::Start, None) if coordinator.is_ready(worker) => simulation.start(worker),
+            (EventKind::Start, None) if coordinator.is_ready(worker) => simulation.start(worker)?,
             (EventKind::Arrival, None) if coordinator.is_running(worker) => {
-                simulation.arrive(worker);
-                cancellations = simulation.hub.coordinator.cancelled.clone().into_iter();
-                if simulation.is_review_due() {
-                    review(simulation);
+                simulation.deliver(worker)?;
+                cancellations = simulation.server.coordinator.cancelled.clone().into_iter();
+                if simulation.is_sample_due() {
+                    sample(simulation)?;
                 }
             }
             _ => {
@@ -33,7 +34,8 @@ pub(super) fn follow(simulation: &mut Simulation<'_, '_>, record: &Record) -> Re
             }
         }
     }
-    let (reached, recorded) = (simulation.hub.rows() as f64 / epoch_rows, record.last_epoch());
+    let (reached, recorded) =
+        (simulation.server.aggregator.rows() as f64 / epoch_rows, record.last_epoch());
     if reached < recorded && !simulation.is_over() {
         let cause = format!(
             "this record is cut short: its events end at epoch {reached:.3}, and its run at \
@@ -42,6 +44,6 @@ pub(super) fn follow(simulation: &mut Simulation<'_, '_>, record: &Record) -> Re
         return Err(Error::data(record, cause));
     }
     simulation.control.monitor.stop_for(Stop::Epochs);
-    review(simulation);
+    sample(simulation)?;
     Ok(())
 }

@@ -1,121 +1,136 @@
-//! Discrete events on a virtual clock. The cost model is in `docs/simulator.md`.
+//! Discrete events on a virtual clock.
 
 use super::Simulation;
+use super::network::Network;
 use super::queue::{EventQueue, FORESIGHT};
 use crate::cluster::{Cluster, JobTimer, NANOS_PER_SECOND};
 use crate::data::Shard;
+use crate::error::Result;
 use crate::kernel::prefetch_near;
 
 struct SimClock {
     cluster: Cluster,
+    network: Network,
     now: f64,
     /// Time for which everyone stood still, which the events' times leave out.
     stalled: f64,
     events: EventQueue,
-    jobs: Vec<Job>,
-    /// When the server's link is next free, in each direction.
-    inbound: f64,
-    outbound: f64,
+    jobs: Vec<JobTimes>,
 }
 
-struct Job {
+struct JobTimes {
     timer: JobTimer,
     /// When its computing begins and ends.
     begin: f64,
     end: f64,
-    /// Whether its update has yet to join the queue for the server's link.
+    /// The time of its event. Any other of its worker's events belongs to a cancelled job.
+    due: Option<f64>,
+    /// Whether its message has yet to join the queue for the server's link.
     needs_link: bool,
 }
 
-pub(super) fn simulate(simulation: &mut Simulation<'_, '_>) {
-    let (run, cluster) = (simulation.run, simulation.run.plan.cluster);
+pub(super) fn simulate(simulation: &mut Simulation<'_, '_>) -> Result<()> {
+    let (run, plan, has_rounds) =
+        (simulation.run, simulation.run.plan, simulation.server.coordinator.policy.barrier);
     let job = |worker| {
-        run.timer(worker).map(|timer| Job { timer, begin: 0.0, end: 0.0, needs_link: false })
+        run.job_timer(worker).map(|timer| JobTimes {
+            timer,
+            begin: 0.0,
+            end: 0.0,
+            due: None,
+            needs_link: false,
+        })
     };
     let mut clock = SimClock {
-        cluster,
+        cluster: plan.cluster,
+        network: Network::new(has_rounds, plan.method.graph, plan.workers),
         now: 0.0,
         stalled: simulation.control.clock.seconds() * NANOS_PER_SECOND,
         events: EventQueue::default(),
-        jobs: (0..run.plan.workers).map_while(job).collect(),
-        inbound: 0.0,
-        outbound: 0.0,
+        jobs: (0..plan.workers).map_while(job).collect(),
     };
-    simulation.is_foreseen = run.plan.workers > 4 * FORESIGHT
-        && run.plan.shard != Shard::Shared
-        && !simulation.hub.coordinator.policy.barrier;
-    let deadline = run.plan.limits.max_seconds.unwrap_or(f64::INFINITY);
+    simulation.is_foreseen =
+        plan.workers > 4 * FORESIGHT && plan.shard != Shard::Shared && !has_rounds;
+    let deadline = plan.limits.max_seconds.unwrap_or(f64::INFINITY);
     while !simulation.is_over() {
-        for at in 0..simulation.hub.coordinator.released.len() {
-            let worker = simulation.hub.coordinator.released[at] as usize;
-            simulation.start(worker);
+        for at in 0..simulation.server.coordinator.released.len() {
+            let worker = simulation.server.coordinator.released[at] as usize;
+            simulation.start(worker)?;
             clock.schedule(simulation, worker);
         }
         let worker = clock.next_arrival(simulation);
         if simulation.is_foreseen {
             clock.prefetch(simulation);
         }
-        let is_ended = simulation.arrive(worker);
-        if is_ended {
+        let ends_round = simulation.deliver(worker)?;
+        if !simulation.server.coordinator.cancelled.is_empty() {
+            clock.cancel_jobs(simulation);
+        }
+        if ends_round {
             clock.end_round(simulation);
         }
-        let is_mid_round = simulation.hub.coordinator.policy.barrier && !is_ended;
-        let seconds = (clock.now + clock.stalled) / NANOS_PER_SECOND;
-        if simulation.is_review_due() || (seconds >= deadline && !is_mid_round) {
-            clock.stalled += simulation.review(seconds) * NANOS_PER_SECOND;
+        let is_mid_round = has_rounds && !ends_round;
+        let seconds = clock.seconds(clock.now);
+        if simulation.is_sample_due() || (seconds >= deadline && !is_mid_round) {
+            clock.stalled += simulation.sample(seconds)? * NANOS_PER_SECOND;
         }
     }
-    for (job, log) in clock.jobs.iter().zip(&mut simulation.hub.stats.workers) {
+    for (job, log) in clock.jobs.iter().zip(&mut simulation.server.stats.workers) {
         // A wait for parameters was booked in advance, and may reach past the end of the run.
         let unspent = (job.begin - clock.now).max(0.0);
         log.waited += ((clock.now - job.end).max(0.0) - unspent) / NANOS_PER_SECOND;
-        let end = (clock.now + clock.stalled) / NANOS_PER_SECOND;
+        let end = clock.seconds(clock.now);
         log.timeline.retain(|span| span.0 < end);
         log.timeline.iter_mut().for_each(|span| span.1 = span.1.min(end));
     }
+    Ok(())
 }
 
 impl SimClock {
-    /// Times the job that `worker` has just started.
+    /// What the training clock shows at an event's time.
     #[inline]
-    fn schedule(&mut self, simulation: &mut Simulation<'_, '_>, worker: usize) {
-        let (Cluster { latency, bandwidth, .. }, job) = (self.cluster, &mut self.jobs[worker]);
-        let has_server = !simulation.hub.coordinator.policy.barrier;
-        let latency = if has_server { latency.nanos } else { 0.0 };
-        job.needs_link = has_server && bandwidth.bits.is_some();
-        let mut begin = self.now;
-        if job.needs_link {
-            self.outbound = self.outbound.max(self.now)
-                + bandwidth.nanos_for(simulation.workers[worker].update.bytes());
-            begin = self.outbound;
-        }
-        begin += latency;
-        let log = &mut simulation.hub.stats.workers[worker];
+    fn seconds(&self, time: f64) -> f64 {
+        (time + self.stalled) / NANOS_PER_SECOND
+    }
+
+    /// Times the job that worker `number` has just started.
+    #[inline]
+    fn schedule(&mut self, simulation: &mut Simulation<'_, '_>, number: usize) {
+        let (task, worker, job) =
+            (simulation.run.task, &simulation.workers[number], &mut self.jobs[number]);
+        let begin = self.network.begin(&self.cluster, number, self.now, || worker.bytes_read(task));
+        let log = &mut simulation.server.stats.workers[number];
         if begin > job.end {
             log.waited += (begin - job.end) / NANOS_PER_SECOND;
         }
-        (job.begin, job.end) = (begin, begin + job.timer.next(0.0));
-        if log.wants_span(worker) {
-            log.timeline.push((
-                (begin + self.stalled) / NANOS_PER_SECOND,
-                (job.end + self.stalled) / NANOS_PER_SECOND,
-            ));
+        let end = begin + job.timer.next(0.0) * worker.effort(task);
+        let (travel, needs_link) = self.network.travel(&self.cluster, || worker.message.bytes());
+        (job.begin, job.end, job.due, job.needs_link) =
+            (begin, end, Some(end + travel), needs_link);
+        self.events.push(end + travel, number);
+        if log.wants_span(number) {
+            log.timeline.push((self.seconds(begin), self.seconds(end)));
         }
-        self.events.push(job.end + latency, worker);
     }
 
-    /// Moves the clock on to the next update that is wholly at the server.
+    /// Moves the clock on to the next message that has wholly arrived.
     #[inline]
     fn next_arrival(&mut self, simulation: &Simulation<'_, '_>) -> usize {
         loop {
-            let worker;
-            (self.now, worker) = self.events.pop().expect("under every policy some job is running");
-            if !std::mem::take(&mut self.jobs[worker].needs_link) {
+            let (time, worker) =
+                self.events.pop().expect("short of a deadlock, some job is running");
+            let job = &mut self.jobs[worker];
+            if job.due.take_if(|due| *due == time).is_none() {
+                continue;
+            }
+            self.now = time;
+            if !std::mem::take(&mut job.needs_link) {
                 return worker;
             }
-            let bytes = simulation.workers[worker].update.bytes();
-            self.inbound = self.inbound.max(self.now) + self.cluster.bandwidth.nanos_for(bytes);
-            self.events.push(self.inbound, worker);
+            let through =
+                self.network.queue(&self.cluster, time, simulation.workers[worker].message.bytes());
+            job.due = Some(through);
+            self.events.push(through, worker);
         }
     }
 
@@ -126,32 +141,47 @@ impl SimClock {
         if let Some(at) = self.events.foresee(FORESIGHT - 1) {
             prefetch_near(&simulation.workers[at..=at]);
             prefetch_near(&self.jobs[at..=at]);
-            prefetch_near(&simulation.hub.stats.workers[at..=at]);
+            prefetch_near(&simulation.server.stats.workers[at..=at]);
         }
         if let Some(worker) = foreseen(FORESIGHT - 4) {
-            prefetch_near(worker.row_source.upcoming());
-            prefetch_near(&worker.update.values);
+            prefetch_near(worker.rows.upcoming());
+            worker.message.vectors().iter().for_each(|vector| prefetch_near(&vector.floats));
         }
         if let Some(worker) = foreseen(FORESIGHT - 7) {
-            simulation.run.task.data.prefetch(worker.row_source.upcoming());
+            simulation.run.task.data.prefetch(worker.rows.upcoming());
         }
     }
 
-    fn end_round(&mut self, simulation: &mut Simulation<'_, '_>) {
-        self.events.clear();
-        for worker in simulation.hub.coordinator.cancelled.iter().map(|worker| *worker as usize) {
-            let log = &mut simulation.hub.stats.workers[worker];
-            let planned = (self.jobs[worker].end + self.stalled) / NANOS_PER_SECOND;
-            if let Some(span) = log.timeline.last_mut().filter(|span| span.1 == planned) {
-                span.1 = (self.now + self.stalled) / NANOS_PER_SECOND;
+    fn cancel_jobs(&mut self, simulation: &mut Simulation<'_, '_>) {
+        let server = &mut simulation.server;
+        for worker in server.coordinator.cancelled.iter().map(|worker| *worker as usize) {
+            let JobTimes { begin, end: planned, .. } = self.jobs[worker];
+            let (end, log) = (self.now.min(planned), &mut server.stats.workers[worker]);
+            if let Some(span) =
+                log.timeline.last_mut().filter(|span| span.1 == self.seconds(planned))
+            {
+                span.1 = self.seconds(end.max(begin));
             }
-            self.jobs[worker].end = self.now;
+            log.waited -= (begin - end).max(0.0) / NANOS_PER_SECOND;
+            let job = &mut self.jobs[worker];
+            (job.begin, job.end, job.due) = (begin.min(end), end, None);
         }
-        let workers = self.jobs.len();
-        self.now += self.cluster.all_reduce(simulation.hub.summed_bytes, workers);
+        // Otherwise a far slower worker's events would pile up, one for each round.
+        if !server.coordinator.is_any_running() {
+            self.events.clear();
+        }
+    }
+
+    fn end_round(&mut self, simulation: &Simulation<'_, '_>) {
+        let (server, workers) = (&simulation.server, self.jobs.len());
+        let (round, summed_bytes) =
+            (server.aggregator.server.updates - 1, server.aggregator.summed_bytes);
+        let sent = |worker: usize| (self.jobs[worker].end, server.bytes_in_round(worker));
+        self.now =
+            self.network.end_round(&self.cluster, (round, workers), self.now, summed_bytes, sent);
         let batch =
             self.cluster.compute.unwrap_or_default().mean(simulation.run.batch_plan.batches[0]);
-        self.stalled += simulation.searches as f64
-            * (batch + self.cluster.all_reduce(size_of::<f64>(), workers));
+        self.stalled +=
+            server.searches as f64 * (batch + self.cluster.all_reduce(size_of::<f64>(), workers));
     }
 }

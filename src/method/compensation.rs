@@ -1,16 +1,18 @@
-//! Ways to make up for an update's staleness.
+//! Ways to make up for an update's staleness, around any method's server.
 
 use std::fmt;
 use std::str::FromStr;
 
 use crate::choice::{Options, POSITIVE, unknown};
 use crate::error::{Error, Result};
+use crate::step::{Arrival, Server, ServerHalf, Vector};
+use crate::strategy::Fate;
 
 /// What is done about a stale update, parsed from text such as `inverse` or `dc:lambda=0.1`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Compensation {
     spelling: String,
-    pub(crate) remedy: CompensationKind,
+    pub(crate) kind: CompensationKind,
 }
 
 /// All but the last scale the step and not the gradient, which a rule like Adam would cancel.
@@ -32,8 +34,12 @@ pub(crate) enum CompensationKind {
 }
 
 impl CompensationKind {
+    pub fn needs_reads(self) -> bool {
+        matches!(self, Self::Dc { .. })
+    }
+
     #[inline]
-    pub fn scale(self, staleness: u64, workers: usize) -> f32 {
+    fn scale(self, staleness: u64, workers: usize) -> f32 {
         let (tau, workers) = (staleness as f32, workers as f32);
         match self {
             Self::None | Self::Dc { .. } => 1.0,
@@ -44,12 +50,43 @@ impl CompensationKind {
     }
 }
 
+/// A server's half that compensates each arrival before `inner` sees it.
+pub(crate) struct Compensated {
+    pub kind: CompensationKind,
+    pub inner: Box<dyn ServerHalf>,
+}
+
+impl ServerHalf for Compensated {
+    fn start(&mut self, server: &mut Server<'_>) -> Result<()> {
+        self.inner.start(server)
+    }
+
+    fn receive(&mut self, arrival: &mut Arrival<'_>, server: &mut Server<'_>) -> Result<Fate> {
+        if let CompensationKind::Dc { lambda } = self.kind {
+            let (now, mut read) = (server.vector(0), arrival.read().iter());
+            arrival.vectors_mut()[0].for_each_mut(|at, g| {
+                *g += lambda * *g * *g * (now[at] - read.next().unwrap_or(&now[at]));
+            });
+        }
+        arrival.scale_step(self.kind.scale(arrival.staleness(), server.workers()));
+        self.inner.receive(arrival, server)
+    }
+
+    fn update(&mut self, sum: &mut [Vector], server: &mut Server<'_>) -> Result<()> {
+        self.inner.update(sum, server)
+    }
+
+    fn report(&mut self, server: &Server<'_>, point: &mut [f32]) -> Result<()> {
+        self.inner.report(server, point)
+    }
+}
+
 impl FromStr for Compensation {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
         let mut options = Options::parse(text)?;
-        let remedy = match options.name() {
+        let kind = match options.name() {
             "none" => CompensationKind::None,
             "inverse" => CompensationKind::Inverse,
             "adaptive" => CompensationKind::Adaptive,
@@ -67,14 +104,14 @@ impl FromStr for Compensation {
                 ));
             }
         };
-        Ok(Self { spelling: options.finish()?, remedy })
+        Ok(Self { spelling: options.finish()?, kind })
     }
 }
 
 /// No compensation.
 impl Default for Compensation {
     fn default() -> Self {
-        Self { spelling: "none".to_owned(), remedy: CompensationKind::None }
+        Self { spelling: "none".to_owned(), kind: CompensationKind::None }
     }
 }
 

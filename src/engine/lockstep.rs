@@ -1,0 +1,124 @@
+//! Rounds in which every worker takes part: the one loop of `sync`, on threads and over MPI.
+//!
+//! Every worker has a copy of the server, and gives it the same messages in the same order. So a round
+//! has one exchange, and no broadcast after it.
+
+use super::{Instructions, Run};
+use crate::data::RowSource;
+use crate::error::Result;
+use crate::kernel::Floats;
+use crate::method::ModelMean;
+use crate::metrics::{Log, WorkerLog};
+use crate::step::{Message, Sender, Status, Worker, Workspace};
+use crate::strategy::Fate;
+
+/// The other workers, as one of them sees them. All make the same calls, in the same order.
+pub(super) trait Group {
+    /// Stops the clock, has the run sampled, and starts the clock again unless the run is over.
+    fn meet(&mut self, status: Status<'_>) -> Result<Instructions>;
+
+    /// Does a job by `work`, and makes it last its drawn time.
+    fn time_job(&mut self, work: impl FnOnce() -> Result<()>) -> Result<()>;
+
+    /// Sends `worker`'s message in this `round`, and calls `each` with the senders and messages that
+    /// it receives, in worker order. `weights` are theirs in the sum; `each` is told the one to use.
+    fn exchange(
+        &mut self,
+        worker: &mut Worker,
+        round: u64,
+        weights: &[f32],
+        each: impl FnMut(usize, f32, &Message) -> Result<()>,
+    ) -> Result<()>;
+
+    /// The sum of every worker's `own`, in worker order.
+    fn total(&mut self, own: f64) -> Result<f64>;
+
+    /// Stops the clock, and calls `each` with every worker's message, in worker order.
+    fn gather_off_clock(&mut self, own: &Message, each: impl FnMut(&Message)) -> Result<()>;
+
+    /// This worker's own figures.
+    fn log(&mut self) -> &mut WorkerLog;
+}
+
+/// Takes worker `number` through the whole run.
+#[inline]
+pub(super) fn work(
+    run: &Run<'_>,
+    number: usize,
+    rows: RowSource,
+    group: &mut impl Group,
+) -> Result<()> {
+    let (task, round_rows, batches) = (run.task, run.task.round_rows(), &run.batch_plan.batches);
+    let job_rows = |worker: usize| batches[worker] * task.batches_per_job();
+    let weights: Vec<f32> = (0..task.workers)
+        .map(|worker| task.weight(job_rows(worker), task.workers, round_rows))
+        .collect();
+    let (mut worker, mut space) = (run.worker(number, rows), Workspace::new(task));
+    let mut aggregator = run.aggregator(number..number + 1)?;
+    let (mut dropped, mut was_discarded, mut own_log) = (0, false, Log::default());
+    loop {
+        let (status, mean) = (aggregator.status()?, &mut Floats::default());
+        let status = match task.protocol.mixes {
+            true => mean_of_all(run, status, std::mem::take(&mut own_log), mean, group)?,
+            false => status,
+        };
+        let Instructions { stop, until, step_size, .. } = group.meet(status)?;
+        if stop {
+            let (log, applied) = (group.log(), aggregator.server.updates - dropped);
+            (log.updates, log.dropped) = (applied, dropped);
+            log.record(0, applied);
+            return Ok(());
+        }
+        aggregator.server.step_size = step_size;
+        while aggregator.server.rows < until {
+            let server = &mut aggregator.server;
+            // Every worker starts every round, so a restart changes nothing, and no round can lack one.
+            if server.requests.drain(..).any(|request| !request.restarts) {
+                return Err(task.deadlock());
+            }
+            let (start, round) = (server.job_start(was_discarded), server.updates);
+            group.time_job(|| worker.job(task, server.vectors_for(number), start, &mut space))?;
+            if task.protocol.mixes {
+                own_log.merge(&worker.message.log);
+            }
+            group.exchange(&mut worker, round, &weights, |author, weight, message| {
+                let sender = Sender {
+                    worker: author,
+                    rows: job_rows(author),
+                    staleness: 0,
+                    weight,
+                    proposed: Fate::Hold,
+                };
+                let is_counted = aggregator.add_to_round(sender, message)?;
+                if author == number {
+                    was_discarded = !is_counted;
+                    dropped += u64::from(was_discarded);
+                }
+                Ok(())
+            })?;
+            let own_loss = |w: &[f32]| task.model.loss_sum(task.batch(worker.rows.drawn()), w);
+            aggregator.end_round(round_rows, |w| group.total(own_loss(w)))?;
+        }
+    }
+}
+
+/// With no server, each worker knows only its `own` status. This is the whole run's.
+fn mean_of_all<'m>(
+    run: &Run<'_>,
+    own: Status<'_>,
+    own_log: Log,
+    point: &'m mut Floats,
+    group: &mut impl Group,
+) -> Result<Status<'m>> {
+    let mut message = Message::new(run.task.shape);
+    message.push(false).floats.assign(own.point);
+    message.log = own_log;
+    let (mut mean, mut log) = (ModelMean::default(), Log::default());
+    group.gather_off_clock(&message, |message| {
+        mean.add(&message.vectors()[0].floats);
+        log.merge(&message.log);
+    })?;
+    point.resize(own.point.len());
+    mean.write(point);
+    Ok(Status { rows: own.rows, updates: own.updates, searched: None, point, log })
+}

@@ -1,0 +1,150 @@
+//! Methods: what a worker computes, keeps and sends, and what is done with it on arrival.
+
+mod compensation;
+mod mixing;
+mod needs;
+mod plain;
+
+use std::any::Any;
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::str::FromStr;
+use std::sync::Arc;
+
+pub use compensation::Compensation;
+pub(crate) use compensation::{Compensated, CompensationKind};
+pub(crate) use mixing::{Mixer, ModelMean};
+pub use needs::Needs;
+pub use plain::Plain;
+
+use crate::choice::{Choice, unknown};
+use crate::error::{Error, Result};
+use crate::step::{ServerHalf, WorkerHalf, describe_panic};
+
+/// A distributed method. It runs in the simulator, on threads and over MPI, under any rule and model.
+///
+/// It has two halves, and supplies whichever differs from [`Plain`] SGD. [`AnyMethod::new`] makes it
+/// a setting.
+///
+/// ```
+/// use sgdlab::{AnyMethod, Config, Job, Method, Result, WorkerHalf};
+///
+/// /// Extragradient: look one step ahead, and send the same batch's gradient from there.
+/// struct Extragradient;
+///
+/// impl Method for Extragradient {
+///     fn worker(&self) -> Box<dyn WorkerHalf> {
+///         Box::new(Self)
+///     }
+/// }
+///
+/// impl WorkerHalf for Extragradient {
+///     fn work(&mut self, job: &mut Job<'_>) -> Result<()> {
+///         let (w, mut g) = (job.read(0), vec![0.0; job.parameters()]);
+///         job.gradient(0, w, &mut g)?;
+///         let ahead: Vec<f32> = w.iter().zip(&g).map(|(w, g)| w - job.lr() * g).collect();
+///         job.gradient(0, &ahead, &mut g)?;
+///         job.send(&g)
+///     }
+/// }
+///
+/// let config = Config::new().data("synth:gaussian:rows=2000:features=5".parse()?).delay(4);
+/// let run = sgdlab::train(&config.method(AnyMethod::new("extragradient", Extragradient)))?;
+/// assert!(run.outcome.end.gap.is_some_and(|gap| gap < 0.01));
+/// # Ok::<(), sgdlab::Error>(())
+/// ```
+pub trait Method: Send + Sync + 'static {
+    /// What it needs of a run. Settings that contradict this are refused.
+    fn needs(&self) -> Needs {
+        Needs::new()
+    }
+
+    /// A new half for one worker. It should allocate nothing until [`WorkerHalf::start`].
+    fn worker(&self) -> Box<dyn WorkerHalf> {
+        Box::new(Plain)
+    }
+
+    /// A new half for the server. It should allocate nothing until [`ServerHalf::start`].
+    fn server(&self) -> Box<dyn ServerHalf> {
+        Box::new(Plain)
+    }
+}
+
+/// A method ready to run: a built-in one, parsed from its name, or your own.
+///
+/// Two are equal if they are spelt alike, and both are built in or neither is.
+#[derive(Clone)]
+pub struct AnyMethod {
+    spelling: String,
+    is_built_in: bool,
+    pub(crate) method: Arc<dyn Method>,
+}
+
+/// What a method needs, and which of its halves are plain, as the fast paths require.
+#[derive(Clone, Copy)]
+pub(crate) struct Traits {
+    pub needs: Needs,
+    pub has_plain_worker: bool,
+    pub has_plain_server: bool,
+}
+
+impl AnyMethod {
+    /// Results record `method` as `name`, which should tell its settings apart.
+    pub fn new(name: impl fmt::Display, method: impl Method) -> Self {
+        Self { spelling: name.to_string(), is_built_in: false, method: Arc::new(method) }
+    }
+
+    pub(crate) fn is_built_in(&self) -> bool {
+        self.is_built_in
+    }
+
+    /// It calls the method's own code, which may panic.
+    pub(crate) fn traits(&self) -> Result<Traits> {
+        let is_plain = |half: Box<dyn Any>| half.is::<Plain>();
+        let traits = || Traits {
+            needs: self.method.needs(),
+            has_plain_worker: is_plain(self.method.worker()),
+            has_plain_server: is_plain(self.method.server()),
+        };
+        catch_unwind(AssertUnwindSafe(traits)).map_err(|panic| {
+            Error::Worker(format!("--method {self} panicked: {}", describe_panic(&*panic)))
+        })
+    }
+}
+
+impl FromStr for AnyMethod {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let choice = Choice::parse(text)?;
+        match choice.name {
+            "plain" => choice.finish(Self::default()),
+            other => Err(unknown("method", other, &["plain"])),
+        }
+    }
+}
+
+/// [`Plain`].
+impl Default for AnyMethod {
+    fn default() -> Self {
+        Self { is_built_in: true, ..Self::new("plain", Plain) }
+    }
+}
+
+impl PartialEq for AnyMethod {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.spelling, self.is_built_in) == (&other.spelling, other.is_built_in)
+    }
+}
+
+impl fmt::Display for AnyMethod {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.spelling)
+    }
+}
+
+impl fmt::Debug for AnyMethod {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("AnyMethod").field(&self.spelling).finish()
+    }
+}

@@ -1,0 +1,100 @@
+//! What a method declares about itself, so that no other code needs its name.
+
+/// What a [`Method`](super::Method) needs of a run. Settings that contradict it are refused, and a
+/// study leaves those that could have no effect out of the method's cells.
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Needs {
+    pub(crate) vectors: usize,
+    pub(crate) vectors_per_worker: usize,
+    pub(crate) reads: bool,
+    /// Whether it needs rounds, or their absence. None if it takes either.
+    pub(crate) rounds: Option<bool>,
+    pub(crate) neighbours: bool,
+    pub(crate) differences: bool,
+    pub(crate) one_step: bool,
+    pub(crate) own_steps: bool,
+    pub(crate) own_update: bool,
+}
+
+impl Needs {
+    /// Those of plain SGD: it reads the parameters alone, and takes any strategy and setting.
+    pub fn new() -> Self {
+        Self {
+            vectors: 1,
+            vectors_per_worker: 0,
+            reads: false,
+            rounds: None,
+            neighbours: false,
+            differences: false,
+            one_step: false,
+            own_steps: false,
+            own_update: false,
+        }
+    }
+
+    /// Each job reads this many vectors. The first is the parameters, and the rest start at zero.
+    pub fn vectors(self, count: usize) -> Self {
+        Self { vectors: count.max(1), ..self }
+    }
+
+    /// Its halves keep this many vectors of their own for each worker, so that a run that would not
+    /// fit in memory can be refused before it starts.
+    pub fn vectors_per_worker(self, count: usize) -> Self {
+        Self { vectors_per_worker: count, ..self }
+    }
+
+    /// The server sees [what each sender read](crate::Arrival::read). The simulator charges nothing
+    /// for that, since a real server could have kept it.
+    pub fn reads(self) -> Self {
+        Self { reads: true, ..self }
+    }
+
+    /// It works in rounds, and so only under `--strategy sync`.
+    pub fn sync_only(self) -> Self {
+        Self { rounds: Some(true), ..self }
+    }
+
+    /// It takes arrivals one by one, and so only under `--strategy async`.
+    pub fn async_only(self) -> Self {
+        Self { rounds: Some(false), ..self }
+    }
+
+    /// It has no server. Each worker reads its own vectors and sends their new values, which are mixed
+    /// with those of its neighbours in `--topology`. The run reports the mean of the workers' first vectors.
+    ///
+    /// Under `sync`, each vector becomes the mean of what the worker and its neighbours sent. Under
+    /// `async`, the sender and one random neighbour both take the mean of their vectors, and the sender
+    /// then adds the change that its job made.
+    pub fn neighbours(self) -> Self {
+        Self { neighbours: true, ..self }.own_update()
+    }
+
+    /// Workers send differences of parameters even without `--local-steps`, so that `--merge` and
+    /// `--outer-rule` always apply.
+    pub fn differences(self) -> Self {
+        Self { differences: true, ..self }
+    }
+
+    /// A job has one batch, so `--local-steps` has no effect.
+    pub fn one_step(self) -> Self {
+        Self { one_step: true, ..self }
+    }
+
+    /// It computes its steps from gradients by itself, so `--rule` has no effect.
+    pub fn own_steps(self) -> Self {
+        Self { own_steps: true, ..self }
+    }
+
+    /// The server sets its vectors from the mean message by itself, so `--merge`, `--outer-rule`,
+    /// `--outer-lr` and `--compensate` have no effect.
+    pub fn own_update(self) -> Self {
+        Self { own_update: true, ..self }
+    }
+}
+
+impl Default for Needs {
+    fn default() -> Self {
+        Self::new()
+    }
+}

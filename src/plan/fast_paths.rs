@@ -1,0 +1,24 @@
+//! The one place that chooses a run's shortcuts.
+
+use super::Plan;
+use crate::model::Shape;
+use crate::schedule::Curve;
+use crate::step::FastPaths;
+use crate::strategy::Kind;
+
+impl Plan {
+    pub fn fast_paths(&self, shape: Shape) -> FastPaths {
+        let (method, searches) = (&self.method, matches!(self.curve, Curve::Armijo { .. }));
+        // Hogwild makes room for a pause job by job, but a serial run cannot.
+        let is_paused = self.strategy == Kind::Serial && self.cluster.has_pauses();
+        FastPaths {
+            in_place: method.is_plain() && method.local.is_none() && !searches && !is_paused,
+            fused: self.clip.is_none(),
+            partial_reads: method.traits.has_plain_worker && shape.sparse,
+            unseen_arrivals: method.traits.has_plain_server && !method.compensates(),
+            // An all-reduce sums in an order of its own, which no replay could follow. Nor may the ranks
+            // of a line search differ by even a rounding.
+            all_reduce: method.is_plain() && !shape.sparse && !self.keeps_record && !searches,
+        }
+    }
+}

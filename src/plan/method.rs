@@ -1,0 +1,194 @@
+//! Checking a method's needs against the other settings, and what follows from them.
+
+use super::cluster::NEEDS_WORKERS;
+use super::{Config, Engine, Refusal, filled, unused};
+use crate::cluster::{Graph, Topology};
+use crate::error::refuse;
+use crate::method::{AnyMethod, Compensated, Compensation, CompensationKind, Mixer, Traits};
+use crate::rule::AnyRule;
+use crate::step::{Merge, Protocol, ServerHalf, WorkerHalf};
+use crate::strategy::{Kind, Strategy};
+
+#[derive(Clone)]
+pub(crate) struct MethodPlan {
+    pub method: AnyMethod,
+    pub traits: Traits,
+    /// Set if there is no server.
+    pub graph: Option<Graph>,
+    pub compensation: CompensationKind,
+    /// Set if workers send differences.
+    pub local: Option<LocalPlan>,
+    pub protocol: Protocol,
+    has_rounds: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct LocalPlan {
+    pub steps: usize,
+    pub merge: Merge,
+    pub outer_rule: AnyRule,
+    pub outer_lr: f64,
+}
+
+impl MethodPlan {
+    pub(super) fn new(
+        c: &mut Config,
+        engine: Engine,
+        strategy: Kind,
+        workers: usize,
+    ) -> Result<Self, Refusal> {
+        // The default is not recorded, so that stored studies still know their runs.
+        c.method.take_if(|method| *method == AnyMethod::default());
+        let method = c.method.clone().unwrap_or_default();
+        let mut traits = method.traits()?;
+        let (needs, has_rounds) = (traits.needs, strategy.policy(workers).barrier);
+        check_strategy(&method, traits, engine, strategy)?;
+        let why = format!("under --method {method}");
+        if needs.own_steps {
+            unused(
+                &mut c.rule,
+                AnyRule::default(),
+                "rule",
+                &format!("{why}, which takes its own steps"),
+            )?;
+        }
+        let graph = match needs.neighbours {
+            true => Some(Graph::new(filled(&mut c.topology, Topology::Ring), workers)),
+            false => unused(
+                &mut c.topology,
+                Topology::Ring,
+                "topology",
+                &format!("{why}, which has a server"),
+            )
+            .map(|()| None)?,
+        };
+        traits.has_plain_server &= graph.is_none();
+        let compensation = compensation(c, traits, &why, engine, strategy)?;
+        let protocol = Protocol {
+            method: method.to_string(),
+            vectors: needs.vectors,
+            keeps_reads: needs.reads || (compensation.needs_reads() && !has_rounds),
+            mixes: needs.neighbours,
+            sends_changes: needs.neighbours && !has_rounds,
+            penalizes_early: !traits.has_plain_server,
+        };
+        let local = local_steps(c, traits, &why, strategy)?;
+        Ok(Self { method, traits, graph, compensation, local, protocol, has_rounds })
+    }
+
+    pub fn is_plain(&self) -> bool {
+        self.traits.has_plain_worker && self.traits.has_plain_server
+    }
+
+    /// Under a barrier no update is stale, so there is nothing to compensate.
+    pub fn compensates(&self) -> bool {
+        self.compensation != CompensationKind::None && !self.has_rounds
+    }
+
+    pub fn worker_half(&self) -> Box<dyn WorkerHalf> {
+        self.method.method.worker()
+    }
+
+    pub fn server_half(&self) -> Box<dyn ServerHalf> {
+        match self.graph {
+            Some(graph) => Box::new(Mixer::new(graph, self.has_rounds)),
+            None if self.compensates() => Box::new(Compensated {
+                kind: self.compensation,
+                inner: self.method.method.server(),
+            }),
+            None => self.method.method.server(),
+        }
+    }
+}
+
+fn check_strategy(
+    method: &AnyMethod,
+    traits: Traits,
+    engine: Engine,
+    strategy: Kind,
+) -> Result<(), Refusal> {
+    let needs = traits.needs;
+    let is_plain_async = strategy == Strategy::ASYNC.0;
+    match (needs.rounds, strategy) {
+        (Some(true), Kind::Sync { .. }) | (Some(false), Kind::Async { .. }) | (None, _) => {}
+        (Some(true), _) => {
+            refuse!("--method {method} works in rounds, so it needs --strategy sync")
+        }
+        (Some(false), _) => {
+            refuse!("--method {method} takes arrivals one by one, so it needs --strategy async")
+        }
+    }
+    if needs.neighbours && (traits.has_plain_worker || !traits.has_plain_server) {
+        refuse!(
+            "--method {method} mixes with neighbours, so it must have a worker's half and no server's half"
+        );
+    } else if needs.neighbours && !(strategy == Kind::Sync { spare: 0 } || is_plain_async) {
+        refuse!(
+            "--method {method} has no server to count or drop arrivals: use --strategy sync or async, with no options"
+        );
+    } else if matches!(strategy, Kind::Hogwild(_))
+        && engine == Engine::Threads
+        && (!traits.has_plain_server || needs.vectors > 1)
+    {
+        refuse!(
+            "--method {method} needs a server, which Hogwild's threads do not have: use --strategy async"
+        );
+    }
+    Ok(())
+}
+
+fn compensation(
+    c: &mut Config,
+    traits: Traits,
+    method: &str,
+    engine: Engine,
+    strategy: Kind,
+) -> Result<CompensationKind, Refusal> {
+    let why = match strategy {
+        _ if strategy.is_lockstep() => {
+            "where no update is stale: use --strategy async or ssp, or --delay"
+        }
+        Kind::Hogwild(_) if engine == Engine::Threads => {
+            "under Hogwild, whose threads do not know their staleness: use --strategy async"
+        }
+        _ if traits.needs.own_update => method,
+        _ => return Ok(filled(&mut c.compensate, Compensation::default()).kind),
+    };
+    unused(&mut c.compensate, Compensation::default(), "compensate", why)?;
+    Ok(CompensationKind::None)
+}
+
+fn local_steps(
+    c: &mut Config,
+    traits: Traits,
+    method: &str,
+    strategy: Kind,
+) -> Result<Option<LocalPlan>, Refusal> {
+    let needs = traits.needs;
+    if strategy == Kind::Serial || needs.one_step {
+        unused(
+            &mut c.local_steps,
+            1,
+            "local-steps",
+            if needs.one_step { method } else { NEEDS_WORKERS },
+        )?;
+    } else {
+        c.local_steps.get_or_insert(1);
+    }
+    let steps = c.local_steps.unwrap_or(1);
+    let sends_differences = steps > 1 || needs.differences || needs.neighbours;
+    if sends_differences && !needs.own_update {
+        let outer_rule = filled(&mut c.outer_rule, AnyRule::default());
+        if outer_rule.is_newton() {
+            refuse!("--outer-rule: newton needs the objective, but gets only a difference");
+        }
+        let (merge, outer_lr) = (filled(&mut c.merge, Merge::Mean), filled(&mut c.outer_lr, 1.0));
+        return Ok(Some(LocalPlan { steps, merge, outer_rule, outer_lr }));
+    }
+    let why = if needs.own_update { method } else { "without --local-steps of 2 or more" };
+    unused(&mut c.merge, Merge::Mean, "merge", why)?;
+    unused(&mut c.outer_rule, AnyRule::default(), "outer-rule", why)?;
+    unused(&mut c.outer_lr, 1.0, "outer-lr", why)?;
+    let (merge, outer_rule) = Default::default();
+    Ok(sends_differences.then_some(LocalPlan { steps, merge, outer_rule, outer_lr: 1.0 }))
+}

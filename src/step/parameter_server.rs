@@ -1,0 +1,167 @@
+//! Delivering an arrival: the strategy's state machine, joined to the method's server.
+//!
+//! The simulator, a replay, threads and MPI all drive this, so the same order gives the same bits.
+
+use super::{Aggregator, Message, Sender, Start, Task, Worker};
+use crate::error::{Error, Result};
+use crate::kernel::Drawn;
+use crate::metrics::{EventKind, Events, WorkerLog, WorkerStats};
+use crate::strategy::{Coordinator, Fate, Policy};
+
+pub(crate) struct ParameterServer<'a> {
+    pub aggregator: Aggregator<'a>,
+    pub coordinator: Coordinator,
+    pub stats: WorkerStats,
+    pub events: Option<Events>,
+    /// The arrivals that will make the next update.
+    held: Vec<Sender>,
+    /// Under a barrier, each worker's message waits here, to be summed in worker order. A line search
+    /// needs its rows too.
+    parked: Vec<(Message, Vec<u32>)>,
+    /// For each worker, whether its last job was dropped or cancelled.
+    discarded: Vec<bool>,
+    /// The evaluations that the latest line search made.
+    pub searches: usize,
+}
+
+impl<'a> ParameterServer<'a> {
+    pub fn new(aggregator: Aggregator<'a>, policy: Policy, records: bool) -> Result<Self> {
+        let Task { shape, workers, .. } = *aggregator.server.task;
+        let mut server = Self {
+            aggregator,
+            coordinator: Coordinator::new(policy, workers),
+            stats: WorkerStats::of(vec![WorkerLog::default(); workers]),
+            events: records.then(Events::default),
+            held: Vec::new(),
+            parked: vec![
+                (Message::new(shape), Vec::new());
+                if policy.barrier { workers } else { 0 }
+            ],
+            discarded: vec![false; workers],
+            searches: 0,
+        };
+        server.obey_requests()?;
+        Ok(server)
+    }
+
+    /// A ready worker is about to read the parameters.
+    #[inline]
+    pub fn start(&mut self, worker: usize) -> Start {
+        self.coordinator.start(worker);
+        self.record(EventKind::Start, worker);
+        self.aggregator.server.job_start(std::mem::take(&mut self.discarded[worker]))
+    }
+
+    /// Takes a running worker's message, and makes any update that is due. Returns whether that ended
+    /// a round. The coordinator then says which workers may start, and which jobs are cancelled.
+    #[inline]
+    pub fn deliver(&mut self, number: usize, worker: &mut Worker) -> Result<bool> {
+        let (task, Policy { quorum, barrier, .. }) =
+            (self.aggregator.server.task, self.coordinator.policy);
+        let (proposed, staleness) = self.coordinator.propose(number);
+        self.record(EventKind::Arrival, number);
+        let weight = if quorum == 1 { task.weight_alone() } else { task.weight(1, quorum, quorum) };
+        let sender =
+            Sender { worker: number, rows: worker.job_rows(task), staleness, weight, proposed };
+        let fate = match barrier {
+            true => self.park(sender, worker),
+            false => self.aggregator.receive(sender, &mut worker.message)?,
+        };
+        self.coordinator.settle(number, fate);
+        match fate {
+            Fate::Drop => self.count_drop(number),
+            Fate::Hold => self.held.push(sender),
+            Fate::Apply if barrier => {
+                self.held.push(sender);
+                self.end_round()?;
+            }
+            Fate::Apply => {
+                self.held
+                    .drain(..)
+                    .for_each(|held| self.stats.applied(held.worker, held.staleness));
+                self.stats.applied(number, staleness);
+            }
+        }
+        self.obey_requests()?;
+        Ok(barrier && fate == Fate::Apply)
+    }
+
+    fn park(&mut self, sender: Sender, worker: &mut Worker) -> Fate {
+        let (message, rows) = &mut self.parked[sender.worker];
+        std::mem::swap(message, &mut worker.message);
+        if self.aggregator.searches() {
+            worker.rows.drawn().rows.clone_into(rows);
+        }
+        sender.proposed
+    }
+
+    fn end_round(&mut self) -> Result<()> {
+        let (task, jobs) = (self.aggregator.server.task, self.held.len());
+        let rows = self.held.iter().map(|held| held.rows).sum();
+        self.held.sort_unstable_by_key(|held| held.worker);
+        for at in 0..jobs {
+            let held = self.held[at];
+            let sender =
+                Sender { weight: task.weight(held.rows, jobs, rows), proposed: Fate::Hold, ..held };
+            match self.aggregator.add_to_round(sender, &self.parked[held.worker].0)? {
+                true => self.stats.applied(held.worker, held.staleness),
+                false => self.count_drop(held.worker),
+            }
+        }
+        self.held.clear();
+        self.searches = 0;
+        self.aggregator.end_round(rows, |w| {
+            self.searches += 1;
+            let loss =
+                |(_, rows): &(_, Vec<u32>)| task.model.loss_sum(task.batch(Drawn::alone(rows)), w);
+            Ok(self.parked.iter().map(loss).sum())
+        })
+    }
+
+    /// The size of `worker`'s message in the latest round.
+    pub fn bytes_in_round(&self, worker: usize) -> usize {
+        self.parked[worker].0.bytes()
+    }
+
+    fn count_drop(&mut self, worker: usize) {
+        self.stats.workers[worker].dropped += 1;
+        self.discarded[worker] = true;
+    }
+
+    /// Restarts and cancels the workers that the method has named, and counts every cancelled job.
+    #[inline]
+    fn obey_requests(&mut self) -> Result<()> {
+        let server = &mut self.aggregator.server;
+        if !server.requests.is_empty() {
+            self.coordinator.obey(server.requests.drain(..));
+        }
+        if self.coordinator.is_deadlocked() {
+            return Err(self.aggregator.server.task.deadlock());
+        }
+        for at in 0..self.coordinator.cancelled.len() {
+            let worker = self.coordinator.cancelled[at] as usize;
+            self.stats.workers[worker].cancelled += 1;
+            self.discarded[worker] = true;
+            self.record(EventKind::Cancellation, worker);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn record(&mut self, kind: EventKind, worker: usize) {
+        if let Some(events) = &mut self.events {
+            events.push(kind, worker);
+        }
+    }
+}
+
+impl Task<'_> {
+    #[cold]
+    pub(crate) fn deadlock(&self) -> Error {
+        Error::Worker(format!(
+            "the run would deadlock: the server has cancelled workers and not restarted them, and no \
+             other worker may start a job (--method {})",
+            self.protocol.method
+        ))
+    }
+}

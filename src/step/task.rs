@@ -1,0 +1,256 @@
+//! What the workers of a run share: how a gradient is computed, and how a rule applies it.
+
+use super::long_sum::{LongSum, MOST_TERMS};
+use super::{Penalty, Vector};
+use crate::choice::words;
+use crate::data::Dataset;
+use crate::kernel::{Drawn, Floats, Kernels, LANES, vectors};
+use crate::model::{Batch, Model, Shape, Touched};
+use crate::rule::{Compiled, Step};
+use crate::store::{Part, Store};
+
+words! {
+    /// How the differences that local steps make are combined.
+    Merge, "merge mode" {
+        /// Differences applied together are averaged. One applied alone is divided by the workers.
+        Mean,
+        /// Differences are added whole.
+        Sum,
+    }
+}
+
+/// What all the workers of a run share, and none changes.
+pub(crate) struct Task<'a> {
+    pub kernels: Kernels,
+    pub data: &'a Dataset,
+    pub model: &'a dyn Model,
+    pub shape: Shape,
+    pub penalty: Penalty,
+    pub clip: Option<f32>,
+    pub rule: &'a dyn Compiled,
+    pub local: Option<LocalSteps<'a>>,
+    /// The parameters that the run starts from.
+    pub initial: &'a [f32],
+    pub workers: usize,
+    /// The rows of one batch from every worker.
+    pub total_batch: usize,
+    pub seed: u64,
+    pub protocol: &'a Protocol,
+    pub fast: FastPaths,
+}
+
+/// Jobs that send a difference of parameters, which an outer rule applies.
+#[derive(Clone, Copy)]
+pub(crate) struct LocalSteps<'a> {
+    pub steps: usize,
+    pub merge: Merge,
+    pub outer_rule: &'a dyn Compiled,
+    pub outer_lr: f32,
+}
+
+/// What passes between a method's two halves.
+#[derive(Clone)]
+pub(crate) struct Protocol {
+    /// The method's name, for errors.
+    pub method: String,
+    /// How many vectors a job reads.
+    pub vectors: usize,
+    /// Whether a message also carries the parameters as its job read them.
+    pub keeps_reads: bool,
+    /// Whether each worker reads vectors of its own, which are mixed with its neighbours'.
+    pub mixes: bool,
+    /// Whether a message holds what was sent less what was read, since that may have moved meanwhile.
+    pub sends_changes: bool,
+    /// Whether a sparse gradient must hold its L2 term, since the server may never give it to the rule.
+    pub penalizes_early: bool,
+}
+
+/// The shortcuts that a run may take. Each gives the general path's result, to rounding.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct FastPaths {
+    /// A step is applied where it is computed, with no message in between.
+    pub in_place: bool,
+    /// A linear model at batch 1 runs in one loop with the rule, and stores no gradient.
+    pub fused: bool,
+    /// A job on sparse rows reads only the blocks that they touch.
+    pub partial_reads: bool,
+    /// Messages go straight into their sum, unseen by the server's half.
+    pub unseen_arrivals: bool,
+    /// MPI itself sums a round's messages.
+    pub all_reduce: bool,
+}
+
+/// The memory that computing a gradient needs.
+pub(crate) struct GradientSpace {
+    pub touched: Touched,
+    total: LongSum,
+}
+
+impl GradientSpace {
+    pub fn new(shape: Shape) -> Self {
+        Self { touched: Touched::for_shape(shape), total: LongSum::default() }
+    }
+}
+
+/// One application of a rule.
+#[derive(Clone, Copy)]
+pub(crate) struct Commit {
+    pub lr: f32,
+    /// The update's number, from 1.
+    pub t: u64,
+    /// Multiplies the step.
+    pub scale: f32,
+}
+
+impl<'a> Task<'a> {
+    #[inline]
+    pub fn batch(&self, drawn: Drawn<'a>) -> Batch<'a> {
+        Batch { kernels: self.kernels, data: self.data, drawn }
+    }
+
+    #[inline]
+    pub fn batches_per_job(&self) -> usize {
+        self.local.map_or(1, |local| local.steps)
+    }
+
+    /// The rows of one job from every worker.
+    pub fn round_rows(&self) -> usize {
+        self.total_batch * self.batches_per_job()
+    }
+
+    /// The floats of state that the store keeps for each parameter.
+    pub fn store_planes(&self) -> usize {
+        self.local.map_or(self.rule, |local| local.outer_rule).planes()
+    }
+
+    /// The weight of a job of `rows` rows, among `jobs` jobs of `all_rows` that merge into one.
+    #[inline]
+    pub fn weight(&self, rows: usize, jobs: usize, all_rows: usize) -> f32 {
+        match self.local.map(|local| local.merge) {
+            None => rows as f32 / all_rows as f32,
+            Some(Merge::Mean) => 1.0 / jobs as f32,
+            Some(Merge::Sum) => 1.0,
+        }
+    }
+
+    /// The weight of a job that is applied alone.
+    #[inline]
+    pub fn weight_alone(&self) -> f32 {
+        self.weight(1, self.workers, 1)
+    }
+
+    /// Applies what jobs sent, using it up: a gradient by the rule, a difference by the outer rule.
+    #[inline]
+    pub fn commit(
+        &self,
+        store: &mut impl Store,
+        sent: &mut Vector,
+        at: Commit,
+        scratch: &mut Floats,
+    ) {
+        match self.local {
+            None if self.protocol.penalizes_early => {
+                self.apply(self.rule, store, sent, at, scratch)
+            }
+            None => self.apply_gradient(store, sent, at, scratch),
+            Some(local) => {
+                self.apply(
+                    local.outer_rule,
+                    store,
+                    sent,
+                    Commit { lr: local.outer_lr, ..at },
+                    scratch,
+                );
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn apply_gradient(
+        &self,
+        store: &mut impl Store,
+        g: &mut Vector,
+        at: Commit,
+        scratch: &mut Floats,
+    ) {
+        self.penalty.add_if_sparse(g, at.lr, scratch, |part, w| store.read(part, w));
+        self.apply(self.rule, store, g, at, scratch);
+    }
+
+    #[inline]
+    fn apply(
+        &self,
+        rule: &dyn Compiled,
+        store: &mut impl Store,
+        g: &mut Vector,
+        at: Commit,
+        scratch: &mut Floats,
+    ) {
+        let (part, g) = g.open();
+        store.steps(rule, Step { kernels: self.kernels, lr: at.lr, t: at.t }, part, g, scratch);
+        store.subtract(self.kernels, part, at.scale, g);
+    }
+
+    /// Finds the blocks that `drawn` touches, if not all.
+    #[inline]
+    pub(super) fn touch(&self, drawn: Drawn<'_>, touched: &mut Touched) {
+        if self.shape.sparse {
+            touched.clear();
+            self.model.touch(self.batch(drawn), touched);
+        }
+    }
+
+    /// Writes the gradient of `drawn` at `w` into `g`. Both cover the blocks that were last touched.
+    #[inline]
+    pub(super) fn gradient(
+        &self,
+        drawn: Drawn<'_>,
+        w: &[f32],
+        space: &mut GradientSpace,
+        g: &mut Vector,
+    ) {
+        let g = &mut g.floats;
+        g.resize(w.len());
+        g.fill(0.0);
+        if drawn.rows.len() <= MOST_TERMS {
+            self.model.gradient(self.batch(drawn), w, space.touched.slots(), g);
+        } else {
+            self.long_gradient(drawn, w, space, g);
+        }
+        self.penalty.add_if_dense(self.kernels, w, g);
+        if let Some(most) = self.clip {
+            clip(g, most);
+        }
+    }
+
+    /// A large batch goes to the model in pieces, whose gradients are summed in f64.
+    fn long_gradient(&self, drawn: Drawn<'_>, w: &[f32], space: &mut GradientSpace, g: &mut [f32]) {
+        let GradientSpace { touched, total } = space;
+        for piece in self.batch(drawn).chunks(MOST_TERMS) {
+            let mut part = Part::All;
+            if self.shape.sparse {
+                touched.clear_mentions();
+                self.model.touch(piece, touched);
+                if touched.slots().len() < touched.blocks().len() {
+                    part =
+                        Part::Blocks { blocks: touched.slots(), block_len: self.shape.block_len };
+                }
+            }
+            self.model.gradient(piece, w, touched.slots(), g);
+            total.absorb(piece.size() as f64 / drawn.rows.len() as f64, g, part);
+        }
+        total.finish(g);
+    }
+}
+
+/// Shortens `g` to a length of `most`, if it is longer. The squares are f64, where they cannot overflow.
+fn clip(g: &mut [f32], most: f32) {
+    let mut sums = [0.0; LANES];
+    for lanes in vectors(g) {
+        sums.iter_mut().zip(lanes).for_each(|(sum, g)| *sum += f64::from(*g).powi(2));
+    }
+    let scale = f64::from(most) / sums.iter().sum::<f64>().sqrt();
+    if scale < 1.0 {
+        g.iter_mut().for_each(|g| *g *= scale as f32);
+    }
+}

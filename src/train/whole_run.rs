@@ -1,0 +1,155 @@
+//! A whole run: the search for a step size, the run itself, its warnings, and its result.
+
+use super::outcome::{FORMAT, REVISION};
+use super::runner::{Attempt, Runner};
+use super::{Final, Outcome, Overheads, Trained, Tuning, advice, tuning};
+use crate::error::Result;
+use crate::machine::{Pin, installed_cores, pinning_shortfall};
+use crate::metrics::{
+    Event, Measured, Observer, Record, Stop, Warning, WarningKind, WorkerLog, reached, tail_mean,
+};
+use crate::peers::Ranks;
+use crate::plan::{Engine, Lr};
+use crate::strategy::Kind;
+
+impl Runner<'_> {
+    /// Adds the warnings that only all the ranks together can know of.
+    pub(super) fn among(mut self, ranks: Ranks) -> Self {
+        let hosts = ranks.gather(&(ranks.0.host(), installed_cores()));
+        let sharing = |host: &String| hosts.iter().filter(|(other, _)| other == host).count();
+        if let Some((host, cores)) = hosts.iter().find(|(host, cores)| sharing(host) > *cores) {
+            let message = format!(
+                "{} ranks take turns on {cores} core(s), so the times say nothing about scaling",
+                sharing(host)
+            );
+            self.batch_plan.warnings.push(Warning::new(WarningKind::Oversubscribed, message));
+        }
+        self.batch_plan
+            .warnings
+            .extend(advice::on_vector_levels(&ranks.gather(&self.machine().vector_level)));
+        self
+    }
+
+    pub fn train(&self, observer: &dyn Observer) -> Result<Trained> {
+        let mut warnings = Vec::new();
+        let mut warn = |warning: Warning| {
+            observer.on(Event::Warning(&warning));
+            warnings.push(warning);
+        };
+        self.problem
+            .warnings()
+            .into_iter()
+            .chain(self.batch_plan.warnings.clone())
+            .for_each(&mut warn);
+        let (lr, tuning) = match self.plan.lr {
+            Some(Lr::Auto) => {
+                let (lr, tuning) = tuning::search(self, observer, &mut warn)?;
+                (Some(lr), Some(tuning))
+            }
+            Some(Lr::Fixed(lr)) => (Some(lr), None),
+            None => (None, None),
+        };
+        let attempt =
+            Attempt { lr: lr.unwrap_or(1.0), epochs: self.plan.limits.epochs, detail: None };
+        let mut measured = self.run(&self.plan, attempt, observer)?;
+        let pinning = self.pinned(&measured).and_then(|cpus| pinning_shortfall(&cpus));
+        let caveats = [
+            advice::on_instability(self, lr, &measured),
+            advice::on_saturation(&self.plan, &measured),
+            pinning.map(|message| Warning::new(WarningKind::Substitution, message)),
+        ];
+        caveats.into_iter().flatten().for_each(&mut warn);
+        let model = self.problem.fitted(&measured.w);
+        let events = measured.events.take();
+        let reached = measured.trace.last().map_or(0.0, |point| point.epoch);
+        if self.plan.replay.is_some() && measured.stop == Stop::Epochs && reached < attempt.epochs {
+            warn(Warning::new(
+                WarningKind::Substitution,
+                format!("the record ends at epoch {reached:.3}"),
+            ));
+        }
+        let outcome = self.write_up(measured, lr, tuning, warnings);
+        let record = events.map(|events| {
+            let clock = outcome.trace.iter().map(|point| (point.epoch, point.seconds)).collect();
+            let mut config = outcome.config.clone();
+            config.shift_remove("replay");
+            Record::new(
+                config,
+                outcome.data.fingerprint.clone(),
+                self.problem.transform.clone(),
+                outcome.machine.vector_level.clone(),
+                clock,
+                events,
+            )
+        });
+        Ok(Trained { outcome, model, record })
+    }
+
+    /// Finds the step size, without making the run.
+    pub fn tune(&self, observer: &dyn Observer) -> Result<(f64, Tuning, Vec<Warning>)> {
+        let mut warnings = Vec::new();
+        let (lr, tuning) = tuning::search(self, observer, &mut |warning| warnings.push(warning))?;
+        Ok((lr, tuning, warnings))
+    }
+
+    fn pinned(&self, measured: &Measured) -> Option<Vec<Option<usize>>> {
+        let cpu = |worker| measured.stats.workers.get(worker).and_then(|log: &WorkerLog| log.cpu);
+        (self.plan.pin != Pin::None).then(|| (0..self.plan.workers).map(cpu).collect())
+    }
+
+    fn write_up(
+        &self,
+        measured: Measured,
+        lr: Option<f64>,
+        tuning: Option<Tuning>,
+        warnings: Vec<Warning>,
+    ) -> Outcome {
+        let (Self { problem, plan, .. }, Measured { trace, stop, w, .. }) = (self, &measured);
+        let last = trace.last().expect("every trace has its starting point");
+        let mut config = problem.plan.record.clone();
+        for (name, value) in plan.record(lr) {
+            config.entry(name).or_insert(value);
+        }
+        let pinned = self.pinned(&measured);
+        if pinned.as_ref().is_some_and(|cpus| cpus.iter().all(Option::is_none)) {
+            config.insert("pin".to_owned(), Pin::None.to_string().into());
+        }
+        Outcome {
+            format: FORMAT,
+            revision: REVISION,
+            pinned,
+            config,
+            machine: self.machine(),
+            lr,
+            data: problem.data(),
+            optimum: problem.optimum(),
+            constant_objective: problem.constant_objective(),
+            stop: *stop,
+            end: Final {
+                epoch: last.epoch,
+                updates: last.updates,
+                seconds: last.seconds,
+                objective: last.objective,
+                gap: last.gap,
+                tail_gap: tail_mean(trace, |point| point.gap),
+                test: (*stop != Stop::Diverged).then(|| problem.test(plan.kernels, w)).flatten(),
+            },
+            to_target: reached(trace, plan.limits.target_gap),
+            staleness: measured
+                .stats
+                .report(last.seconds)
+                .filter(|_| plan.strategy != Kind::Serial),
+            network: measured.network.clone(),
+            simulated: plan.engine == Engine::Sim && plan.replay.is_none(),
+            overheads: Overheads {
+                tuning: tuning.as_ref().map_or(0.0, |tuning| tuning.seconds),
+                evaluation: measured.evaluation_seconds,
+                ..problem.overheads
+            },
+            tuning,
+            warnings,
+            logged: measured.logged,
+            trace: measured.trace,
+        }
+    }
+}
