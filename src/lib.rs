@@ -63,7 +63,7 @@ pub use model::{AnyModel, Batch, Loss, Model, Row, Setup, Shape, Touched};
 pub use ndarray;
 pub use peers::Ranks;
 pub use plan::{BatchSize, Config, Engine, Group, Init, Lr, Setting, TuneFor};
-pub use report::{Report, View};
+pub use report::{CellSummary, MedianRange, Report, View};
 pub use rule::{AnyRule, Rule};
 pub use schedule::Schedule;
 pub use step::{Arrival, Job, Merge, Server, ServerHalf, Vector, WorkerHalf};

@@ -4,6 +4,7 @@ mod analysis;
 mod figures;
 mod page;
 mod sheets;
+mod summary;
 mod tables;
 mod view;
 
@@ -13,10 +14,13 @@ use std::{fmt, fs};
 use serde::{Serialize, Serializer};
 
 use self::analysis::Analysis;
+pub use self::analysis::MedianRange;
+pub use self::summary::CellSummary;
 pub use self::view::View;
 use crate::error::{Error, Result};
 use crate::files::write_whole;
-use crate::study::Folder;
+use crate::metrics::Observer;
+use crate::study::{Folder, Study};
 use crate::text::printable;
 
 /// What the results in a study's folder show.
@@ -25,6 +29,19 @@ use crate::text::printable;
 pub struct Report {
     folder: PathBuf,
     analysis: Analysis,
+}
+
+impl Study {
+    /// Makes the runs that `folder` lacks, as [`run`](Self::run) does, then writes the report there and
+    /// returns it.
+    ///
+    /// If `observer` interrupts it, the report covers the runs so far. With none at all, it fails.
+    pub fn execute(&self, folder: impl AsRef<Path>, observer: &dyn Observer) -> Result<Report> {
+        self.run(&folder, observer)?;
+        let report = Report::load(folder)?;
+        report.write()?;
+        Ok(report)
+    }
 }
 
 impl Report {
@@ -41,6 +58,11 @@ impl Report {
     fn read(folder: &Path, with_earlier: bool) -> Result<Self> {
         let analysis = Analysis::of(Folder::at(folder).contents(with_earlier)?);
         Ok(Self { folder: folder.to_owned(), analysis })
+    }
+
+    /// Each cell's runs and figures, in the study's order. They are the rows of `summary.csv`.
+    pub fn cells(&self) -> Vec<CellSummary<'_>> {
+        summary::cells(&self.analysis)
     }
 
     /// What the study found, in sentences whose wording may change.
@@ -103,7 +125,7 @@ impl fmt::Display for Report {
 
 impl Serialize for Report {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let (kind, cells) = (self.analysis.manifest.kind, sheets::summary(&self.analysis));
+        let (kind, cells) = (self.analysis.manifest.kind, summary::rows(&self.analysis));
         let (findings, caveats) = (self.findings(), self.caveats());
         serde_json::json!({ "format": 1, "kind": kind, "findings": findings, "caveats": caveats, "cells": cells }).serialize(to)
     }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::analysis::{Analysis, Cell, Scaling, Spread, Stability};
+use super::analysis::{Analysis, Cell, MedianRange, Scaling, Stability};
 use crate::study::StudyKind;
 use crate::text::{duration, figure, percent, printable, significant};
 
@@ -89,7 +89,7 @@ fn ranking(ranked: &[&Cell]) -> Table {
 
 fn to_target(cell: &Cell, gap: f64) -> [(&'static str, Option<String>); 2] {
     let (arrival, runs) = (cell.arrival(gap), cell.runs.len());
-    let spell = |spread: Spread, budget: String, spell: fn(f64) -> String| {
+    let spell = |spread: MedianRange, budget: String, spell: fn(f64) -> String| {
         let one = |value: f64| if value.is_finite() { spell(value) } else { budget.clone() };
         match spread.median.is_finite() && runs > 1 {
             true => format!("{} [{}, {}]", one(spread.median), one(spread.low), one(spread.high)),

@@ -51,7 +51,7 @@ impl FromStr for AnyRule {
             }
             other => return Err(unknown("rule", other, &NAMES)),
         };
-        Ok(Self { spelling: options.finish()?, compiled })
+        Ok(Self { spelling: options.finish()?, is_built_in: true, compiled })
     }
 }
 
@@ -107,6 +107,14 @@ mod tests {
                 assert!((a - b).abs() < 1e-6, "{special}: {a} against {b}");
             }
         }
+    }
+
+    #[test]
+    fn a_users_rule_does_not_pass_for_the_built_in_one_of_its_name() {
+        assert_eq!(AnyRule::default(), "sgd".parse().unwrap());
+        assert_ne!(AnyRule::new("sgd", Sgd), AnyRule::default());
+        assert!("adagrad:eps=1".parse::<AnyRule>().unwrap().is_adagrad());
+        assert!(!AnyRule::new("adagrad", Sgd).is_adagrad());
     }
 
     #[test]

@@ -57,10 +57,11 @@ pub trait Rule<const STATE: usize>: Send + Sync + 'static {
 
 /// A rule ready to run: a built-in one, parsed from text such as `adam:beta1=0.8`, or your own.
 ///
-/// Two are equal if they are spelt alike.
+/// Two are equal if they are spelt alike, and both are built in or neither is.
 #[derive(Clone)]
 pub struct AnyRule {
     spelling: String,
+    is_built_in: bool,
     /// None for Newton's method, which is not a rule on coordinates.
     compiled: Option<Arc<dyn Compiled>>,
 }
@@ -68,7 +69,8 @@ pub struct AnyRule {
 impl AnyRule {
     /// Compiles `rule`. Results record it as `name`, which should tell its settings apart.
     pub fn new<const STATE: usize>(name: impl fmt::Display, rule: impl Rule<STATE>) -> Self {
-        Self { spelling: name.to_string(), compiled: Some(compiled::compile(rule)) }
+        let compiled = Some(compiled::compile(rule));
+        Self { spelling: name.to_string(), is_built_in: false, compiled }
     }
 
     pub(crate) fn compiled(&self) -> Option<&dyn Compiled> {
@@ -76,7 +78,7 @@ impl AnyRule {
     }
 
     pub(crate) fn is_adagrad(&self) -> bool {
-        self.spelling.split(':').next() == Some("adagrad")
+        self.is_built_in && self.spelling.split(':').next() == Some("adagrad")
     }
 
     pub(crate) fn is_newton(&self) -> bool {
@@ -87,13 +89,13 @@ impl AnyRule {
 /// Plain SGD.
 impl Default for AnyRule {
     fn default() -> Self {
-        Self::new("sgd", momentum::Sgd)
+        Self { is_built_in: true, ..Self::new("sgd", momentum::Sgd) }
     }
 }
 
 impl PartialEq for AnyRule {
     fn eq(&self, other: &Self) -> bool {
-        self.spelling == other.spelling
+        (&self.spelling, self.is_built_in) == (&other.spelling, other.is_built_in)
     }
 }
 

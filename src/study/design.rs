@@ -1,6 +1,7 @@
 //! The cells of each kind of study, with its defaults.
 
-use super::grid::{Axes, Cell, Choices, Grid};
+use super::grid::{Axes, CellPlan, CellSet, Choices};
+use super::registry::Registry;
 use super::{DEFAULT_REPEATS, Preview, Study, StudyKind};
 use crate::error::{Result, refuse};
 use crate::machine::topology;
@@ -17,7 +18,7 @@ const DELAYS: &str = "0,4,16,32,64,128,256";
 
 pub(super) struct Design {
     /// Cells that run together. In a staleness study a group is one map's delays; elsewhere it is one cell.
-    pub groups: Vec<Vec<Cell>>,
+    pub groups: Vec<Vec<CellPlan>>,
     part: (usize, usize),
     /// Whether the cells lack step sizes, which a sweep will supply.
     pub sweeps: bool,
@@ -44,14 +45,14 @@ impl Design {
                 "a study cannot start MPI jobs: save each train --engine mpi --json in a folder's runs/, then use report"
             );
         }
-        let mut grid = Grid::default();
+        let (mut grid, registry) = (CellSet::default(), &study.registry);
         for (title, axes) in &entries {
             let combinations = match study.kind {
                 StudyKind::Compare => compare(axes.clone(), title.is_some())?,
-                StudyKind::Scale => scale(axes.clone())?,
-                StudyKind::Staleness => staleness(axes.clone())?,
+                StudyKind::Scale => scale(axes.clone(), registry)?,
+                StudyKind::Staleness => staleness(axes.clone(), registry)?,
             };
-            combinations.into_iter().try_for_each(|choices| grid.add(*title, choices))?;
+            combinations.into_iter().try_for_each(|choices| grid.add(*title, choices, registry))?;
         }
         let (cells, skipped) =
             grid.finish(|name| entries.iter().any(|(_, axes)| axes.get(name).is_some()))?;
@@ -73,10 +74,10 @@ impl Design {
             refuse!("--repeats has no effect under --replay, whose record fixes the seed");
         }
         let repeats = if only_replays { 1 } else { study.repeats };
-        let identities: Result<Vec<String>> = cells.iter().map(Cell::identity).collect();
+        let identities: Result<Vec<String>> = cells.iter().map(CellPlan::identity).collect();
         let identity = format!("{} {repeats} {}", study.kind, identities?.join(" "));
         let sweeps = study.kind == StudyKind::Staleness;
-        let mut groups: Vec<Vec<Cell>> = Vec::new();
+        let mut groups: Vec<Vec<CellPlan>> = Vec::new();
         for cell in cells {
             match groups
                 .iter_mut()
@@ -95,8 +96,8 @@ impl Design {
     }
 
     pub fn preview(&self) -> Preview {
-        let is_swept = |cell: &Cell| self.sweeps && cell.config.tune_for.is_some();
-        let line = |cell: &Cell| {
+        let is_swept = |cell: &CellPlan| self.sweeps && cell.config.tune_for.is_some();
+        let line = |cell: &CellPlan| {
             cell.flags() + if is_swept(cell) { " (on a grid of step sizes)" } else { "" }
         };
         let own = self.groups.iter().enumerate().filter(|(place, _)| self.owns(*place));
@@ -109,8 +110,8 @@ impl Design {
 }
 
 /// A warning, if the cells average differences both without a buffer and with one.
-fn on_buffers(cells: &[Cell]) -> Option<Warning> {
-    let buffer = |cell: &Cell| {
+fn on_buffers(cells: &[CellPlan]) -> Option<Warning> {
+    let buffer = |cell: &CellPlan| {
         let plan = Plan::new(&cell.config).ok()?;
         let Kind::Async { buffer, .. } = plan.strategy else { return None };
         (plan.method.local?.merge == Merge::Mean && plan.workers > 1).then_some(buffer)
@@ -122,19 +123,19 @@ fn on_buffers(cells: &[Cell]) -> Option<Warning> {
         .then(|| Warning::new(WarningKind::Substitution, message))
 }
 
-fn apart_from_delay(cell: &Cell) -> (&Option<String>, Config) {
+fn apart_from_delay(cell: &CellPlan) -> (&Option<String>, Config) {
     (&cell.title, Config { delay: None, workers: None, ..cell.config.clone() })
 }
 
 fn compare(mut axes: Axes, is_named: bool) -> Result<Vec<Choices>> {
     let is_open = !axes.has_lists() || axes.get("workers").is_some();
     if is_open && !is_named && axes.get("delay").is_none() && axes.get("replay").is_none() {
-        axes.set_default("strategy", "serial,hogwild,sync")?;
+        axes.set_default("strategy", "serial,hogwild,sync");
     }
     axes.combinations()
 }
 
-fn scale(mut axes: Axes) -> Result<Vec<Choices>> {
+fn scale(mut axes: Axes, registry: &Registry) -> Result<Vec<Choices>> {
     if axes.get("delay").is_some() {
         refuse!("scale varies --workers, which --delay would fix: try sgdlab staleness");
     }
@@ -147,8 +148,8 @@ fn scale(mut axes: Axes) -> Result<Vec<Choices>> {
         (*workers < cores).then(|| cores.min(2 * workers))
     });
     let real_workers = doublings.map(|workers| workers.to_string()).collect::<Vec<_>>().join(",");
-    axes.set_default("workers", if is_simulated { SIMULATED_WORKERS } else { &real_workers })?;
-    axes.set_default("strategy", if is_simulated { "async,sync" } else { "hogwild,sync" })?;
+    axes.set_default("workers", if is_simulated { SIMULATED_WORKERS } else { &real_workers });
+    axes.set_default("strategy", if is_simulated { "async,sync" } else { "hogwild,sync" });
 
     // The baseline shares nothing with the parallel runs that could hold it back.
     let mut serial = axes.clone();
@@ -156,8 +157,11 @@ fn scale(mut axes: Axes) -> Result<Vec<Choices>> {
     serial.set(
         "batch",
         &given.fold(BASELINE_BATCHES.to_owned(), |list, batch| format!("{list},{batch}")),
-    )?;
-    serial.set("strategy", "serial")?;
+    );
+    serial.set("strategy", "serial");
+    if let Some(methods) = axes.get("method") {
+        serial.set("method", &format!("plain,{}", methods.join(",")));
+    }
     for name in [
         "workers",
         "total-batch",
@@ -168,6 +172,7 @@ fn scale(mut axes: Axes) -> Result<Vec<Choices>> {
         "outer-rule",
         "outer-lr",
         "compensate",
+        "topology",
         "method",
         "topology",
         "latency",
@@ -178,20 +183,23 @@ fn scale(mut axes: Axes) -> Result<Vec<Choices>> {
     let mut baselines = serial.combinations()?;
     let mut seen = std::collections::HashSet::new();
     baselines.retain(|choices| seen.insert(choices.clone()));
+    // Nobody asked for a serial run of a method that needs workers, so leaving it out needs no note.
+    baselines.retain(|choices| {
+        choices.iter().all(|(name, value)| name != "method" || value == "plain")
+            || CellPlan::new(None, choices.clone(), registry, |_, _| ()).is_ok()
+    });
     Ok([baselines, axes.combinations()?].concat())
 }
 
-fn staleness(mut axes: Axes) -> Result<Vec<Choices>> {
+fn staleness(mut axes: Axes, registry: &Registry) -> Result<Vec<Choices>> {
     if axes.get("workers").is_some() && axes.get("delay").is_none() {
         refuse!("staleness takes --delay in place of --workers: a delay of N is N + 1 workers");
     }
-    axes.set_default("delay", DELAYS)?;
-    axes.set_default("compute", "fixed,exp")?;
+    axes.set_default("delay", DELAYS);
+    axes.set_default("compute", "fixed,exp");
     let mut combinations = axes.combinations()?;
     for choices in &mut combinations {
-        let mut config = choices
-            .iter()
-            .try_fold(Config::new(), |config, (name, value)| config.set(name, value))?;
+        let mut config = registry.config(choices)?;
         let (Some(delay), Some(compute)) = (config.delay, config.compute.take()) else { continue };
         if !compute.is_fixed() {
             // What contradicts a fixed delay contradicts a mean one too.

@@ -45,7 +45,9 @@ impl Manifest {
         let mut missing = self.planned.clone();
         let tags = runs.iter().flat_map(|run| &run.study);
         for tag in tags.filter(|tag| !self.earlier.contains(&tag.id)) {
-            missing.get_mut(tag.place).into_iter().for_each(|runs| *runs = runs.saturating_sub(1));
+            if let Some(runs) = missing.get_mut(tag.place) {
+                *runs = runs.saturating_sub(1);
+            }
         }
         let sum = |counts: &[usize]| counts.iter().copied().fold(0, usize::saturating_add);
         let (missing, planned) = (sum(&missing), sum(&self.planned));
@@ -72,6 +74,9 @@ pub(crate) struct Tag {
     pub place: usize,
     pub title: Option<String>,
     pub curvature: Option<f64>,
+    /// Of the user's own code, if it ran any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
 }
 
 /// `tuning/*.json`

@@ -1,9 +1,11 @@
 //! From lists of values to the distinct runs that they mean.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use serde_json::Value;
 
+use super::registry::Registry;
 use crate::error::{Error, Result, refuse};
 use crate::plan::{self, Config, Lr, Plan, ProblemPlan, Refusal, TuneFor};
 
@@ -19,24 +21,32 @@ pub(super) struct Axes(Vec<(String, Vec<String>)>);
 pub(super) type Choices = Vec<(String, String)>;
 
 impl Axes {
-    pub fn set(&mut self, name: &str, text: &str) -> Result<()> {
-        let values: Vec<&str> = if NEVER_LISTS.contains(&name) {
-            vec![text]
-        } else {
-            text.split(',').map(str::trim).collect()
-        };
-        values.iter().try_for_each(|value| Config::new().set(name, value).map(drop))?;
-        self.remove(name);
-        self.0.push((name.to_owned(), values.into_iter().map(str::to_owned).collect()));
+    /// Sets what the user gave, once each value is known to be valid.
+    pub fn read(&mut self, name: &str, text: &str, registry: &Registry) -> Result<()> {
+        let is_one = NEVER_LISTS.contains(&name) || (name == "init" && Path::new(text).is_file());
+        let values = if is_one { vec![text.to_owned()] } else { split(text) };
+        values.iter().try_for_each(|value| registry.set(Config::new(), name, value).map(drop))?;
+        self.set_values(name, values);
         Ok(())
+    }
+
+    pub fn set(&mut self, name: &str, list: &str) {
+        self.set_values(name, split(list));
+    }
+
+    fn set_values(&mut self, name: &str, values: Vec<String>) {
+        self.remove(name);
+        self.0.push((name.to_owned(), values));
     }
 
     pub fn get(&self, name: &str) -> Option<&[String]> {
         self.0.iter().find(|(own, _)| own == name).map(|(_, values)| values.as_slice())
     }
 
-    pub fn set_default(&mut self, name: &str, text: &str) -> Result<()> {
-        if self.get(name).is_none() { self.set(name, text) } else { Ok(()) }
+    pub fn set_default(&mut self, name: &str, list: &str) {
+        if self.get(name).is_none() {
+            self.set(name, list);
+        }
     }
 
     pub fn remove(&mut self, name: &str) {
@@ -74,25 +84,30 @@ impl Axes {
     }
 }
 
+fn split(list: &str) -> Vec<String> {
+    list.split(',').map(|value| value.trim().to_owned()).collect()
+}
+
 /// Settings that can run, to be repeated over seeds.
 #[derive(Clone)]
-pub(super) struct Cell {
+pub(super) struct CellPlan {
     pub title: Option<String>,
     pub choices: Choices,
     pub config: Config,
+    /// Of the user's own code, if it runs any.
+    pub version: Option<String>,
 }
 
-impl Cell {
+impl CellPlan {
     /// Drops the choices that have no effect here, telling `idle` of each.
     pub fn new(
         title: Option<String>,
         mut choices: Choices,
+        registry: &Registry,
         mut idle: impl FnMut(&(String, String), Error),
     ) -> Result<Self> {
         loop {
-            let mut config = choices
-                .iter()
-                .try_fold(Config::new(), |config, (name, value)| config.set(name, value))?;
+            let mut config = registry.config(&choices)?;
             // A record's step size suits only its own rule and schedule.
             if config.replay.is_some() {
                 config.lr.get_or_insert(Lr::Auto);
@@ -101,7 +116,8 @@ impl Cell {
                 if Plan::new(&config)?.lr == Some(Lr::Auto) {
                     config.tune_for.get_or_insert(TuneFor::Target);
                 }
-                return Ok(Self { title, choices, config });
+                let version = registry.version_for(&config)?;
+                return Ok(Self { title, choices, config, version });
             };
             let Some(at) = choices.iter().position(|(name, _)| Some(name.as_str()) == setting)
             else {
@@ -117,6 +133,9 @@ impl Cell {
         record.extend(plan.run_record());
         record.retain(|name, _| !matches!(name.as_str(), "data" | "test" | "replay"));
         let replay = plan.replay.as_ref().map(|record| record.content.events.digest());
+        if let Some(version) = &self.version {
+            record.insert("version".to_owned(), version.as_str().into());
+        }
         Ok(format!("{} {} {replay:?}", Value::Object(record), plan.tune_for))
     }
 
@@ -137,8 +156,8 @@ fn spell(choices: &Choices) -> String {
 
 /// Collects distinct cells, and accounts for the combinations that make none.
 #[derive(Default)]
-pub(super) struct Grid {
-    pub cells: Vec<Cell>,
+pub(super) struct CellSet {
+    pub cells: Vec<CellPlan>,
     identities: HashSet<String>,
     used: HashSet<(String, String)>,
     idle: Vec<((String, String), Error)>,
@@ -147,10 +166,16 @@ pub(super) struct Grid {
     merged: usize,
 }
 
-impl Grid {
-    pub fn add(&mut self, title: Option<&String>, choices: Choices) -> Result<()> {
+impl CellSet {
+    pub fn add(
+        &mut self,
+        title: Option<&String>,
+        choices: Choices,
+        registry: &Registry,
+    ) -> Result<()> {
         let mut idle = Vec::new();
-        match Cell::new(title.cloned(), choices, |choice, why| idle.push((choice.clone(), why))) {
+        let note = |choice: &(String, String), why| idle.push((choice.clone(), why));
+        match CellPlan::new(title.cloned(), choices, registry, note) {
             Ok(cell) => {
                 self.idle.extend(idle);
                 self.used.extend(cell.choices.iter().cloned());
@@ -177,7 +202,7 @@ impl Grid {
     }
 
     /// The cells and notes on the rest, unless there are none or `is_given` a value that affects none.
-    pub fn finish(self, is_given: impl Fn(&str) -> bool) -> Result<(Vec<Cell>, Vec<String>)> {
+    pub fn finish(self, is_given: impl Fn(&str) -> bool) -> Result<(Vec<CellPlan>, Vec<String>)> {
         if let Some((_, why)) = self
             .idle
             .into_iter()

@@ -1,12 +1,14 @@
 //! Studies: grids of runs over several seeds, with their results on disk.
 
-mod conduct;
 mod design;
+mod execute;
+mod executor;
 mod folder;
 mod grid;
 mod lock;
 mod outdated;
 mod outputs;
+mod registry;
 mod shelf;
 mod sweep;
 
@@ -19,10 +21,14 @@ use serde::{Deserialize, Serialize};
 use self::design::Design;
 use self::grid::Axes;
 use self::lock::Lock;
+use self::registry::{Entry, Registry};
 use crate::choice::words;
 use crate::error::{Result, refuse};
 use crate::files::Files;
+use crate::method::AnyMethod;
 use crate::metrics::{Event, Observer, Warning, WarningKind};
+use crate::model::AnyModel;
+use crate::rule::AnyRule;
 
 const DEFAULT_REPEATS: usize = 5;
 const MOST_REPEATS: usize = 10_000;
@@ -44,16 +50,15 @@ words! {
 /// A grid of runs. Settings are given as on the command line, where commas make a list.
 ///
 /// ```
-/// use sgdlab::{Report, Study, StudyKind};
+/// use sgdlab::{Study, StudyKind};
 ///
 /// let folder = tempfile::tempdir()?;
 /// let study = Study::new(StudyKind::Compare)
 ///     .set("data", "synth:gaussian:rows=500:features=5")?
 ///     .set("rule", "sgd,adam")?;
-/// study.run(&folder, &())?;
-/// let report = Report::load(&folder)?;
-/// report.write()?;
-/// println!("{report}");
+/// for cell in study.execute(&folder, &())?.cells() {
+///     println!("{}: {} epochs", cell.name, cell.epochs_to_target.median);
+/// }
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -61,6 +66,7 @@ pub struct Study {
     kind: StudyKind,
     axes: Axes,
     named: Vec<(String, Axes)>,
+    registry: Registry,
     repeats: usize,
     /// This part's number from zero, and how many there are.
     part: (usize, usize),
@@ -84,14 +90,47 @@ pub struct Preview {
 impl Study {
     /// Every setting at its default, with five repeats.
     pub fn new(kind: StudyKind) -> Self {
-        let (axes, named, question, command, experiment_file) = Default::default();
+        let (axes, named, registry, question, command, experiment_file) = Default::default();
         let (repeats, part) = (DEFAULT_REPEATS, (0, 1));
-        Self { kind, axes, named, repeats, part, question, command, experiment_file }
+        Self { kind, axes, named, registry, repeats, part, question, command, experiment_file }
+    }
+
+    /// Lets later settings name your own rule, as `rule` or `outer-rule`, beside the built-in ones.
+    ///
+    /// It fails if the name is built in, is already taken, or has a comma.
+    pub fn with_rule(self, rule: AnyRule) -> Result<Self> {
+        self.with(Entry::Rule(rule))
+    }
+
+    /// As [`with_rule`](Self::with_rule), for `model`.
+    pub fn with_model(self, model: AnyModel) -> Result<Self> {
+        self.with(Entry::Model(model))
+    }
+
+    /// As [`with_rule`](Self::with_rule), for `method`.
+    pub fn with_method(self, method: AnyMethod) -> Result<Self> {
+        self.with(Entry::Method(method))
+    }
+
+    fn with(mut self, entry: Entry) -> Result<Self> {
+        self.registry.add(entry)?;
+        Ok(self)
+    }
+
+    /// The version of your own rules, models and methods. Their stored runs are reused only under the
+    /// same version, so change it whenever their code changes. Other runs are reused under any.
+    ///
+    /// The default is a hash of the running program's file, so any rebuild that changes the program
+    /// makes those runs again. It cannot see code that the program loads, such as a script.
+    #[must_use]
+    pub fn version(mut self, version: impl Into<String>) -> Self {
+        self.registry.version = Some(version.into());
+        self
     }
 
     /// Gives a setting its values, replacing any earlier ones.
     pub fn set(mut self, name: &str, values: &str) -> Result<Self> {
-        self.axes.set(name, values)?;
+        self.axes.read(name, values, &self.registry)?;
         Ok(self)
     }
 
@@ -102,7 +141,9 @@ impl Study {
         settings: impl IntoIterator<Item = (&'a str, &'a str)>,
     ) -> Result<Self> {
         let mut axes = Axes::default();
-        settings.into_iter().try_for_each(|(name, values)| axes.set(name, values))?;
+        settings
+            .into_iter()
+            .try_for_each(|(name, values)| axes.read(name, values, &self.registry))?;
         self.named.push((title.to_owned(), axes));
         Ok(self)
     }
@@ -147,6 +188,7 @@ impl Study {
     }
 
     /// Makes the runs that `folder` lacks, saving each as it ends. Returns how many it made.
+    /// [`execute`](Self::execute) also writes the report, and returns it.
     ///
     /// If `observer` interrupts it, it returns early, and the same call does the rest.
     ///
@@ -177,7 +219,7 @@ impl Study {
             for fault in folder.faults()? {
                 observer.on(Event::Warning(&Warning::new(WarningKind::Data, fault)));
             }
-            conduct::conduct(self, &design, &folder, observer)
+            execute::execute(self, &design, &folder, observer)
         });
         // A study that could not start leaves nothing. Only an empty folder can be removed so.
         new_folders.iter().for_each(|folder| _ = fs::remove_dir(folder));

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::folder::{FIGURES, Folder, MANIFEST, SHELVES, StoredRun};
 use crate::files::{Files, is_same_file};
+use crate::plan::Init;
 
 const REPORT: [&str; 3] = ["summary.csv", "traces.csv", "report.html"];
 
@@ -18,7 +19,8 @@ impl Files {
                 files = files.input("a result", path);
             }
             let paths = ["data", "test", "replay"].map(|name| outcome.config.get(name)?.as_str());
-            for path in paths.into_iter().flatten() {
+            let init = outcome.config.get("init").and_then(|init| init.as_str());
+            for path in paths.into_iter().flatten().chain(init.filter(|i| Init::names_a_file(i))) {
                 files = files.input("a result's input", path);
             }
         }

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::conduct::{Conductor, Job};
-use super::grid::Cell;
+use super::executor::{Ending, Executor, LoadedCell};
+use super::grid::CellPlan;
 use crate::error::Result;
 use crate::metrics::Observer;
-use crate::plan::{Lr, TuneFor};
+use crate::plan::{Config, Lr, TuneFor};
 use crate::train::{lr_at, rung_of};
 
 /// Three step sizes to a decade.
@@ -16,58 +16,56 @@ const STRIDE: i32 = 2;
 const FIRST: (i32, i32) = (-3, 4);
 const WIDEST: (i32, i32) = (-15, 15);
 
-fn is_swept(map: &[Job<'_>]) -> bool {
-    map.iter().any(|job| job.config.tune_for.is_some())
+fn is_swept(map: &[LoadedCell<'_>]) -> bool {
+    map.iter().any(|cell| cell.config.tune_for.is_some())
 }
 
 /// How many step sizes a map has before any widening.
-pub(super) fn first_steps(map: &[Job<'_>]) -> usize {
+pub(super) fn first_steps(map: &[LoadedCell<'_>]) -> usize {
     if is_swept(map) { (FIRST.0..=FIRST.1).count() } else { 1 }
 }
 
-/// `maps` holds a job for each delay of each map. Those with no step size get a grid of them.
-pub(super) fn all(conductor: &Conductor<'_>, mut maps: Vec<Vec<Job<'_>>>) -> Result<()> {
-    let steps = |map: &Vec<Job<'_>>| map.len() * conductor.repeats() * first_steps(map);
-    conductor.total.store(maps.iter().map(steps).sum(), Relaxed);
+/// `maps` holds a cell for each delay of each map. Those with no step size get a grid of them.
+pub(super) fn all(executor: &Executor<'_>, mut maps: Vec<Vec<LoadedCell<'_>>>) -> Result<()> {
+    let steps = |map: &Vec<LoadedCell<'_>>| map.len() * executor.repeats() * first_steps(map);
+    executor.total.store(maps.iter().map(steps).sum(), Relaxed);
     for map in &mut maps {
         let curvature = map[0].problem.largest_curvature();
-        map.iter_mut().for_each(|job| job.tag.curvature = curvature);
-        map.sort_by_key(|job| job.config.delay.or(job.config.workers));
+        map.iter_mut().for_each(|cell| cell.tag.curvature = curvature);
+        map.sort_by_key(|cell| cell.config.delay.or(cell.config.workers));
         if is_swept(map) {
-            sweep(conductor, map)?
+            sweep(executor, map)?
         } else {
-            conductor.run_in_parallel(map).map(drop)?
+            executor.run_in_parallel(map).map(drop)?
         }
     }
     Ok(())
 }
 
-fn sweep(conductor: &Conductor<'_>, delays: &[Job<'_>]) -> Result<()> {
-    let changed = |job: &Job<'_>, lr, tune_for| {
-        let config = crate::plan::Config { lr: Some(lr), tune_for, ..job.config.clone() };
-        let mut changed = conductor.job(
-            delays[0].problem,
-            &Cell { title: job.tag.title.clone(), choices: Vec::new(), config },
-            job.tag.place,
-        )?;
-        changed.tag.curvature = job.tag.curvature;
+fn sweep(executor: &Executor<'_>, delays: &[LoadedCell<'_>]) -> Result<()> {
+    let changed = |cell: &LoadedCell<'_>, lr, tune_for| {
+        let config = Config { lr: Some(lr), tune_for, ..cell.config.clone() };
+        let (title, version) = (cell.tag.title.clone(), cell.tag.version.clone());
+        let plan = CellPlan { title, choices: Vec::new(), config, version };
+        let mut changed = executor.load(delays[0].problem, &plan, cell.tag.place)?;
+        changed.tag.curvature = cell.tag.curvature;
         Ok(changed)
     };
     let mut anchor = changed(&delays[0], Lr::Auto, Some(TuneFor::Final))?;
-    conductor.total.fetch_add(1, Relaxed);
-    conductor.tune(&mut anchor)?;
+    executor.total.fetch_add(1, Relaxed);
+    executor.tune(&mut anchor)?;
     let Some(centre) = anchor.tuned_lr().map(|lr| rung_of(lr) / STRIDE) else { return Ok(()) };
 
     // For each step size, the median rise of the objective at each delay.
     let mut rises: BTreeMap<i32, Vec<f64>> = BTreeMap::new();
     let mut wanted: Vec<i32> = (FIRST.0..=FIRST.1).collect();
-    while !wanted.is_empty() && !conductor.is_interrupted() {
+    while !wanted.is_empty() && !executor.is_interrupted() {
         for stride in wanted {
             let lr = Lr::Fixed(lr_at((centre + stride) * STRIDE));
-            let jobs: Vec<Job<'_>> =
-                delays.iter().map(|job| changed(job, lr, None)).collect::<Result<_>>()?;
-            let endings = conductor.run_in_parallel(&jobs)?;
-            let median = |repeats: &[Option<super::conduct::Ending>]| {
+            let cells: Vec<LoadedCell<'_>> =
+                delays.iter().map(|cell| changed(cell, lr, None)).collect::<Result<_>>()?;
+            let endings = executor.run_in_parallel(&cells)?;
+            let median = |repeats: &[Option<Ending>]| {
                 let mut rises: Vec<f64> = repeats
                     .iter()
                     .map(|ending| ending.map_or(f64::INFINITY, |ending| ending.rise))
@@ -75,10 +73,10 @@ fn sweep(conductor: &Conductor<'_>, delays: &[Job<'_>]) -> Result<()> {
                 rises.sort_by(f64::total_cmp);
                 rises[rises.len() / 2]
             };
-            rises.insert(stride, endings.chunks(conductor.repeats()).map(median).collect());
+            rises.insert(stride, endings.chunks(executor.repeats()).map(median).collect());
         }
         wanted = widening(&rises);
-        conductor.total.fetch_add(wanted.len() * delays.len() * conductor.repeats(), Relaxed);
+        executor.total.fetch_add(wanted.len() * delays.len() * executor.repeats(), Relaxed);
     }
     Ok(())
 }

@@ -15,6 +15,7 @@ mod mpi;
 mod offsets;
 mod oracles;
 mod outdated;
+mod own_studies;
 mod reading;
 mod real_data;
 mod released_interface;

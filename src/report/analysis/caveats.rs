@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::naming::listing;
-use super::{Analysis, Cell, Spread};
+use super::{Analysis, Cell, MedianRange};
 use crate::metrics::WarningKind;
 
 /// Shorter times are mostly the timer's and the scheduler's noise.
@@ -59,7 +59,7 @@ pub(super) fn caveats(analysis: &Analysis, is_relative: bool) -> Vec<String> {
         )
     }));
     let has_outlier = |cell: &Cell| {
-        let pace = Spread::of(cell.traced_seconds_per_epoch());
+        let pace = MedianRange::of(cell.traced_seconds_per_epoch());
         is_timed_by_trace(cell) && pace.high > OUTLIER * pace.median
     };
     caveats.extend(listing(cells, has_outlier).map(|names| {

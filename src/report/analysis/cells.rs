@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::{Spread, naming};
+use super::{MedianRange, naming};
 use crate::machine::Machine;
 use crate::metrics::{Point, Stop, cost_to_reach, reached, tail_mean};
 use crate::plan::{Config, text_of};
@@ -23,12 +23,14 @@ pub(crate) struct Cell {
     pub timings: Vec<Timing>,
     /// The Hessian's largest eigenvalue, for least squares in a staleness study.
     pub curvature: Option<f64>,
+    /// Of the user's own code, if it ran any.
+    pub version: Option<String>,
 }
 
 /// When a cell's runs reached a gap.
 pub(crate) struct Arrival {
-    pub epochs: Spread,
-    pub seconds: Spread,
+    pub epochs: MedianRange,
+    pub seconds: MedianRange,
     /// How many did.
     pub reached: usize,
 }
@@ -67,8 +69,8 @@ impl Cell {
     }
 
     /// A run with no value counts as infinite.
-    pub fn over_runs(&self, value: impl Fn(&Outcome) -> Option<f64>) -> Spread {
-        Spread::of(self.runs.iter().map(|run| value(run).unwrap_or(f64::INFINITY)))
+    pub fn over_runs(&self, value: impl Fn(&Outcome) -> Option<f64>) -> MedianRange {
+        MedianRange::of(self.runs.iter().map(|run| value(run).unwrap_or(f64::INFINITY)))
     }
 
     /// Each run's epochs and seconds to `gap`. Both are infinite if it missed, or later diverged.
@@ -91,10 +93,10 @@ impl Cell {
     pub fn arrival(&self, gap: f64) -> Arrival {
         let (epochs, seconds) = self.costs(gap);
         let reached = epochs.iter().filter(|epochs| epochs.is_finite()).count();
-        Arrival { epochs: Spread::of(epochs), seconds: Spread::of(seconds), reached }
+        Arrival { epochs: MedianRange::of(epochs), seconds: MedianRange::of(seconds), reached }
     }
 
-    pub fn tail_gap(&self) -> Spread {
+    pub fn tail_gap(&self) -> MedianRange {
         self.over_runs(|run| run.end.tail_gap.filter(|_| run.stop != Stop::Diverged))
     }
 
@@ -118,6 +120,14 @@ impl Cell {
         self.over_runs(|run| Some(run.end.seconds)).median
     }
 
+    /// From the untraced runs, if there are any.
+    pub fn seconds_per_epoch(&self) -> Vec<f64> {
+        match self.timings.is_empty() {
+            true => self.traced_seconds_per_epoch(),
+            false => self.timings.iter().map(|timing| timing.seconds_per_epoch).collect(),
+        }
+    }
+
     /// As the traced runs had it.
     pub fn traced_seconds_per_epoch(&self) -> Vec<f64> {
         self.runs.iter().map(|run| run.end.seconds / run.end.epoch).collect()
@@ -136,6 +146,7 @@ impl Cell {
         let agrees =
             |name: &String| is_free(name) || self.settings.get(name) == other.settings.get(name);
         self.title == other.title
+            && self.version == other.version
             && self.runs[0].data.fingerprint == other.runs[0].data.fingerprint
             && self.settings.keys().chain(other.settings.keys()).all(agrees)
     }
@@ -190,7 +201,8 @@ pub(super) fn group(
             let own = timings
                 .iter()
                 .filter(|timing| timing.cell == identity && timing.machine == outcome.machine);
-            let (title, curvature) = study.map_or((None, None), |tag| (tag.title, tag.curvature));
+            let (title, curvature, version) =
+                study.map(|tag| (tag.title, tag.curvature, tag.version)).unwrap_or_default();
             cells.push(Cell {
                 name: String::new(),
                 title,
@@ -198,6 +210,7 @@ pub(super) fn group(
                 runs: Vec::new(),
                 timings: own.cloned().collect(),
                 curvature,
+                version,
             });
             cells.len() - 1
         });
@@ -210,8 +223,21 @@ pub(super) fn group(
             cell.settings.entry("delay").or_insert(delay.into());
         }
     }
+    for (name, default) in unrecorded_defaults() {
+        if cells.iter().any(|cell| cell.settings.contains_key(&name)) {
+            for cell in &mut cells {
+                cell.settings.entry(&name).or_insert_with(|| default.clone());
+            }
+        }
+    }
     naming::name_cells(&mut cells, machines);
     cells
+}
+
+/// The defaults that a result's `config` leaves out. Beside any other value, they tell cells apart.
+pub(super) fn unrecorded_defaults() -> Map<String, Value> {
+    let config = Config::new().method(Default::default()).init(Default::default());
+    config.clip(f64::INFINITY).warmup(0.0).average(Default::default()).record()
 }
 
 /// Gives gaps to runs with no known optimum, against the best objective that any run of the same

@@ -12,7 +12,8 @@ pub(crate) use cells::Cell;
 pub(crate) use naming::names;
 pub(crate) use scaling::Scaling;
 pub(crate) use stability::{Column, Stability};
-pub(crate) use statistics::{Ratio, Spread};
+pub use statistics::MedianRange;
+pub(crate) use statistics::Ratio;
 
 use crate::machine::Machine;
 use crate::study::{Contents, Manifest, StudyKind};

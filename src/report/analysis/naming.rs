@@ -8,7 +8,8 @@ use crate::metrics::WarningKind;
 use crate::plan::{Config, text_of};
 
 /// Settings whose values speak for themselves.
-const BARE: [&str; 7] = ["rule", "strategy", "schedule", "model", "loss", "engine", "data"];
+const BARE: [&str; 8] =
+    ["method", "rule", "strategy", "schedule", "model", "loss", "engine", "data"];
 const BATCHES: [&str; 2] = ["batch", "total-batch"];
 const IMPLIED_BY_DELAY: [&str; 4] = ["strategy", "workers", "shard", "engine"];
 
@@ -28,6 +29,7 @@ pub(super) fn name_cells(cells: &mut [Cell], machines: &[Machine]) {
         cell.name = name;
     }
     tell_apart(cells, |cell| format!("rows {:.6}", cell.runs[0].data.fingerprint));
+    tell_apart(cells, |cell| format!("version {}", cell.version.as_deref().unwrap_or("none")));
     tell_apart(cells, |cell| {
         format!("from seed {}", cell.runs[0].config.get("seed").map(text_of).unwrap_or_default())
     });
@@ -81,6 +83,10 @@ fn names_by(
             .collect();
         if named.is_empty() && title.is_none() {
             named = vec!["rule", "strategy"];
+        }
+        // Only a study with more than plain SGD has this setting, and then it always matters.
+        if title.is_none() && !named.contains(&"method") {
+            named.insert(0, "method");
         }
         named.sort_by_key(|name| !BARE.contains(name));
         named

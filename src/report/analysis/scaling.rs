@@ -1,7 +1,7 @@
 //! Speed-up over the best serial run, and what limits it.
 
 use super::caveats::SHORTEST_TIME;
-use super::{Cell, Ratio, Spread, naming};
+use super::{Cell, MedianRange, Ratio, naming};
 use crate::text::{figure, percent};
 
 pub(crate) struct Scaling {
@@ -33,16 +33,8 @@ pub(crate) struct ScalePoint {
     pub tracing_cost: Option<f64>,
 }
 
-/// From the untraced runs, if there are any.
-fn seconds_per_epoch(cell: &Cell) -> Vec<f64> {
-    match cell.timings.is_empty() {
-        true => cell.traced_seconds_per_epoch(),
-        false => cell.timings.iter().map(|timing| timing.seconds_per_epoch).collect(),
-    }
-}
-
 fn median(values: &[f64]) -> f64 {
-    Spread::of(values.iter().copied()).median
+    MedianRange::of(values.iter().copied()).median
 }
 
 fn epochs(cell: &Cell) -> Vec<f64> {
@@ -74,7 +66,7 @@ pub(super) fn of(cells: &[Cell]) -> Vec<Scaling> {
             members.iter().map(|at| point(cells, *at, baseline.map(|at| &cells[at]))).collect();
         let alone =
             points.iter().find(|point| point.workers == 1).map(|point| point.seconds_per_epoch);
-        let alone = alone.or(baseline.map(|at| median(&seconds_per_epoch(&cells[at]))));
+        let alone = alone.or(baseline.map(|at| median(&cells[at].seconds_per_epoch())));
         let name = if first.is_simulated() { name + " (simulated)" } else { name };
         Scaling {
             name,
@@ -94,7 +86,7 @@ fn best_serial(cells: &[Cell], like: &Cell) -> Option<usize> {
             && cell.target_gap() == like.target_gap()
     };
     let cost = |cell: &Cell| {
-        let pace = median(&seconds_per_epoch(cell));
+        let pace = median(&cell.seconds_per_epoch());
         [median(&epochs(cell)) * pace, pace].map(f64::to_bits)
     };
     (0..cells.len()).filter(|at| fits(&cells[*at])).min_by_key(|at| cost(&cells[*at]))
@@ -102,9 +94,9 @@ fn best_serial(cells: &[Cell], like: &Cell) -> Option<usize> {
 
 fn point(cells: &[Cell], at: usize, baseline: Option<&Cell>) -> ScalePoint {
     let cell = &cells[at];
-    let (own_epochs, own_pace) = (epochs(cell), seconds_per_epoch(cell));
+    let (own_epochs, own_pace) = (epochs(cell), cell.seconds_per_epoch());
     let (pace, base_pace) =
-        (median(&own_pace), baseline.map(|baseline| median(&seconds_per_epoch(baseline))));
+        (median(&own_pace), baseline.map(|baseline| median(&baseline.seconds_per_epoch())));
     let arrived = baseline.filter(|baseline| {
         (median(&epochs(baseline)) + median(&own_epochs)).is_finite() && median(&own_epochs) > 0.0
     });
@@ -121,7 +113,7 @@ fn point(cells: &[Cell], at: usize, baseline: Option<&Cell>) -> ScalePoint {
         cell: at,
         workers: cell.workers(),
         speedup: arrived.map(|base| {
-            Ratio::of(&[&epochs(base), &seconds_per_epoch(base)], &[&own_epochs, &own_pace])
+            Ratio::of(&[&epochs(base), &base.seconds_per_epoch()], &[&own_epochs, &own_pace])
         }),
         statistical: arrived.map(|base| median(&epochs(base)) / median(&own_epochs)),
         hardware: base_pace.map(|base| base / pace),

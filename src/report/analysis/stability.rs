@@ -2,6 +2,9 @@
 
 use std::f64::consts::PI;
 
+use serde_json::Value;
+
+use super::cells::unrecorded_defaults;
 use super::{Cell, naming};
 
 /// A map over delay and step size.
@@ -25,7 +28,7 @@ pub(crate) struct Column {
     pub first_unstable: Option<f64>,
     /// The step that reaches the target in the fewest epochs, with those epochs.
     pub soonest: Option<(f64, f64)>,
-    /// The limit for exact gradients, where theory has one: sgd on least squares at a fixed delay.
+    /// The limit for exact gradients, where theory has one: plain sgd on least squares at a fixed delay.
     pub theory: Option<f64>,
     /// The updates of its longest run.
     updates: f64,
@@ -98,7 +101,11 @@ fn column(cells: &[Cell], delay: usize, steps: Vec<(f64, usize)>) -> Column {
 fn exact_limit(cell: &Cell) -> Option<f64> {
     let plain =
         [("rule", "sgd"), ("schedule", "constant"), ("compensate", "none"), ("local-steps", "1")];
+    let is_default = |(name, default): (&String, &Value)| {
+        cell.settings.get(name).is_none_or(|value| value == default)
+    };
     let is_plain = plain.iter().all(|(name, value)| cell.setting(name).as_deref() == Some(value))
+        && unrecorded_defaults().iter().all(is_default)
         && cell.setting("compute").is_some_and(|compute| compute.starts_with("fixed"));
     let (delay, curvature) = (cell.number("delay")?, cell.curvature.filter(|_| is_plain)?);
     Some(2.0 * (PI / (4.0 * delay + 2.0)).sin() / curvature)

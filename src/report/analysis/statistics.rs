@@ -8,15 +8,19 @@ pub(crate) const FEWEST_REPEATS: usize = 3;
 
 /// A middle value, and the ends of its range. Any may be infinite.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Spread {
+#[non_exhaustive]
+pub struct MedianRange {
+    /// The median.
     pub median: f64,
+    /// The least.
     pub low: f64,
+    /// The greatest.
     pub high: f64,
 }
 
-impl Spread {
+impl MedianRange {
     /// The median, least and greatest of at least one value. NaN counts as infinite.
-    pub fn of(values: impl IntoIterator<Item = f64>) -> Self {
+    pub(crate) fn of(values: impl IntoIterator<Item = f64>) -> Self {
         let sorted = sorted(values);
         let (last, middle) = (sorted.len() - 1, sorted.len() / 2);
         Self {
@@ -44,14 +48,18 @@ impl Ratio {
         };
         let random = &mut random::stream(0, Purpose::Bootstrap, [0, 0]);
         let mut resampled = |sample: &[f64]| {
-            Spread::of(sample.iter().map(|_| sample[random::below(random, sample.len())])).median
+            MedianRange::of(sample.iter().map(|_| sample[random::below(random, sample.len())]))
+                .median
         };
         let has_repeats = above.iter().chain(below).all(|sample| sample.len() >= FEWEST_REPEATS);
         let interval = has_repeats.then(|| {
             let ratios = sorted((0..RESAMPLES).map(|_| ratio(&mut resampled)));
             [ratios[RESAMPLES / 20], ratios[RESAMPLES - 1 - RESAMPLES / 20]]
         });
-        Self { value: ratio(&mut |sample| Spread::of(sample.iter().copied()).median), interval }
+        Self {
+            value: ratio(&mut |sample| MedianRange::of(sample.iter().copied()).median),
+            interval,
+        }
     }
 }
 
@@ -72,11 +80,11 @@ mod tests {
     fn misses_pull_the_median_up_until_it_is_a_miss_too() {
         let miss = f64::INFINITY;
         assert_eq!(
-            Spread::of([3.0, miss, 1.0, f64::NAN, 2.0]),
-            Spread { median: 3.0, low: 1.0, high: miss }
+            MedianRange::of([3.0, miss, 1.0, f64::NAN, 2.0]),
+            MedianRange { median: 3.0, low: 1.0, high: miss }
         );
-        assert_eq!(Spread::of([1.0, 2.0, miss, miss, miss]).median, miss);
-        assert_eq!(Spread::of([1.0, 2.0]).median, 1.5);
+        assert_eq!(MedianRange::of([1.0, 2.0, miss, miss, miss]).median, miss);
+        assert_eq!(MedianRange::of([1.0, 2.0]).median, 1.5);
     }
 
     #[test]

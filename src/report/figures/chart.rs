@@ -1,6 +1,6 @@
 //! What a figure shows, apart from how it is drawn.
 
-use crate::report::analysis::Spread;
+use crate::report::analysis::MedianRange;
 use crate::text::figure;
 
 #[derive(Default)]
@@ -34,7 +34,7 @@ pub(super) struct Series {
     pub name: String,
     pub pen: Pen,
     /// A line through the medians, over a band from the lows to the highs.
-    pub points: Vec<(f64, Spread)>,
+    pub points: Vec<(f64, MedianRange)>,
     /// Where along x runs diverged.
     pub crosses: Vec<f64>,
 }
@@ -61,13 +61,13 @@ impl Series {
         pen: Pen,
         points: impl IntoIterator<Item = (f64, f64)>,
     ) -> Self {
-        Self::with_spread(name, pen, points.into_iter().map(|(x, y)| (x, Spread::of([y]))))
+        Self::with_spread(name, pen, points.into_iter().map(|(x, y)| (x, MedianRange::of([y]))))
     }
 
     pub fn with_spread(
         name: impl Into<String>,
         pen: Pen,
-        points: impl IntoIterator<Item = (f64, Spread)>,
+        points: impl IntoIterator<Item = (f64, MedianRange)>,
     ) -> Self {
         Self { name: name.into(), pen, points: points.into_iter().collect(), crosses: Vec::new() }
     }

@@ -4,7 +4,7 @@ use super::chart::{Axis, Chart, Pen, Series};
 use super::svg::MOST_SERIES;
 use crate::error::{Result, refuse};
 use crate::metrics::{Point, Stop};
-use crate::report::analysis::{Cell, Spread, names};
+use crate::report::analysis::{Cell, MedianRange, names};
 use crate::train::Outcome;
 
 const MOST_POINTS: usize = 250;
@@ -61,7 +61,7 @@ pub(super) fn along_runs(cells: &[&Cell], x: &str, level: &str, is_log: Option<b
         let places =
             guide.iter().step_by(guide.len().div_ceil(MOST_POINTS)).chain(guide.last()).map(x_of);
         let points = places.filter(|x| *x >= left).map(|x| {
-            (x, Spread::of(cell.runs.iter().map(|run| level_at(&run.trace, x, x_of, y_of))))
+            (x, MedianRange::of(cell.runs.iter().map(|run| level_at(&run.trace, x, x_of, y_of))))
         });
         let diverged = cell.runs.iter().filter(|run| run.stop == Stop::Diverged);
         let crosses = diverged.map(|run| end(run).max(left)).collect();

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::chart::{Axis, Chart, Pen, Series, Tile};
 use super::svg::MOST_SERIES;
-use crate::report::analysis::{Cell, Column, Ratio, Scaling, Spread, Stability};
+use crate::report::analysis::{Cell, Column, MedianRange, Ratio, Scaling, Stability};
 
 /// Viridis, from a gap of 1e-4 or less up to 1, by half decades.
 const GAP_COLOURS: [&str; 8] =
@@ -22,7 +22,7 @@ pub(super) fn speedup(scaling: &[Scaling]) -> Option<Chart> {
         let found = series.points.iter().filter_map(|point| {
             let Ratio { value, interval } = point.speedup?;
             let [low, high] = interval.unwrap_or([value; 2]);
-            Some((point.workers as f64, Spread { median: value, low, high }))
+            Some((point.workers as f64, MedianRange { median: value, low, high }))
         });
         let missed = series
             .points

@@ -1,0 +1,167 @@
+//! Each cell's figures. `summary.csv` and the JSON are made from these.
+
+use serde_json::{Map, Value};
+
+use super::analysis::{Analysis, MedianRange};
+use crate::plan::Config;
+use crate::train::{Outcome, TestScore};
+
+/// One cell of a study: runs that differ only by seed, and what they show together.
+///
+/// A single figure is the median of the runs. A run that missed the target, or diverged, counts as
+/// infinite where it has no value.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct CellSummary<'a> {
+    /// What sets it apart, as in the tables and legends.
+    pub name: &'a str,
+    /// Its settings by flag name, without the seed.
+    pub settings: &'a Map<String, Value>,
+    /// Its runs, by seed. With no known optimum, their traces have gaps against the study's best run.
+    pub runs: &'a [Outcome],
+    /// The step size, given or tuned. None for Newton's method.
+    pub lr: Option<f64>,
+    /// How many runs reached the target gap.
+    pub reached: usize,
+    /// How many diverged.
+    pub diverged: usize,
+    /// The epochs to the target gap.
+    pub epochs_to_target: MedianRange,
+    /// The seconds to it.
+    pub seconds_to_target: MedianRange,
+    /// The mean gap over the last tenth of a run.
+    pub tail_gap: MedianRange,
+    /// Whether the tail gap is below the gap at the start.
+    pub stable: bool,
+    /// The final objective.
+    pub objective: f64,
+    /// The score on the test rows, if there are any.
+    pub test: Option<TestScore>,
+    /// The mean staleness of an update. None for a serial run.
+    pub staleness_mean: Option<f64>,
+    /// Its 99th percentile.
+    pub staleness_p99: Option<f64>,
+    /// From the untraced runs of a scaling study, or else from the traces.
+    pub seconds_per_epoch: f64,
+    /// Whether a scaling study measures speed-ups against this cell.
+    pub baseline: bool,
+    /// In a scaling study, the baseline's time to the target over its own, if both reached it.
+    pub speedup: Option<f64>,
+    /// The speed-up's 90% interval, given three repeats.
+    pub speedup_interval: Option<[f64; 2]>,
+    /// The baseline's epochs to the target, over its own.
+    pub statistical_speedup: Option<f64>,
+    /// The baseline's seconds per epoch, over its own.
+    pub hardware_speedup: Option<f64>,
+    /// In a scaling study, the seconds that merely reading an epoch's rows took on as many threads.
+    pub roof_seconds_per_epoch: Option<f64>,
+    /// In a scaling study, the share of its time that a worker waited.
+    pub waiting: Option<f64>,
+    /// Whether its seconds are the simulator's.
+    pub simulated: bool,
+    /// Whether its rows were generated.
+    pub synthetic: bool,
+}
+
+pub(super) fn cells(analysis: &Analysis) -> Vec<CellSummary<'_>> {
+    (0..analysis.cells.len()).map(|at| CellSummary::of(analysis, at)).collect()
+}
+
+/// A row for each cell, all with the same keys. A value that is unknown or infinite is null.
+pub(super) fn rows(analysis: &Analysis) -> Vec<Map<String, Value>> {
+    let cells = cells(analysis);
+    let is_used =
+        |name: &&str| *name != "lr" && cells.iter().any(|cell| cell.settings.contains_key(*name));
+    let settings: Vec<&str> =
+        Config::SETTINGS.iter().map(|setting| setting.name).filter(is_used).collect();
+    cells.iter().map(|cell| cell.row(!analysis.scaling.is_empty(), &settings)).collect()
+}
+
+impl<'a> CellSummary<'a> {
+    fn of(analysis: &'a Analysis, at: usize) -> Self {
+        let cell = &analysis.cells[at];
+        let arrival = cell.arrival(cell.target_gap());
+        let point = analysis.scaling.iter().flat_map(|s| &s.points).find(|point| point.cell == at);
+        let speedup = point.and_then(|point| point.speedup);
+        let staleness = |of: fn(&crate::Distribution) -> f64| {
+            let range = cell.over_runs(|run| Some(of(&run.staleness.as_ref()?.distribution)));
+            Some(range.median).filter(|median| median.is_finite())
+        };
+        Self {
+            name: &cell.name,
+            settings: &cell.settings,
+            runs: &cell.runs,
+            lr: cell.lr(),
+            reached: arrival.reached,
+            diverged: cell.diverged(),
+            epochs_to_target: arrival.epochs,
+            seconds_to_target: arrival.seconds,
+            tail_gap: cell.tail_gap(),
+            stable: cell.is_stable(),
+            objective: cell.over_runs(|run| Some(run.end.objective)).median,
+            test: cell.test().map(|(name, score)| match name {
+                "rmse" => TestScore::Rmse(score),
+                _ => TestScore::Accuracy(score),
+            }),
+            staleness_mean: staleness(|distribution| distribution.mean),
+            staleness_p99: staleness(|distribution| distribution.p99 as f64),
+            seconds_per_epoch: MedianRange::of(cell.seconds_per_epoch()).median,
+            baseline: analysis.scaling.iter().any(|series| series.baseline == Some(at)),
+            speedup: speedup.map(|ratio| ratio.value),
+            speedup_interval: speedup.and_then(|ratio| ratio.interval),
+            statistical_speedup: point.and_then(|point| point.statistical),
+            hardware_speedup: point.and_then(|point| point.hardware),
+            roof_seconds_per_epoch: point.and_then(|point| point.roof),
+            waiting: point.and_then(|point| point.waiting),
+            simulated: cell.is_simulated(),
+            synthetic: cell.runs[0].data.synthetic,
+        }
+    }
+
+    fn row(&self, has_scaling: bool, settings: &[&str]) -> Map<String, Value> {
+        let mut row = Map::new();
+        let mut put = |name: &str, value: Value| _ = row.insert(name.to_owned(), value);
+        put("name", self.name.into());
+        put("lr", self.lr.into());
+        put("runs", self.runs.len().into());
+        put("reached", self.reached.into());
+        put("diverged", self.diverged.into());
+        for (name, range) in [
+            ("epochs_to_target", self.epochs_to_target),
+            ("seconds_to_target", self.seconds_to_target),
+            ("tail_gap", self.tail_gap),
+        ] {
+            put(name, range.median.into());
+            put(&format!("{name}_low"), range.low.into());
+            put(&format!("{name}_high"), range.high.into());
+        }
+        put("stable", self.stable.into());
+        put("objective", self.objective.into());
+        let (rmse, accuracy) = match self.test {
+            Some(TestScore::Rmse(rmse)) => (Some(rmse), None),
+            Some(TestScore::Accuracy(share)) => (None, Some(share)),
+            None => (None, None),
+        };
+        put("test_rmse", rmse.into());
+        put("test_accuracy", accuracy.into());
+        put("staleness_mean", self.staleness_mean.into());
+        put("staleness_p99", self.staleness_p99.into());
+        put("seconds_per_epoch", self.seconds_per_epoch.into());
+        if has_scaling {
+            put("baseline", self.baseline.into());
+            put("speedup", self.speedup.into());
+            put("speedup_low", self.speedup_interval.map(|[low, _]| low).into());
+            put("speedup_high", self.speedup_interval.map(|[_, high]| high).into());
+            put("statistical_speedup", self.statistical_speedup.into());
+            put("hardware_speedup", self.hardware_speedup.into());
+            put("roof_seconds_per_epoch", self.roof_seconds_per_epoch.into());
+            put("waiting", self.waiting.into());
+        }
+        put("simulated", self.simulated.into());
+        put("synthetic", self.synthetic.into());
+        for name in settings {
+            put(name, self.settings.get(*name).cloned().into());
+        }
+        row
+    }
+}

@@ -1,0 +1,72 @@
+//! From a design to its results: load the data, describe the study in its folder, and run it.
+
+use std::collections::BTreeSet;
+
+use super::design::Design;
+use super::executor::{Executor, key};
+use super::folder::FORMAT;
+use super::{Folder, Manifest, Study, StudyKind, sweep};
+use crate::error::{Error, Result};
+use crate::metrics::{Event, Observer, Warning, WarningKind};
+use crate::plan::ProblemPlan;
+use crate::train::Problem;
+
+/// Returns how many runs it made.
+pub(super) fn execute(
+    study: &Study,
+    design: &Design,
+    folder: &Folder,
+    observer: &dyn Observer,
+) -> Result<usize> {
+    // Every part checks the whole study, so that all describe it alike.
+    let plans: Result<Vec<_>> =
+        design.groups.iter().flatten().map(|cell| ProblemPlan::new(&cell.config)).collect();
+    let (problems, own) = Problem::load_each(plans?)?;
+    let fingerprints: BTreeSet<_> =
+        problems.iter().map(|problem| problem.rounded_fingerprint()).collect();
+    let id = key(&format!("{} {fingerprints:?}", design.identity));
+    let executor = Executor::new(folder, observer, id.clone(), design.repeats);
+
+    let (mut own, mut notes, mut groups) = (own.into_iter(), design.notes.clone(), Vec::new());
+    let (mut refusal, mut planned) = (None, Vec::new());
+    for (place, group) in design.groups.iter().enumerate() {
+        let mut cells = Vec::new();
+        for (cell, problem) in group.iter().zip(&mut own) {
+            match executor.load(&problems[problem], cell, place) {
+                Ok(cell) => cells.push(cell),
+                Err(Error::Usage(why)) => {
+                    let note = format!("Skipped {}: {}.", cell.flags(), refusal.insert(why));
+                    notes.push(Warning::new(WarningKind::Skipped, note));
+                }
+                Err(other) => return Err(other),
+            }
+        }
+        let steps = if design.sweeps { sweep::first_steps(&cells) } else { 1 };
+        planned.push(cells.iter().map(|cell| steps * cell.seeds(design.repeats)).sum());
+        if !cells.is_empty() && design.owns(place) {
+            groups.push(cells);
+        }
+    }
+    if let Some(why) = refusal.filter(|_| planned.iter().all(|runs| *runs == 0)) {
+        return Err(Error::Usage(why));
+    }
+    notes.iter().for_each(|note| observer.on(Event::Warning(note)));
+    let (kind, question, command) = (study.kind, study.question.clone(), study.command.clone());
+    folder.open(Manifest {
+        format: FORMAT,
+        kind,
+        question,
+        command,
+        notes: notes.iter().map(Warning::to_string).collect(),
+        planned,
+        id,
+        earlier: Vec::new(),
+    })?;
+
+    if design.sweeps {
+        sweep::all(&executor, groups)?;
+    } else {
+        executor.run_grid(groups.concat(), kind == StudyKind::Scale)?;
+    }
+    Ok(executor.made())
+}
