@@ -47,7 +47,7 @@ mod train;
 mod ulimit;
 
 pub use cluster::{Bandwidth, Compute, Latency, Slow, Topology};
-pub use data::{Column, Generator, Missing, Order, Prep, Shard, Source, Storage};
+pub use data::{Column, Generator, Missing, Order, Prep, Rows, Shard, Source, Storage};
 pub use data::{Conditioning, Labels, Profile, Scales, Sparsity, fetch_year, verify_year};
 pub use error::{Error, Result};
 pub use files::{Files, check_writable};

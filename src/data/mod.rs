@@ -1,5 +1,6 @@
 //! Rows: where they come from, how they are prepared, and which worker sees which.
 
+mod arrays;
 mod column;
 mod cursor;
 mod dataset;
@@ -21,6 +22,7 @@ mod rank_shard;
 mod raw;
 mod recode;
 mod row_source;
+mod rows;
 mod schema;
 mod shard;
 mod slabs;
@@ -42,7 +44,7 @@ pub(crate) use fetch::{cached_year, locate_year};
 pub use fetch::{fetch_year, verify_year};
 pub(crate) use fingerprint::Fingerprints;
 pub(crate) use load::Spread;
-pub(crate) use load::{Holdout, Loaded, Loading, read_unlabelled};
+pub(crate) use load::{Holdout, Loaded, Loading, Unlabelled};
 pub(crate) use moments::Moments;
 pub(crate) use offset::Residuals;
 pub use prep::Prep;
@@ -51,6 +53,7 @@ pub use profile::{Conditioning, Labels, Profile, Scales, Sparsity};
 pub(crate) use rank_shard::{RankShard, RowFilter};
 pub use raw::Storage;
 pub(crate) use row_source::RowSource;
+pub use rows::Rows;
 pub(crate) use schema::Schema;
 pub use shard::Shard;
 pub(crate) use shard::share;

@@ -84,6 +84,18 @@ impl Schema {
         }
     }
 
+    /// The users and the items, if the features are two columns of ids.
+    pub(super) fn ids(&self) -> Option<[&[String]; 2]> {
+        let Layout::Table { columns, .. } = &self.layout else { return None };
+        let inputs = columns.iter().map(|field| &field.role).filter(|role| role.is_input());
+        match Vec::from_iter(inputs)[..] {
+            [Role::OneHot { categories: users }, Role::OneHot { categories: items }] => {
+                Some([users, items])
+            }
+            _ => None,
+        }
+    }
+
     /// The range of the training labels, if they have a large offset. It is 1 if they are all equal.
     pub fn range_of_offset_label(&self) -> Option<f64> {
         let label = self.features();

@@ -4,10 +4,10 @@ use std::fmt::{self, Display};
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use super::Generator;
+use super::{Generator, Rows};
 use crate::error::{Error, Result, refuse};
 
-/// Where rows come from: a path, `-`, `year`, or a generator such as `synth:year` (the default).
+/// Where rows come from: a path, `-`, `year`, a generator such as `synth:year` (the default), or memory.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Source {
@@ -17,13 +17,16 @@ pub enum Source {
     Year,
     /// Rows generated from a seed.
     Synthetic(Generator),
-    /// The rows that were given to [`Problem::from_arrays`](crate::Problem::from_arrays). A result
-    /// names them `<arrays>`, and they cannot be loaded from that name.
-    Arrays,
+    /// Rows in memory. A result holds only their name, as `<name>`, and they cannot be loaded from that.
+    Memory(Rows<'static>),
 }
 
 const YEAR: &str = "year";
-const ARRAYS: &str = "<arrays>";
+
+/// The name in `<name>`.
+fn name_of_rows(text: &str) -> Option<&str> {
+    text.strip_prefix('<')?.strip_suffix('>')
+}
 
 impl Source {
     /// Whether the rows are generated. Figures from such rows should say so.
@@ -38,6 +41,12 @@ impl Default for Source {
     }
 }
 
+impl From<Rows<'static>> for Source {
+    fn from(rows: Rows<'static>) -> Self {
+        Self::Memory(rows)
+    }
+}
+
 impl FromStr for Source {
     type Err = Error;
 
@@ -48,10 +57,10 @@ impl FromStr for Source {
         if text.starts_with(Generator::PREFIX) {
             return text.parse().map(Self::Synthetic);
         }
-        Ok(match text {
-            YEAR => Self::Year,
-            ARRAYS => Self::Arrays,
-            _ => Self::File(text.into()),
+        Ok(match name_of_rows(text) {
+            Some(name) => Self::Memory(Rows::name_only(name)),
+            None if text == YEAR => Self::Year,
+            None => Self::File(text.into()),
         })
     }
 }
@@ -62,14 +71,14 @@ impl Display for Source {
             // Spelt bare, this file would read back as something else.
             Self::File(path)
                 if path == YEAR
-                    || path == ARRAYS
+                    || name_of_rows(&path.to_string_lossy()).is_some()
                     || path.to_string_lossy().starts_with(Generator::PREFIX) =>
             {
                 f.pad(&format!("./{}", path.display()))
             }
             Self::File(path) => path.display().fmt(f),
             Self::Year => f.pad(YEAR),
-            Self::Arrays => f.pad(ARRAYS),
+            Self::Memory(rows) => rows.fmt(f),
             Self::Synthetic(generator) => generator.fmt(f),
         }
     }
@@ -85,6 +94,7 @@ mod tests {
             "a/b c.csv",
             "-",
             "year",
+            "<my songs>",
             "synth:year",
             "synth:gaussian:rows=9:features=2:seed=3:noise=0",
         ] {
@@ -95,6 +105,7 @@ mod tests {
         assert_eq!(Source::default().to_string(), "synth:year");
         assert_eq!(Source::File("synth:year".into()).to_string(), "./synth:year");
         assert_eq!(Source::File("year".into()).to_string(), "./year");
+        assert_eq!(Source::File("<a>".into()).to_string(), "./<a>");
     }
 
     #[test]

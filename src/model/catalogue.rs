@@ -32,7 +32,7 @@ pub struct Setup {
 
 /// A kind of model: a built-in one, parsed from text such as `mlp:hidden=128x64`, or your own.
 ///
-/// Two are equal if they are spelt alike.
+/// Two are equal if they are spelt alike, and both are built in or both are your own.
 #[derive(Clone)]
 pub struct AnyModel {
     spelling: String,
@@ -79,6 +79,10 @@ impl AnyModel {
             *classifies = true;
         }
         model
+    }
+
+    pub(crate) fn is_built_in(&self) -> bool {
+        !matches!(self.family, Family::Custom { .. })
     }
 
     /// Allocates nothing, so that a model too large to fit can be refused by its shape.
@@ -157,7 +161,7 @@ impl Default for AnyModel {
 
 impl PartialEq for AnyModel {
     fn eq(&self, other: &Self) -> bool {
-        self.spelling == other.spelling
+        self.spelling == other.spelling && self.is_built_in() == other.is_built_in()
     }
 }
 

@@ -4,6 +4,7 @@ mod batch;
 mod catalogue;
 mod factors;
 mod glm;
+mod gradient_check;
 mod linear;
 mod loss;
 mod network;
@@ -17,6 +18,7 @@ pub use batch::{Batch, Row};
 pub(crate) use catalogue::Family;
 pub use catalogue::{AnyModel, Setup};
 pub(crate) use glm::{Glm, Link};
+pub(crate) use gradient_check::check_gradient;
 pub(crate) use linear::Linear;
 pub use loss::Loss;
 use rand::Rng;
@@ -66,6 +68,7 @@ impl Shape {
 ///
 /// [`AnyModel::new`] makes it a setting. Slices of parameters may run on past the last one: leave
 /// that padding alone. The L2 term is added for you.
+/// [`Problem::check_gradient`](crate::Problem::check_gradient) tests the gradient against the loss.
 pub trait Model: Any + Send + Sync {
     /// Its parameters.
     fn shape(&self) -> Shape;
@@ -94,6 +97,12 @@ pub trait Model: Any + Send + Sync {
 
     /// Pushes a prediction for each row: a value, or the number of a class.
     fn predict(&self, batch: Batch<'_>, w: &[f32], out: &mut Vec<f32>);
+
+    /// Pushes equally many raw scores for each row, such as a margin, or one for each class.
+    ///
+    /// Without it, a classifier has no [`Fitted::scores`](crate::Fitted::scores), and those of any
+    /// other model are its predictions.
+    fn scores(&self, _batch: Batch<'_>, _w: &[f32], _out: &mut Vec<f32>) {}
 }
 
 impl dyn Model {

@@ -270,6 +270,10 @@ impl Model for Network {
         sum
     }
 
+    fn scores(&self, batch: Batch<'_>, w: &[f32], out: &mut Vec<f32>) {
+        self.score(batch, w, |scores, _| out.extend_from_slice(scores));
+    }
+
     fn predict(&self, batch: Batch<'_>, w: &[f32], out: &mut Vec<f32>) {
         self.score(batch, w, |scores, _| {
             let likeliest = || {

@@ -62,6 +62,7 @@ proptest! {
             let slack = (right - left).abs() / 2.0 + 1e-3 * (1.0 + here);
             prop_assert!((f64::from(g[at]) - left.midpoint(right)).abs() <= slack, "{at}: {} against {left}, {right}", g[at]);
         }
+        prop_assert_eq!(check_gradient(&*model, &data, 0..0, seed), Ok(()));
     }
 }
 

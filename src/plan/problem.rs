@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::model::ModelPlan;
 use super::setting::text_of;
 use super::{Config, Engine, Plan, Refusal, filled, unused};
-use crate::data::{Column, Holdout, Loading, Missing, Prep, Source, Spread, Storage};
+use crate::data::{Column, Holdout, Loading, Missing, Prep, Rows, Source, Spread, Storage};
 use crate::error::{Result, refuse};
 use crate::metrics::Record;
 
@@ -18,8 +18,8 @@ pub(crate) struct ProblemPlan {
     pub spread: Option<Spread>,
     /// The record that is being replayed.
     pub replay: Option<Record>,
-    /// The problem's settings as given, and with defaults filled in.
-    given: Map<String, Value>,
+    given: Config,
+    /// The problem's settings, with defaults filled in.
     pub record: Map<String, Value>,
 }
 
@@ -38,6 +38,12 @@ impl ProblemPlan {
         if loading.storage == Storage::Sparse {
             prep.check_keeps_zeros()?;
         }
+        if let (Source::Memory(rows), Some(Engine::Mpi)) = (&loading.source, c.engine) {
+            refuse!(
+                "--engine mpi cannot use {rows}, which is in one process's memory: each rank reads \
+                 its own rows, from a file or a generator"
+            );
+        }
         Ok(Self {
             model,
             loading,
@@ -48,24 +54,44 @@ impl ProblemPlan {
                 .flatten(),
             replay: c.replay.clone(),
             l2: filled(&mut c.l2, 0.0),
-            given: problem_settings(given),
+            given: given.clone(),
             record: problem_settings(&config),
         })
     }
 
     /// For rows in memory, which take the place of whatever data `given` names.
-    pub fn for_arrays(given: &Config) -> Result<Self> {
-        let plan = Self::new(&given.clone().data(Source::Arrays))?;
-        Ok(Self { given: problem_settings(given), ..plan })
+    pub fn for_rows(given: &Config, rows: &Rows<'_>) -> Result<Self> {
+        let plan = Self::new(&given.clone().data(rows.without_arrays().into()))?;
+        Ok(Self { given: given.clone(), ..plan })
+    }
+
+    /// The record alone cannot tell, since it holds only the names of rows and of models.
+    pub fn is_same_problem(&self, other: &Self) -> bool {
+        self.record == other.record
+            && self.loading.source == other.loading.source
+            && self.model.kind == other.model.kind
     }
 
     /// Refuses a run whose settings describe some other problem.
     pub fn check_fits(&self, run: &Config) -> Result<()> {
+        let given = problem_settings(&self.given);
         for (name, value) in problem_settings(run) {
-            if ![&self.given, &self.record].iter().any(|own| own.get(&name) == Some(&value)) {
+            if ![&given, &self.record].iter().any(|own| own.get(&name) == Some(&value)) {
                 let value = text_of(&value);
                 refuse!("{name} is fixed when a problem is loaded: load another for {value}");
             }
+        }
+        if let Some(source @ Source::Memory(rows)) = &run.data
+            && !rows.is_name_only()
+            && *source != self.loading.source
+            && run.data != self.given.data
+        {
+            refuse!(
+                "data is fixed when a problem is loaded, and these are other rows called {rows}"
+            );
+        }
+        if let Some(model) = run.model.as_ref().filter(|model| **model != self.model.kind) {
+            refuse!("model is fixed when a problem is loaded, and this is another called {model}");
         }
         Ok(())
     }
@@ -73,7 +99,7 @@ impl ProblemPlan {
 
 fn loading(c: &mut Config, model: &ModelPlan) -> Result<Loading, Refusal> {
     let source = filled(&mut c.data, Source::default());
-    if source.is_synthetic() || source == Source::Arrays {
+    if source.is_synthetic() || matches!(source, Source::Memory(_)) {
         let why = if source.is_synthetic() { "on generated data" } else { "on arrays" };
         unused(&mut c.label, Column::First, "label", why)?;
         unused(&mut c.drop, Vec::new(), "drop", why)?;

@@ -3,11 +3,12 @@
 use std::fmt;
 use std::path::Path;
 
+use ndarray::Array2;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Dataset, Schema, Source, Storage, Transform, read_unlabelled};
-use crate::error::{Error, Result};
+use crate::data::{Dataset, Rows, Schema, Source, Storage, Transform, Unlabelled};
+use crate::error::{Error, Result, refuse};
 use crate::files;
 use crate::kernel::{Floats, Kernels};
 use crate::model::{AnyModel, Family, Loss, Setup};
@@ -20,6 +21,9 @@ const FORMAT: u32 = 1;
 pub struct Fitted {
     format: u32,
     model: String,
+    /// Whether it is from another crate, whatever its name. Release 0.1.0 did not record this.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    custom: bool,
     #[serde(flatten)]
     content: Content,
     schema: Schema,
@@ -93,7 +97,8 @@ impl fmt::Display for Prediction<'_> {
 
 impl Fitted {
     pub(super) fn new(kind: &AnyModel, content: Content, schema: Schema) -> Self {
-        Self { format: FORMAT, model: kind.to_string(), content, schema, kind: Some(kind.clone()) }
+        let (model, custom) = (kind.to_string(), !kind.is_built_in());
+        Self { format: FORMAT, model, custom, content, schema, kind: Some(kind.clone()) }
     }
 
     /// A linear model's weight for each feature, in the file's order and units.
@@ -110,6 +115,11 @@ impl Fitted {
         if let Content::Linear { intercept, .. } = self.content { intercept } else { 0.0 }
     }
 
+    /// The classes in sorted order, spelt as in the training data. None if the label is a quantity.
+    pub fn classes(&self) -> &[String] {
+        self.schema.classes()
+    }
+
     /// Reads a file that [`save`](Self::save) wrote, of a built-in model.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         Self::read(path.as_ref(), None)
@@ -122,11 +132,23 @@ impl Fitted {
 
     /// As [`load_as`](Self::load_as), unless the file holds another model than `kind`. Then its name.
     pub(super) fn load_for(path: &Path, kind: &AnyModel) -> Result<Result<Self, String>> {
-        let name = files::read_stored::<Self>(path, "model", FORMAT)?.model;
-        if name == kind.to_string() {
+        let Self { model: name, custom, .. } = files::read_stored(path, "model", FORMAT)?;
+        if custom && kind.is_built_in() {
+            Ok(Err(format!("a custom model called {name}")))
+        } else if name == kind.to_string() {
             Self::load_as(path, kind.clone()).map(Ok)
         } else {
             Ok(Err(name))
+        }
+    }
+
+    fn kind(&self) -> Result<AnyModel> {
+        match &self.kind {
+            Some(kind) => Ok(kind.clone()),
+            None if self.custom => {
+                refuse!("'{}' is a custom model, which only Fitted::load_as can read", self.model)
+            }
+            None => self.model.parse(),
         }
     }
 
@@ -141,7 +163,7 @@ impl Fitted {
     fn read(path: &Path, kind: Option<AnyModel>) -> Result<Self> {
         let fitted: Self = files::read_stored(path, "model", FORMAT)?;
         let kind = kind
-            .map_or_else(|| fitted.model.parse(), Ok)
+            .map_or_else(|| fitted.kind(), Ok)
             .map_err(|cause| Error::data(path.display(), cause))?;
         let (weights, features, classes) =
             (fitted.weights().len(), fitted.schema.features(), fitted.schema.classes().len());
@@ -179,52 +201,101 @@ impl Fitted {
     ///
     /// Columns are matched by name, if both they and the training file have names.
     pub fn predict(&self, source: &Source) -> Result<Predictions<'_>> {
+        self.predictions(Unlabelled::Source(source))
+    }
+
+    /// As [`predict`](Self::predict), for rows that may borrow their arrays. They need no labels.
+    ///
+    /// They have a column for each feature of the training data, after `--drop` and `--one-hot`.
+    pub fn predict_rows(&self, rows: &Rows<'_>) -> Result<Predictions<'_>> {
+        self.predictions(Unlabelled::Rows(rows))
+    }
+
+    /// The raw scores behind [`predict_rows`](Self::predict_rows), with a row for each of `rows`.
+    ///
+    /// A linear classifier has one column, the margin, which is positive for the second of its
+    /// [`classes`](Self::classes). `softmax` and `mlp` have a logit for each class. Where the label is
+    /// a quantity, the one column is the prediction.
+    pub fn scores(&self, rows: &Rows<'_>) -> Result<Array2<f64>> {
+        self.apply(Unlabelled::Rows(rows), Output::Scores, &mut Vec::new())
+    }
+
+    fn predictions(&self, input: Unlabelled<'_>) -> Result<Predictions<'_>> {
         let mut notes = Vec::new();
-        let classes = self.schema.classes();
-        let values: Vec<f64> = match &self.content {
+        let values = self.apply(input, Output::Predictions, &mut notes)?;
+        let name = |value: f64| {
+            let class = self.classes().get(value as usize);
+            class.map_or(Prediction::Value(value), |class| Prediction::Class(class))
+        };
+        let label_range = self.schema.range_of_offset_label();
+        Ok(Predictions { rows: values.into_iter().map(name).collect(), notes, label_range })
+    }
+
+    /// A row of outputs for each row of `input`.
+    fn apply(
+        &self,
+        input: Unlabelled<'_>,
+        output: Output,
+        notes: &mut Vec<String>,
+    ) -> Result<Array2<f64>> {
+        let classifies = !self.classes().is_empty();
+        let (rows, values): (usize, Vec<f64>) = match &self.content {
             Content::Linear { intercept, weights, unit_rows } => {
-                let (data, residuals) =
-                    read_unlabelled(source, &self.schema, Storage::Auto, false, &mut notes)?;
+                let (data, residuals) = input.read(&self.schema, Storage::Auto, false, notes)?;
                 let score = |row| {
                     let rounded = intercept + dot(&data, row, weights, *unit_rows);
                     residuals
                         .iter()
                         .fold(rounded, |sum, it| sum + weights[it.offset.column] * it.values[row])
                 };
-                let value =
-                    |row| if classes.is_empty() { score(row) } else { f64::from(score(row) > 0.0) };
-                (0..data.rows()).into_par_iter().map(value).collect()
+                let value = |row| match output {
+                    Output::Predictions if classifies => f64::from(score(row) > 0.0),
+                    _ => score(row),
+                };
+                (data.rows(), (0..data.rows()).into_par_iter().map(value).collect())
             }
             Content::General { parameters, setup, transform } => {
                 let storage = if setup.sparse { Storage::Sparse } else { Storage::Dense };
-                let kind = self.kind.clone().map_or_else(|| self.model.parse(), Ok)?;
+                let kind = self.kind()?;
                 let ratings = matches!(kind.family, Family::Factors { .. });
-                let (mut data, residuals) =
-                    read_unlabelled(source, &self.schema, storage, ratings, &mut notes)?;
+                let (mut data, residuals) = input.read(&self.schema, storage, ratings, notes)?;
                 transform.apply(&mut data, &residuals, "input")?;
                 // The loss plays no part in a prediction.
                 let model = kind.build(setup, Loss::Squared);
                 let w = Floats::copy_of(&parameters.iter().map(|w| *w as f32).collect::<Vec<_>>());
                 let chunks = over_chunks(Kernels::best(), &data, |batch| {
                     let mut out = Vec::new();
-                    model.predict(batch, &w, &mut out);
+                    if output == Output::Scores {
+                        model.scores(batch, &w, &mut out);
+                    }
+                    if out.is_empty() && (output == Output::Predictions || !classifies) {
+                        model.predict(batch, &w, &mut out);
+                    }
                     out
                 });
-                chunks
-                    .into_iter()
-                    .flatten()
-                    .map(|value| f64::from(value) + transform.label_offset())
-                    .collect()
+                let in_label_units = |value| f64::from(value) + transform.label_offset();
+                (data.rows(), chunks.into_iter().flatten().map(in_label_units).collect())
             }
         };
-        let name = |value: f64| {
-            classes
-                .get(value as usize)
-                .map_or(Prediction::Value(value), |class| Prediction::Class(class))
+        let (count, model) = (values.len(), &self.model);
+        let (columns, wanted) = match output {
+            Output::Predictions => (1, "Model::predict must push one for each row"),
+            Output::Scores => {
+                ((count / rows).max(1), "Model::scores must push equally many for each row")
+            }
         };
-        let label_range = self.schema.range_of_offset_label();
-        Ok(Predictions { rows: values.into_iter().map(name).collect(), notes, label_range })
+        Array2::from_shape_vec((rows, columns), values).map_err(|_| {
+            Error::usage(format!(
+                "the model {model} gave {count} values for {rows} rows, but {wanted}"
+            ))
+        })
     }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Output {
+    Predictions,
+    Scores,
 }
 
 fn dot(data: &Dataset, row: usize, weights: &[f64], unit_rows: bool) -> f64 {

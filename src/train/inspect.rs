@@ -22,7 +22,7 @@ impl Profile {
         // Labels that are not numbers are classes. Standard input cannot be read a second time.
         let as_classes = || Loading { classes: true, ..loading.clone() }.load();
         let loaded = loading.load().or_else(|first| match loading.source {
-            Source::File(_) => as_classes().map_err(|_| first),
+            Source::File(_) | Source::Memory(_) => as_classes().map_err(|_| first),
             _ => Err(first),
         })?;
         Self::of(&loading.source, loaded)

@@ -8,11 +8,13 @@ use ndarray::{ArrayView1, ArrayView2};
 use super::fitted::Content;
 use super::runner::Runner;
 use super::{DataSummary, Fitted, Optimum, Overheads, TestScore, Trained};
-use crate::data::{Fingerprints, Loaded, Loading, Prep, Transform, prepare, prepare_as};
-use crate::error::{Result, refuse};
+use crate::data::{
+    Fingerprints, Loaded, Loading, Prep, Rows, Source, Transform, prepare, prepare_as,
+};
+use crate::error::{Error, Result, refuse};
 use crate::kernel::Kernels;
 use crate::metrics::{Event, Observer, Warning, WarningKind};
-use crate::model::{Model, Setup, block_use};
+use crate::model::{Model, Setup, block_use, check_gradient};
 use crate::peers::{Ranks, agree};
 use crate::plan::{BatchPlan, Config, Plan, ProblemPlan, text_of};
 use crate::solve::{Known, Objective, largest_curvature, sum_over_rows};
@@ -40,7 +42,6 @@ pub struct Problem {
     model: Arc<dyn Model>,
     known: Known,
     pub(super) overheads: Overheads,
-    synthetic: bool,
     fingerprints: Fingerprints,
     correction: Option<&'static str>,
     curvature: OnceLock<Option<f64>>,
@@ -58,34 +59,32 @@ impl Problem {
             }
             None => plan.loading.load()?,
         };
-        let synthetic = plan.loading.source.is_synthetic();
-        Self::new(plan, loaded, synthetic, began)
+        Self::new(plan, loaded, began)
     }
 
-    /// Copies the rows from memory, one for each label, in place of `config`'s data.
+    /// Copies `rows` once, in place of `config`'s data. They may borrow their arrays.
     ///
-    /// A result's `config` then names the data as `<arrays>`, and repeats the run only on arrays.
+    /// A result's `config` holds only their name, so it repeats the run only if they are given again.
+    pub fn from_rows(rows: &Rows<'_>, config: &Config) -> Result<Self> {
+        let (began, plan) = (Instant::now(), ProblemPlan::for_rows(config, rows)?);
+        let loaded = plan.loading.load_rows(rows)?;
+        Self::new(plan, loaded, began)
+    }
+
+    /// As [`from_rows`](Self::from_rows), for dense rows with a number as each one's label.
     pub fn from_arrays(
         features: ArrayView2<'_, f32>,
         labels: ArrayView1<'_, f32>,
         config: &Config,
     ) -> Result<Self> {
-        let (began, plan) = (Instant::now(), ProblemPlan::for_arrays(config)?);
-        if plan.model.reads_ratings() {
-            refuse!("--model mf reads its ids from a file, not from arrays");
-        }
-        if plan.spread.is_some() {
-            refuse!("--engine mpi reads each rank's rows from a file, not from arrays");
-        }
-        let loaded = plan.loading.load_arrays(features, labels)?;
-        Self::new(plan, loaded, false, began)
+        Self::from_rows(&Rows::dense(features.view()).labels(labels.iter().copied()), config)
     }
 
     /// The distinct problems of `plans`, and each plan's place among them. Rows are read only once.
     pub(crate) fn load_each(plans: Vec<ProblemPlan>) -> Result<(Vec<Self>, Vec<usize>)> {
         let mut distinct: Vec<ProblemPlan> = Vec::new();
         let mut place = |plan: ProblemPlan| {
-            distinct.iter().position(|known| known.record == plan.record).unwrap_or_else(|| {
+            distinct.iter().position(|known| known.is_same_problem(&plan)).unwrap_or_else(|| {
                 distinct.push(plan);
                 distinct.len() - 1
             })
@@ -101,20 +100,17 @@ impl Problem {
             if distinct.iter().any(|later| later.loading == plan.loading) {
                 spare.push((plan.loading.clone(), loaded.try_clone()?));
             }
-            let synthetic = plan.loading.source.is_synthetic();
-            problems.push(Self::new(plan, loaded, synthetic, began)?);
+            problems.push(Self::new(plan, loaded, began)?);
         }
         Ok((problems, places))
     }
 
-    fn new(
-        mut plan: ProblemPlan,
-        mut loaded: Loaded,
-        synthetic: bool,
-        began: Instant,
-    ) -> Result<Self> {
+    fn new(mut plan: ProblemPlan, mut loaded: Loaded, began: Instant) -> Result<Self> {
         let classes = loaded.schema.classes().len();
-        let place = format!("{}, {}", plan.loading.source, loaded.schema.describe_label());
+        let place = match &plan.loading.source {
+            Source::Memory(rows) => format!("{rows}, labels"),
+            source => format!("{source}, {}", loaded.schema.describe_label()),
+        };
         let ranks = plan.spread.map(|_| Ranks::join()).transpose()?;
         agree(ranks, plan.model.check_classes(classes, loaded.train.all_rows(), place))?;
         let mut fingerprints = Fingerprints::of(&loaded);
@@ -173,7 +169,6 @@ impl Problem {
             model,
             known,
             overheads,
-            synthetic,
             fingerprints,
             correction,
             curvature: OnceLock::new(),
@@ -211,6 +206,23 @@ impl Problem {
         Runner::new(self, plan)?.roof(epochs)
     }
 
+    /// Compares the model's gradient with finite differences of its loss, and fails with the first
+    /// parameter at which they disagree. It also finds a block that [`Model::touch`] should name.
+    ///
+    /// It tries batches of 1, 4 and 16 training rows, at random points near the model's start. Each
+    /// parameter that a batch touches costs two or more losses, so check a large model at a small size.
+    pub fn check_gradient(&self) -> Result<()> {
+        let data = &self.loaded.train;
+        if data.rank_shard().is_some() {
+            refuse!(
+                "the gradient is checked in one process: load the problem without --engine mpi"
+            );
+        }
+        let fixed = if self.setup.intercept { 0..0 } else { self.model.intercepts() };
+        check_gradient(&*self.model, data, fixed, 0)
+            .map_err(|fault| Error::usage(format!("--model {}: {fault}", self.plan.model.kind)))
+    }
+
     /// What was read.
     pub fn data(&self) -> DataSummary {
         let Loaded { train, test, schema, .. } = &self.loaded;
@@ -221,7 +233,7 @@ impl Problem {
             label: schema.describe_label(),
             prep: self.transform.applied().to_string(),
             sparse: train.is_sparse(),
-            synthetic: self.synthetic,
+            synthetic: self.plan.loading.source.is_synthetic(),
             fingerprint: self.fingerprints.exact.clone(),
         }
     }

@@ -143,7 +143,7 @@ fn a_run_on_arrays_names_them_and_repeats_on_nothing_else() {
         assert_eq!(repeated.model.weights(), run.model.weights());
     }
     for (config, words) in [
-        (Config::new().set("loss", "logistic"), "<arrays>, column 1: every row has the same label"),
+        (Config::new().set("loss", "logistic"), "<arrays>, labels: every row has the same label"),
         (Config::new().set("label", "2"), "--label has no effect on arrays"),
     ] {
         let error = load(&array![1.0, 1.0, 1.0], &config.unwrap()).err().unwrap().to_string();

@@ -82,9 +82,7 @@ pub(super) fn read(lines: Lines, first: Block, loading: &Loading, wanted: usize)
     if features == 0 {
         return Err(Error::data(name, "no row has any index:value"));
     }
-    memory::check(BYTES_PER_FEATURE * features as f64, || {
-        format!("{name}: a model of {features} features")
-    })?;
+    check_width_fits(&name, features)?;
     let classes = match reader.labels {
         Labels::Classes(vocabulary) => vocabulary.sort().unwrap_or_default(),
         _ => Sorted::default(),
@@ -96,10 +94,20 @@ pub(super) fn read(lines: Lines, first: Block, loading: &Loading, wanted: usize)
     let recode = Recode { first_index, label: Relabel::by(classes.places), ..Recode::default() };
     let mut raw = Raw::sparse(found.pieces, schema, recode);
     raw.residuals = residuals;
-    if 2 * found.non_zeros > found.rows.saturating_mul(features) {
-        raw.suits = Storage::Dense;
-    }
+    raw.suits = storage_for(found.non_zeros, found.rows, features);
     Ok(raw)
+}
+
+/// Sparse rows can name more features than there is memory to train.
+pub(super) fn check_width_fits(name: &str, features: usize) -> Result<()> {
+    memory::check(BYTES_PER_FEATURE * features as f64, || {
+        format!("{name}: a model of {features} features")
+    })
+}
+
+/// What [`Storage::Auto`] means for rows that were given sparse.
+pub(super) fn storage_for(non_zeros: usize, rows: usize, features: usize) -> Storage {
+    if 2 * non_zeros > rows.saturating_mul(features) { Storage::Dense } else { Storage::Sparse }
 }
 
 /// Reads another file with the training data's base, width and classes.

@@ -1,12 +1,10 @@
-//! Rows that come from no file: a generator's, or the caller's arrays.
-
-use ndarray::{ArrayView1, ArrayView2};
+//! Loading a generator's rows.
 
 use crate::data::raw::Raw;
 use crate::data::recode::{Recode, Relabel};
 use crate::data::slabs::RowSlabs;
 use crate::data::vocabulary::Vocabulary;
-use crate::data::{DenseRows, Generator, RowFilter, Schema};
+use crate::data::{Generator, RowFilter, Schema};
 use crate::error::{Error, Result};
 
 pub(super) fn generate(
@@ -26,7 +24,7 @@ pub(super) fn generate(
                 "ranks can find its classes only in a file: see sgdlab data synth",
             ));
         }
-        return from_pile(generator.generate(wanted, filter)?, generator.features(), classes);
+        return from_slabs(generator.generate(wanted, filter)?, generator.features(), classes);
     };
     let mut schema = Schema::unnamed(generator.features());
     if classes {
@@ -35,45 +33,7 @@ pub(super) fn generate(
     Ok(Raw::sparse(pieces?, schema, Recode::default()))
 }
 
-pub(super) fn copy_arrays(
-    features: ArrayView2<f32>,
-    labels: ArrayView1<f32>,
-    wanted: usize,
-    classes: bool,
-) -> Result<Raw> {
-    let (rows, width) = features.dim();
-    if rows != labels.len() {
-        return Err(Error::Data(format!(
-            "there are {rows} rows of features but {} labels",
-            labels.len()
-        )));
-    }
-    if features.is_empty() {
-        return Err(Error::Data(format!("the features are empty: {rows} rows of {width} columns")));
-    }
-    let rows = rows.min(wanted);
-    DenseRows::check_fits(rows, width)?;
-    let mut slabs = RowSlabs::new(width);
-    let stride = slabs.stride();
-    slabs.append(rows, |run, floats| {
-        for (row, out) in run.zip(floats.chunks_exact_mut(stride)) {
-            features.row(row).assign_to(&mut out[..width]);
-            out[width] = labels[row];
-            if let Some(at) = out.iter().position(|value| !value.is_finite()) {
-                let place = if at == width {
-                    format!("labels[{row}]")
-                } else {
-                    format!("features[[{row}, {at}]]")
-                };
-                return Err(Error::data(place, format!("{} is not a finite number", out[at])));
-            }
-        }
-        Ok(())
-    })?;
-    from_pile(slabs, width, classes)
-}
-
-fn from_pile(mut slabs: RowSlabs, features: usize, classes: bool) -> Result<Raw> {
+fn from_slabs(mut slabs: RowSlabs, features: usize, classes: bool) -> Result<Raw> {
     let vocabulary = Vocabulary::growing();
     if classes {
         for label in slabs.labels_mut() {

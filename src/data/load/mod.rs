@@ -2,20 +2,20 @@
 
 mod file;
 mod made;
+mod memory;
 mod spread;
+mod unlabelled;
 
 use std::path::PathBuf;
 
-use ndarray::{ArrayView1, ArrayView2};
-
 pub(crate) use self::spread::Spread;
-use super::RowFilter;
+pub(crate) use self::unlabelled::Unlabelled;
 use super::input::{Input, STANDARD_INPUT};
 use super::raw::Raw;
-use super::recode::Relabel;
 use super::split::{self, Side};
 use super::table::Purpose;
 use super::{Column, Dataset, Missing, Residuals, Schema, Source, Storage, locate_year, offset};
+use super::{RowFilter, Rows};
 use crate::error::{Error, Result, refuse};
 
 /// YearPredictionMSD, whose first rows train, so that no artist is on both sides.
@@ -34,6 +34,12 @@ pub(crate) enum Holdout {
         share: f64,
         seed: u64,
     },
+}
+
+/// Test rows that are apart from the training rows, and not yet read.
+enum TestInput<'a> {
+    File(Input<'a>),
+    Memory(&'a Rows<'a>),
 }
 
 /// Everything that decides which rows are loaded.
@@ -78,7 +84,25 @@ impl Loaded {
 
 impl Loading {
     pub fn load(&self) -> Result<Loaded> {
-        self.load_from(self.has_years_split(), |wanted, notes| self.read_source(wanted, notes))
+        match &self.source {
+            Source::Memory(rows) => self.load_rows(rows),
+            _ => self.load_from(self.open_test()?, |wanted, notes| self.read_source(wanted, notes)),
+        }
+    }
+
+    /// Copies the caller's rows, which `source` only names if they are borrowed.
+    pub fn load_rows(&self, rows: &Rows<'_>) -> Result<Loaded> {
+        let test = match &rows.test {
+            None => self.open_test()?,
+            Some(_) if self.holdout != Holdout::None => {
+                refuse!("{rows} has test rows, so --test and --test-fraction cannot give others")
+            }
+            Some(test) if test.test.is_some() => {
+                refuse!("the test rows of {rows} have test rows of their own, which have no use")
+            }
+            Some(test) => Some(TestInput::Memory(test)),
+        };
+        self.load_from(test, |wanted, notes| memory::read(rows, self, wanted, notes))
     }
 
     /// Whether a table's rows need not be moved once they are read.
@@ -121,44 +145,34 @@ impl Loading {
                 self.refuse_table_flags(generator)?;
                 made::generate(generator, wanted, self.classes, &self.filter)
             }
-            Source::Arrays => Err(absent_arrays()),
+            Source::Memory(rows) => memory::read(rows, self, wanted, notes),
         }
-    }
-
-    /// Copies the caller's rows, in place of `source`.
-    pub fn load_arrays(
-        &self,
-        features: ArrayView2<f32>,
-        labels: ArrayView1<f32>,
-    ) -> Result<Loaded> {
-        self.load_from(false, |wanted, _| made::copy_arrays(features, labels, wanted, self.classes))
     }
 
     /// `read` is told the most rows that can be of use.
     fn load_from(
         &self,
-        has_years_split: bool,
+        test_input: Option<TestInput<'_>>,
         read: impl FnOnce(usize, &mut Vec<String>) -> Result<Raw>,
     ) -> Result<Loaded> {
         if self.limit == Some(0) {
             refuse!("--limit 0 leaves no rows for training");
         }
-        let test_input = self.open_test()?;
         let mut notes = Vec::new();
         let mut raw = read(self.most_rows(), &mut notes)?;
-        let sides = self.sides(raw.rows(), has_years_split)?;
+        let sides = self.sides(raw.rows())?;
         if self.missing == Missing::Mean {
             raw.fit_means(&sides, None)?;
         }
         Ok(self.tidy(self.deal(raw, &sides, test_input, notes)?))
     }
 
-    fn sides(&self, rows: usize, has_years_split: bool) -> Result<Vec<Side>> {
+    fn sides(&self, rows: usize) -> Result<Vec<Side>> {
         let mut sides = match self.holdout {
             Holdout::Fraction { share, seed } => split::draw(rows, share, seed)?,
             _ => vec![Side::Train; rows],
         };
-        if has_years_split {
+        if self.has_years_split() {
             sides[YEAR_TRAINING_ROWS.min(rows)..].fill(Side::Test);
         }
         split::limit_training(&mut sides, self.limit.unwrap_or(usize::MAX));
@@ -169,7 +183,7 @@ impl Loading {
         &self,
         mut raw: Raw,
         sides: &[Side],
-        test_input: Option<Input<'_>>,
+        test_input: Option<TestInput<'_>>,
         mut notes: Vec<String>,
     ) -> Result<Loaded> {
         let (schema, mut residuals) = (raw.schema.clone(), raw.deal_residuals(sides));
@@ -178,7 +192,13 @@ impl Loading {
         if let Some(input) = test_input {
             let storage = if train.is_sparse() { Storage::Sparse } else { Storage::Dense };
             let purpose = Purpose { test: Some(self.missing), ratings: self.ratings };
-            let mut raw = file::read_like(input, &schema, purpose, &mut notes)?;
+            let mut raw = match input {
+                TestInput::File(input) => file::read_like(input, &schema, purpose, &mut notes)?,
+                TestInput::Memory(rows) => {
+                    let name = format!("the test rows of {}", self.source);
+                    memory::read_like(rows, name, &schema, purpose, &mut notes)?
+                }
+            };
             residuals[1] = std::mem::take(&mut raw.residuals);
             test = raw.into_dataset(storage)?;
         }
@@ -199,12 +219,12 @@ impl Loading {
     }
 
     /// Opened first, so that a wrong path does not cost a long read.
-    fn open_test(&self) -> Result<Option<Input<'_>>> {
+    fn open_test(&self) -> Result<Option<TestInput<'_>>> {
         let Holdout::File(path) = &self.holdout else { return Ok(None) };
         if path == STANDARD_INPUT && self.source == Source::File(path.clone()) {
             refuse!("the data and --test cannot both be standard input");
         }
-        Input::open(path).map(Some)
+        Ok(Some(TestInput::File(Input::open(path)?)))
     }
 
     fn read_year(&self, wanted: usize, notes: &mut Vec<String>) -> Result<Raw> {
@@ -233,50 +253,6 @@ impl Loading {
             None => Ok(()),
         }
     }
-}
-
-fn absent_arrays() -> Error {
-    Error::usage(
-        "these settings are of a run on arrays in memory, which they do not hold: give the arrays to \
-         Problem::from_arrays again, or name other data",
-    )
-}
-
-/// Every row of `source`, with or without its labels, as the features of `schema` and labels of zero.
-pub(crate) fn read_unlabelled(
-    source: &Source,
-    schema: &Schema,
-    storage: Storage,
-    ratings: bool,
-    notes: &mut Vec<String>,
-) -> Result<(Dataset, Vec<Residuals>)> {
-    schema.check()?;
-    let purpose = Purpose { test: None, ratings };
-    let mut raw = match source {
-        Source::File(path) => file::read_like(Input::open(path)?, schema, purpose, notes)?,
-        Source::Year => file::read_like(Input::open(&locate_year()?)?, schema, purpose, notes)?,
-        Source::Arrays => return Err(absent_arrays()),
-        Source::Synthetic(generator) if generator.features() != schema.features() => {
-            let cause = format!(
-                "it has {} features, but the model has {}",
-                generator.features(),
-                schema.features()
-            );
-            return Err(Error::data(generator, cause));
-        }
-        Source::Synthetic(generator) => {
-            made::generate(generator, usize::MAX, false, &RowFilter::All)?
-        }
-    };
-    raw.recode.label = Relabel::Zero;
-    let storage = if raw.recode.has_categories() && storage == Storage::Auto {
-        Storage::Sparse
-    } else {
-        storage
-    };
-    let mut residuals = std::mem::take(&mut raw.residuals);
-    residuals.iter_mut().for_each(|it| it.fill_gaps(it.offset.mean_residual));
-    Ok((raw.into_dataset(storage)?, residuals))
 }
 
 #[cfg(test)]

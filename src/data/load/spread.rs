@@ -94,7 +94,7 @@ impl Loading {
                 *label = residuals.difference(row, *label) as f32;
             }
         }
-        Ok((self.sides(labels.len(), self.has_years_split())?, labels))
+        Ok((self.sides(labels.len())?, labels))
     }
 
     /// A hash of the files' bytes, which may lie at another path on each machine.
@@ -104,7 +104,7 @@ impl Loading {
             Source::File(path) => paths.push(path.clone()),
             Source::Year => paths.push(locate_year()?),
             Source::Synthetic(generator) => hash.update(generator.to_string().as_bytes()),
-            Source::Arrays => return Err(super::absent_arrays()),
+            Source::Memory(_) => unreachable!("the plan refuses rows in memory under MPI"),
         }
         if let Holdout::File(path) = &self.holdout {
             paths.push(path.clone());

@@ -36,14 +36,9 @@ fn load_pair(train: &str, test: &str) -> Result<Loaded> {
 
 fn unlabelled(text: impl AsRef<[u8]>, schema: &Schema) -> Result<Array2<f32>> {
     let file = file(text);
-    read_unlabelled(
-        &Source::File(file.path().into()),
-        schema,
-        crate::data::Storage::Auto,
-        false,
-        &mut Vec::new(),
-    )
-    .map(|(data, _)| table(&data))
+    Unlabelled::Source(&Source::File(file.path().into()))
+        .read(schema, crate::data::Storage::Auto, false, &mut Vec::new())
+        .map(|(data, _)| table(&data))
 }
 
 /// Features, then the label, from either storage.
@@ -225,7 +220,7 @@ fn a_split_deals_every_row_once_and_the_limit_follows_it() {
     let labels = Array1::from_shape_fn(ROWS, |row| row as f32);
     let load = |limit| {
         let loading = loading("unused", Holdout::Fraction { share: 0.3, seed: 7 }, limit);
-        let loaded = loading.load_arrays(features.view(), labels.view()).unwrap();
+        let loaded = loading.load_rows(&Rows::dense(&features).labels(labels.clone())).unwrap();
         (loaded.train.table().to_owned(), loaded.test.unwrap().table().to_owned())
     };
     let (train, test) = load(None);
@@ -252,17 +247,20 @@ fn a_limit_beyond_the_rows_is_noted_and_zero_is_refused() {
 #[test]
 fn arrays_are_checked_whatever_their_order_in_memory() {
     let load = |features: Array2<f32>, labels: Array1<f32>| {
-        loading("unused", Holdout::None, None).load_arrays(features.t(), labels.view())
+        loading("unused", Holdout::None, None).load_rows(&Rows::dense(features.t()).labels(labels))
     };
     let loaded = load(array![[1.0, 2.0], [3.0, 4.0]], array![5.0, 6.0]).unwrap();
     assert_eq!(loaded.train.table(), array![[1.0, 3.0, 5.0], [2.0, 4.0, 6.0]]);
     assert!(
         failure(load(array![[1.0, f32::NAN]], array![5.0, 6.0]))
-            .starts_with("features[[1, 0]]: NaN")
+            .starts_with("<arrays>, row 1, column 0 (counting from 0): 'NaN'")
     );
-    assert!(failure(load(array![[1.0]], array![f32::INFINITY])).starts_with("labels[0]: inf"));
+    assert!(
+        failure(load(array![[1.0]], array![f32::INFINITY]))
+            .starts_with("<arrays>, row 0, label (counting from 0): 'inf'")
+    );
     assert!(failure(load(array![[1.0]], array![5.0, 6.0])).contains("but 2 labels"));
-    assert!(failure(load(Array2::zeros((3, 0)), array![])).contains("empty"));
+    assert!(failure(load(Array2::zeros((3, 0)), array![])).contains("0 rows of 3"));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 use ndarray::{Array1, Array2, ArrayView2, Axis, array, s};
 
 use super::*;
-use crate::data::{Holdout, Loading, Moments, Source};
+use crate::data::{Holdout, Loading, Moments, Rows, Source};
 use crate::linalg::symmetric_eigen;
 
 const ALL: [&str; 7] =
@@ -19,7 +19,9 @@ fn year() -> Loaded {
 /// The label is the last column.
 fn load(table: ArrayView2<f32>) -> Loaded {
     let (features, labels) = table.split_at(Axis(1), table.ncols() - 1);
-    loading(Source::default(), Holdout::None).load_arrays(features, labels.column(0)).unwrap()
+    loading(Source::default(), Holdout::None)
+        .load_rows(&Rows::dense(features).labels(labels.iter().copied()))
+        .unwrap()
 }
 
 fn prepared(mut loaded: Loaded, prep: &str) -> (Loaded, Transform) {
