@@ -67,14 +67,14 @@ fn together<T: 'static>(inputs: impl IntoIterator<Item = T>, work: impl Fn(usize
 
 /// loom's cells fail the test on any access that is not ordered after the latest write.
 #[test]
-fn a_meeting_orders_everything_before_it_and_its_business() {
+fn a_meeting_orders_everything_before_it_and_its_leaders_task() {
     loom::model(|| {
         let (barrier, notes, total) = (Barrier::new(2), [0, 0].map(Cell::new), Cell::new(0));
         together([(); 2], move |worker, ()| {
             for meeting in 1..=3 {
                 notes[worker].set(meeting);
-                let business = || total.set(total.get() + notes[0].get() + notes[1].get());
-                barrier.meet(&Waiting, meeting == 2, business).unwrap();
+                let leader_task = || total.set(total.get() + notes[0].get() + notes[1].get());
+                barrier.meet(&Waiting, meeting == 2, leader_task).unwrap();
                 assert_eq!(total.get(), meeting * (meeting + 1));
             }
         });

@@ -126,7 +126,7 @@ proptest! {
 
     #[test]
     fn a_method_can_stop_any_workers_and_deadlock_is_known_exactly(
-        (kind, workers) in crews(),
+        (kind, workers) in strategies(),
         moves in proptest::collection::vec(any::<(Index, Option<(Index, bool)>)>(), 100),
     ) {
         let mut coordinator = Coordinator::new(kind.policy(workers), workers);

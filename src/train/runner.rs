@@ -73,7 +73,7 @@ impl<'a> Runner<'a> {
 
     /// The memory roof's median seconds over so many epochs.
     pub fn roof(&self, epochs: usize) -> Result<f64> {
-        // Every strategy reads the same rows. This one's feeds can hand out an epoch at once.
+        // Every strategy reads the same rows. This one's row sources can hand out an epoch at once.
         let mut plan = self.plan.clone();
         (plan.strategy, plan.engine) = (Strategy::ASYNC.0, Engine::Threads);
         let data = &self.problem.loaded.train;

@@ -14,14 +14,107 @@ mod with_ranks {
     use std::process::Stdio;
 
     use serde_json::Value;
-    use sgdlab::Fitted;
+    use sgdlab::{AnyMethod, Fitted, Needs, Plain, Ranks, WorkerHalf};
 
-    use crate::support::{Ran, Sandbox, assert_close, real};
+    use crate::methods::values;
+    use crate::outside::{named, own, work};
+    use crate::support::{Ran, Sandbox, assert_close, config, real, settings};
 
     const SHARED_MEMORY: &str = "self,vader";
     const TCP: &str = "self,tcp --mca btl_tcp_if_include lo";
     const DENSE: &str = "synth:year:rows=1003:features=20";
     const TEXT: &str = "synth:sparse:rows=500:features=300:non-zeros=8 --loss logistic --l2 0.01";
+
+    fn mpirun(transport: &str) -> std::process::Command {
+        let options = format!(
+            "--allow-run-as-root --oversubscribe --quiet --timeout 120 --mca pml ob1 --mca oob_tcp_if_include lo --mca btl {transport}"
+        );
+        let mut command = std::process::Command::new("mpirun");
+        command.args(options.split(' '));
+        command
+    }
+
+    /// Whether this process is a rank. If not, it runs the test called `name` again, on four ranks.
+    fn is_a_rank_of(name: &str, check: impl FnOnce(Ran)) -> bool {
+        let is_a_rank = std::env::var_os("OMPI_COMM_WORLD_SIZE").is_some();
+        if !is_a_rank {
+            let mut command = mpirun(SHARED_MEMORY);
+            command.args(["-n", "4"]).arg(std::env::current_exe().unwrap());
+            command.args(["--nocapture", "--exact", &format!("mpi::with_ranks::{name}")]);
+            check(Ran::of(&mut command.into()));
+        }
+        is_a_rank
+    }
+
+    #[test]
+    fn methods_and_options_work_as_on_threads() {
+        let passed = |ran: Ran| {
+            assert_eq!((ran.code, ran.out.matches("1 passed").count()), (0, 4), "{}", ran.err)
+        };
+        if !is_a_rank_of("methods_and_options_work_as_on_threads", passed) {
+            return;
+        }
+        let ranks = Ranks::join().unwrap();
+        let options = "--init normal --clip 5 --warmup 1 --average poly";
+        for (method, flags) in [
+            (AnyMethod::default(), format!("sync {options}")),
+            (AnyMethod::default(), format!("async {options}")),
+            (named("fedac"), "sync --local-steps 4".into()),
+            (named("fedac"), "sync:spare=1 --local-steps 2".into()),
+            (named("scaffold"), "sync --local-steps 2".into()),
+            (named("gossip"), format!("sync {options}")),
+            (named("tracking"), "sync --topology exponential".into()),
+            (named("gossip"), "async".into()),
+            (named("malenia"), "async --compute exp:mean=200us".into()),
+        ] {
+            for data in [DENSE, "synth:sparse:rows=500:features=300:non-zeros=8"] {
+                let flags = format!("--l2 0.1 --lr 0.01 --batch 8 --epochs 2 --strategy {flags}");
+                let on =
+                    |more: &str| config(data, &format!("{flags} {more}")).method(method.clone());
+                let real = sgdlab::train(&on("--engine mpi").keep_record(true)).unwrap();
+                let is_lockstep = flags.contains("sync ") && !flags.contains("async");
+                let reduced = is_lockstep.then(|| sgdlab::train(&on("--engine mpi")).unwrap());
+                if !ranks.is_leader() {
+                    continue;
+                }
+                let replay =
+                    settings("").method(method.clone()).replay(real.record.clone().unwrap());
+                let replay = sgdlab::train(&replay).unwrap();
+                assert_eq!(
+                    (values(&real), &real.outcome.logged),
+                    (values(&replay), &replay.outcome.logged),
+                    "{flags}"
+                );
+                if let Some(reduced) = reduced {
+                    assert_close(
+                        &values(&reduced),
+                        &values(&sgdlab::train(&on("--workers 4")).unwrap()),
+                        2e-3,
+                        &flags,
+                    );
+                }
+            }
+        }
+        ranks.leave();
+    }
+
+    #[test]
+    fn a_method_that_fails_on_one_rank_ends_the_job() {
+        let said = |ran: Ran| {
+            assert!(ran.code == 7 && ran.err.contains("worker 2 panicked: a slip"), "{}", ran.err)
+        };
+        if is_a_rank_of("a_method_that_fails_on_one_rank_ends_the_job", said) {
+            let worker =
+                work(|job| if job.worker() == 2 { panic!("a slip") } else { Plain.work(job) });
+            let config = config(DENSE, "--engine mpi --strategy sync --lr 0.01").method(own(
+                Needs::new(),
+                worker,
+                Plain,
+            ));
+            eprintln!("{}", sgdlab::train(&config).unwrap_err());
+            Ranks::join().unwrap().abort(7);
+        }
+    }
 
     /// `mpirun` for groups of ranks, each with its own flags. A shell command and `;` may come first.
     fn launch(
@@ -29,11 +122,8 @@ mod with_ranks {
         transport: &str,
         groups: &[(usize, &str)],
     ) -> std::process::Command {
-        let options = format!(
-            "--allow-run-as-root --oversubscribe --quiet --timeout 120 --mca pml ob1 --mca oob_tcp_if_include lo --mca btl {transport}"
-        );
-        let mut command = std::process::Command::new("mpirun");
-        command.current_dir(sandbox.path("")).args(options.split(' '));
+        let mut command = mpirun(transport);
+        command.current_dir(sandbox.path(""));
         for (at, (ranks, flags)) in groups.iter().enumerate() {
             command.args((at > 0).then_some(":")).args(["-n", &ranks.to_string()]);
             let (setup, flags) = flags.split_once(';').unwrap_or(("", flags));
