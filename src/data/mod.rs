@@ -1,64 +1,36 @@
 //! Rows: where they come from, how they are prepared, and which worker sees which.
+//!
+//! A `source` names them. `read` or `synth` makes raw rows of it, which `load` splits into a training
+//! and a test `dataset`. `prep` transforms those, and `sampling` hands them to the workers.
 
-mod arrays;
-mod column;
-mod cursor;
 mod dataset;
-mod dense;
-mod export;
-mod fetch;
-mod fingerprint;
-mod foreign;
-mod input;
-mod libsvm;
-mod lines;
 mod load;
-mod moments;
-mod number;
-mod offset;
 mod prep;
 mod profile;
-mod rank_shard;
-mod raw;
-mod recode;
-mod row_source;
-mod rows;
+mod read;
+mod sampling;
 mod schema;
-mod shard;
-mod slabs;
 mod source;
-mod sparse;
-mod split;
-mod strata;
 mod synth;
-mod table;
-mod vocabulary;
 
-pub use column::Column;
-pub use cursor::Order;
-pub(crate) use cursor::{Ahead, Cursor};
-pub(crate) use dataset::Dataset;
-pub(crate) use dense::DenseRows;
-pub(crate) use export::export;
-pub(crate) use fetch::{cached_year, locate_year};
-pub use fetch::{fetch_year, verify_year};
-pub(crate) use fingerprint::Fingerprints;
-pub(crate) use load::Spread;
-pub(crate) use load::{Holdout, Loaded, Loading, Unlabelled};
-pub(crate) use moments::Moments;
-pub(crate) use offset::Residuals;
+pub(crate) use dataset::{
+    Dataset, DenseRows, Moments, RankShard, RowFilter, SparsePiece, SparseRows,
+};
+pub(crate) use load::fingerprint::Fingerprints;
+pub(crate) use load::offset::Residuals;
+pub use load::raw::Storage;
+pub(crate) use load::{Holdout, Loaded, Loading, Spread, Unlabelled};
 pub use prep::Prep;
 pub(crate) use prep::{Transform, prepare, prepare_as};
 pub use profile::{Conditioning, Labels, Profile, Scales, Sparsity};
-pub(crate) use rank_shard::{RankShard, RowFilter};
-pub use raw::Storage;
-pub(crate) use row_source::RowSource;
-pub use rows::Rows;
+pub use read::column::Column;
+pub use read::table::Missing;
+pub(crate) use sampling::{Ahead, Cursor, RowSource, share, stratify};
+pub use sampling::{Order, Shard};
 pub(crate) use schema::Schema;
-pub use shard::Shard;
-pub(crate) use shard::share;
 pub use source::Source;
-pub(crate) use sparse::{SparsePiece, SparseRows};
-pub(crate) use strata::stratify;
+pub(crate) use source::fetch::{cached_year, locate_year};
+pub use source::fetch::{fetch_year, verify_year};
+pub use source::rows::Rows;
 pub use synth::Generator;
-pub use table::Missing;
+pub(crate) use synth::export::export;

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::column::excerpt;
-use super::offset::Offset;
+use super::load::offset::Offset;
+use super::read::column::excerpt;
 use crate::error::{Error, Result};
 
 /// The layout of the training data. Saved models store it, so its JSON form is a contract.

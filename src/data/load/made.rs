@@ -1,9 +1,9 @@
 //! Loading a generator's rows.
 
-use crate::data::raw::Raw;
-use crate::data::recode::{Recode, Relabel};
-use crate::data::slabs::RowSlabs;
-use crate::data::vocabulary::Vocabulary;
+use super::raw::Raw;
+use super::recode::{Recode, Relabel};
+use super::slabs::RowSlabs;
+use crate::data::read::vocabulary::Vocabulary;
 use crate::data::{Generator, RowFilter, Schema};
 use crate::error::{Error, Result};
 

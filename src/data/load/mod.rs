@@ -1,20 +1,25 @@
 //! From a source to training rows and test rows.
 
-mod file;
+pub(super) mod fingerprint;
 mod made;
-mod memory;
+pub(super) mod offset;
+pub(super) mod raw;
+pub(super) mod recode;
+pub(super) mod slabs;
+mod split;
 mod spread;
 mod unlabelled;
 
 use std::path::PathBuf;
 
+use self::raw::Raw;
+use self::split::Side;
 pub(crate) use self::spread::Spread;
 pub(crate) use self::unlabelled::Unlabelled;
-use super::input::{Input, STANDARD_INPUT};
-use super::raw::Raw;
-use super::split::{self, Side};
-use super::table::Purpose;
-use super::{Column, Dataset, Missing, Residuals, Schema, Source, Storage, locate_year, offset};
+use super::read::input::{Input, STANDARD_INPUT};
+use super::read::table::Purpose;
+use super::read::{file, memory};
+use super::{Column, Dataset, Missing, Residuals, Schema, Source, Storage, locate_year};
 use super::{RowFilter, Rows};
 use crate::error::{Error, Result, refuse};
 
@@ -241,7 +246,7 @@ impl Loading {
     }
 
     /// For data whose form is known only once it is in hand.
-    fn refuse_table_flags(&self, data: impl std::fmt::Display) -> Result<()> {
+    pub(super) fn refuse_table_flags(&self, data: impl std::fmt::Display) -> Result<()> {
         let given = [
             ("label", !matches!(self.label, Column::First | Column::Number(1))),
             ("drop", !self.drop.is_empty()),

@@ -6,8 +6,8 @@ use parking_lot::Mutex;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::{Holdout, Loaded, Loading, Side};
-use crate::data::fetch::locate_year;
-use crate::data::input::STANDARD_INPUT;
+use crate::data::read::input::STANDARD_INPUT;
+use crate::data::source::fetch::locate_year;
 use crate::data::{Dataset, Missing, RankShard, RowFilter, Shard, Source};
 use crate::error::{Error, Result, refuse};
 use crate::peers::Ranks;

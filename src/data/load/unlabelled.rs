@@ -1,9 +1,10 @@
 //! Loading rows for a trained model to predict.
 
-use super::{file, made, memory};
-use crate::data::input::Input;
-use crate::data::recode::Relabel;
-use crate::data::table::Purpose;
+use super::made;
+use super::recode::Relabel;
+use crate::data::read::input::Input;
+use crate::data::read::table::Purpose;
+use crate::data::read::{file, memory};
 use crate::data::{Dataset, Residuals, RowFilter, Rows, Schema, Source, Storage, locate_year};
 use crate::error::{Error, Result};
 

@@ -9,7 +9,8 @@ use std::fmt::{self, Display};
 use std::str::FromStr;
 
 pub(crate) use self::transform::Transform;
-use super::{Dataset, Loaded, offset};
+use super::load::offset;
+use super::{Dataset, Loaded};
 use crate::choice::{self, Choice, Spelling};
 use crate::error::{Error, Result, refuse};
 

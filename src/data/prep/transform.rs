@@ -5,8 +5,9 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{Prep, scale, unit_rows, whiten};
-use crate::data::moments::means_and_variances;
-use crate::data::{Dataset, DenseRows, Residuals, offset};
+use crate::data::dataset::moments::means_and_variances;
+use crate::data::load::offset;
+use crate::data::{Dataset, DenseRows, Residuals};
 use crate::error::{Error, Result};
 
 /// Rows that one task maps.

@@ -14,7 +14,8 @@ pub use self::conditioning::Conditioning;
 pub use self::labels::Labels;
 pub use self::scales::Scales;
 pub use self::sparsity::Sparsity;
-use super::{Dataset, Loaded, Source, offset};
+use super::load::offset;
+use super::{Dataset, Loaded, Source};
 use crate::error::Result;
 
 const FORMAT: u32 = 1;

@@ -1,5 +1,6 @@
 //! Generated data sets. Each row has a random stream of its own, so any part can be made alone.
 
+pub(super) mod export;
 mod gaussian;
 mod ratings;
 mod text;
@@ -14,7 +15,7 @@ use rayon::prelude::*;
 use self::text::Text;
 use self::year::Year;
 use super::RowFilter;
-use super::slabs::RowSlabs;
+use super::load::slabs::RowSlabs;
 use super::{DenseRows, SparsePiece};
 use crate::choice::{self, Choice, Range, Spelling};
 use crate::error::{Error, Result, refuse};

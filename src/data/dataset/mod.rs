@@ -1,0 +1,162 @@
+//! Labelled rows, as they are held for training.
+
+mod dense;
+pub(super) mod moments;
+mod rank_shard;
+mod sparse;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub(crate) use self::dense::DenseRows;
+pub(crate) use self::moments::Moments;
+pub(crate) use self::rank_shard::{RankShard, RowFilter};
+pub(crate) use self::sparse::{SparsePiece, SparseRows};
+use crate::error::Result;
+use crate::kernel::{prefetch_far, prefetch_near};
+
+/// Labelled rows, ready for a model. Rows are numbered by `u32`.
+pub(crate) enum Dataset {
+    Dense(DenseRows),
+    Sparse(SparseRows),
+}
+
+impl Dataset {
+    pub fn rows(&self) -> usize {
+        match self {
+            Self::Dense(dense) => dense.rows(),
+            Self::Sparse(sparse) => sparse.rows(),
+        }
+    }
+
+    pub fn features(&self) -> usize {
+        match self {
+            Self::Dense(dense) => dense.features(),
+            Self::Sparse(sparse) => sparse.features(),
+        }
+    }
+
+    pub fn try_clone(&self) -> Result<Self> {
+        match self {
+            Self::Dense(dense) => {
+                let mut copy = DenseRows::zeros(dense.rows(), dense.features())?;
+                let stride = copy.stride();
+                for (to, from) in
+                    copy.floats_mut().chunks_mut(stride).zip(dense.floats().chunks(dense.stride()))
+                {
+                    to[..=dense.features()].copy_from_slice(&from[..=dense.features()]);
+                }
+                Ok(Self::Dense(copy))
+            }
+            Self::Sparse(sparse) => sparse.try_clone().map(Self::Sparse),
+        }
+    }
+
+    /// Set if these are only one rank's rows. The methods that follow then speak of the whole set.
+    pub fn rank_shard(&self) -> Option<&RankShard> {
+        match self {
+            Self::Dense(dense) => dense.rank_shard.as_deref(),
+            Self::Sparse(sparse) => sparse.rank_shard.as_deref(),
+        }
+    }
+
+    pub(super) fn set_rank_shard(&mut self, rank_shard: RankShard) {
+        *match self {
+            Self::Dense(dense) => &mut dense.rank_shard,
+            Self::Sparse(sparse) => &mut sparse.rank_shard,
+        } = Some(rank_shard.into());
+    }
+
+    pub fn all_rows(&self) -> usize {
+        self.rank_shard().map_or(self.rows(), |rank_shard| rank_shard.all_rows)
+    }
+
+    pub fn values_per_row(&self) -> usize {
+        self.rank_shard().map_or(self.stored_values(), |rank_shard| rank_shard.all_values)
+            / self.all_rows()
+    }
+
+    /// Turns sums over the rows here into sums over all of them. Every rank must call it.
+    pub fn total(&self, sums: &mut [f64]) {
+        self.rank_shard().iter().for_each(|rank_shard| rank_shard.ranks.0.total(sums));
+    }
+
+    /// Every rank's value, or just this one. Every rank must call it.
+    pub fn gather<T: Serialize + DeserializeOwned>(&self, own: T) -> Vec<T> {
+        match self.rank_shard() {
+            Some(rank_shard) => rank_shard.ranks.gather(&own),
+            None => vec![own],
+        }
+    }
+
+    pub fn is_sparse(&self) -> bool {
+        matches!(self, Self::Sparse(_))
+    }
+
+    /// The values that a pass over the rows reads.
+    pub fn stored_values(&self) -> usize {
+        match self {
+            Self::Dense(dense) => dense.rows() * dense.features(),
+            Self::Sparse(sparse) => sparse.non_zeros(),
+        }
+    }
+
+    /// Starts fetching these rows from main memory.
+    #[inline]
+    pub fn prefetch(&self, rows: &[u32]) {
+        match self {
+            Self::Dense(dense) => {
+                let (floats, stride) = (dense.floats(), dense.stride());
+                // Only a long burst needs the second-level cache's patience.
+                let memory = |row: u32| &floats[row as usize * stride..][..stride];
+                match *rows {
+                    [row] => prefetch_near(memory(row)),
+                    _ => rows.iter().for_each(|row| prefetch_far(memory(*row))),
+                }
+            }
+            Self::Sparse(sparse) => {
+                rows.iter().for_each(|row| prefetch_far(sparse.view().words(*row)))
+            }
+        }
+    }
+
+    #[inline]
+    pub fn label(&self, row: usize) -> f32 {
+        match self {
+            Self::Dense(dense) => dense.row(row).1,
+            Self::Sparse(sparse) => sparse.row(row).label,
+        }
+    }
+
+    /// A feature's value, or the label if `column` is the number of features.
+    pub(super) fn value(&self, row: usize, column: usize) -> f32 {
+        match self {
+            _ if column == self.features() => self.label(row),
+            Self::Dense(dense) => dense.row(row).0[column],
+            Self::Sparse(sparse) => {
+                let row = sparse.row(row);
+                row.columns.binary_search(&(column as u32)).map_or(0.0, |at| row.values[at])
+            }
+        }
+    }
+
+    /// Calls `each` with the column and value of everything stored in a row.
+    #[inline(always)]
+    pub fn entries(&self, row: usize, mut each: impl FnMut(usize, f32)) {
+        match self {
+            Self::Dense(dense) => {
+                dense.row(row).0.iter().enumerate().for_each(|(column, x)| each(column, *x));
+            }
+            Self::Sparse(sparse) => {
+                sparse.row(row).entries().for_each(|(column, x)| each(column, x))
+            }
+        }
+    }
+
+    /// Every row's features, then its label.
+    #[cfg(test)]
+    pub fn table(&self) -> ndarray::ArrayView2<'_, f32> {
+        let Self::Dense(dense) = self else { panic!("the rows are sparse") };
+        dense.view()
+    }
+}
