@@ -19,7 +19,7 @@ pub(crate) use dataset::{
 pub(crate) use load::fingerprint::Fingerprints;
 pub(crate) use load::offset::Residuals;
 pub use load::raw::Storage;
-pub(crate) use load::{Holdout, Loaded, Loading, Spread, Unlabelled};
+pub(crate) use load::{Holdout, Loaded, Loading, Sharding, Unlabelled};
 pub use prep::Prep;
 pub(crate) use prep::{Transform, prepare, prepare_as};
 pub use profile::{Conditioning, Labels, Profile, Scales, Sparsity};

@@ -1,6 +1,6 @@
 //! Matrix factorization: the mean rating, plus two biases, plus the product of two rows of factors.
 
-use super::{Batch, Loss, Model, Row, Shape, Touched, scatter};
+use super::{Batch, Loss, Model, Row, Shape, Touched, fill_uniform};
 use crate::random::{self, Purpose};
 
 const INITIAL_DEVIATION: f32 = 0.01;
@@ -41,7 +41,7 @@ impl Model for Factors {
     fn initialize(&self, seed: u64, w: &mut [f32]) {
         let random = &mut random::stream(seed, Purpose::Initial, [0, 0]);
         for block in w.chunks_exact_mut(self.rank + 1).take(self.ids) {
-            scatter(random, INITIAL_DEVIATION, &mut block[..self.rank]);
+            fill_uniform(random, INITIAL_DEVIATION, &mut block[..self.rank]);
         }
     }
 

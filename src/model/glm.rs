@@ -50,7 +50,7 @@ impl Link {
         scores[0] = share * loss.slope(scores[0], label);
     }
 
-    /// Writes the slopes, and the bends that stand for the Hessian: the second derivative of a single
+    /// Writes the slopes, and the curvatures that stand for the Hessian: the second derivative of a single
     /// score, or the classes' probabilities. See [`Loss::derivatives`] for `damping`.
     pub fn expand(
         self,

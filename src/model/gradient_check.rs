@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::{Batch, Model, Touched, scatter};
+use super::{Batch, Model, Touched, fill_uniform};
 use crate::data::Dataset;
 use crate::kernel::{Drawn, Floats, Kernels};
 use crate::random::{self, Purpose};
@@ -34,7 +34,7 @@ pub(crate) fn check_gradient(
         let rows: Vec<u32> = (0..size).map(|_| random::below(random, data.rows()) as u32).collect();
         let (mut w, mut moves) = (Floats::zeros(parameters), vec![0.0; parameters]);
         model.initialize(seed, &mut w[..parameters]);
-        scatter(random, DEVIATION, &mut moves);
+        fill_uniform(random, DEVIATION, &mut moves);
         w.iter_mut().zip(moves).for_each(|(w, by)| *w += by);
         w[fixed.clone()].fill(0.0);
         let batch = Batch { kernels: Kernels::best(), data, drawn: Drawn::alone(&rows) };

@@ -91,7 +91,9 @@ impl Model for Linear {
                     let slope =
                         slope(row.dot(|at| w[at]) + intercept.map_or(0.0, |at| w[at]), row.label);
                     row.entries().for_each(|(at, x)| g[at] += slope * x);
-                    intercept.into_iter().for_each(|at| g[at] += slope);
+                    if let Some(at) = intercept {
+                        g[at] += slope;
+                    }
                 }
             }
         }

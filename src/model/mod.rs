@@ -141,13 +141,13 @@ pub(crate) fn block_use(kernels: Kernels, data: &Dataset, model: &dyn Model) -> 
         model.touch(Batch { kernels, data, drawn: Drawn::alone(&[row]) }, &mut touched);
         touched.blocks().iter().for_each(|block| shares[*block as usize] += 1.0);
     }
-    data.total(&mut shares);
+    data.sum_over_ranks(&mut shares);
     shares.iter_mut().for_each(|count| *count /= data.all_rows() as f64);
     shares
 }
 
 /// Fills `w` with uniform values of mean zero and this deviation.
-fn scatter(random: &mut Random, deviation: f32, w: &mut [f32]) {
+fn fill_uniform(random: &mut Random, deviation: f32, w: &mut [f32]) {
     let uniform = |bits: u64| (bits >> 40) as f32 / (1 << 23) as f32 - 1.0;
     w.fill_with(|| deviation * 3f32.sqrt() * uniform(random.next_u64()));
 }

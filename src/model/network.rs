@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par};
 
-use super::{Batch, Glm, Link, Model, Shape, Touched, scatter};
+use super::{Batch, Glm, Link, Model, Shape, Touched, fill_uniform};
 use crate::choice::words;
 use crate::kernel::vectorized;
 use crate::random::{self, Purpose};
@@ -207,7 +207,7 @@ impl Model for Network {
         for layer in (0..self.layers()).filter(|_| self.layers() > 1) {
             let (inputs, end) = (self.widths[layer], self.first_weights() + self.biases(layer));
             let random = &mut random::stream(seed, Purpose::Initial, [layer as u64, 0]);
-            scatter(
+            fill_uniform(
                 random,
                 (inputs as f32).sqrt().recip(),
                 &mut w[end - inputs * self.widths[layer + 1]..end],

@@ -40,7 +40,7 @@ proptest! {
         let model = name.parse::<AnyModel>().unwrap().build(&setup, loss.parse().unwrap());
         let (shape, batch) = (model.shape(), Batch { kernels: Kernels::best(), data: &data, drawn: Drawn::alone(&rows) });
         let mut w = Floats::zeros(shape.parameters());
-        scatter(&mut stream(seed, Purpose::Initial, [0, 0]), 0.5, &mut w[..shape.parameters()]);
+        fill_uniform(&mut stream(seed, Purpose::Initial, [0, 0]), 0.5, &mut w[..shape.parameters()]);
 
         let (mut touched, mut seen) = (Touched::among(shape.blocks), Floats::default());
         model.touch(batch, &mut touched);

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::model::ModelPlan;
 use super::setting::text_of;
 use super::{Config, Engine, Plan, Refusal, filled, unused};
-use crate::data::{Column, Holdout, Loading, Missing, Prep, Rows, Source, Spread, Storage};
+use crate::data::{Column, Holdout, Loading, Missing, Prep, Rows, Sharding, Source, Storage};
 use crate::error::{Result, refuse};
 use crate::metrics::Record;
 
@@ -15,7 +15,7 @@ pub(crate) struct ProblemPlan {
     pub model: ModelPlan,
     pub l2: f64,
     /// Under MPI, who keeps which rows.
-    pub spread: Option<Spread>,
+    pub sharding: Option<Sharding>,
     /// The record that is being replayed.
     pub replay: Option<Record>,
     given: Config,
@@ -48,8 +48,8 @@ impl ProblemPlan {
             model,
             loading,
             prep,
-            spread: (c.engine == Some(Engine::Mpi))
-                .then(|| Plan::new(given).map(|plan| plan.spread()))
+            sharding: (c.engine == Some(Engine::Mpi))
+                .then(|| Plan::new(given).map(|plan| plan.sharding()))
                 .transpose()?
                 .flatten(),
             replay: c.replay.clone(),

@@ -7,7 +7,7 @@ use super::method::MethodPlan;
 use super::replay::{self, with_record};
 use super::{BatchSize, Config, Engine, Init, Lr, Refusal, TuneFor, filled, unused};
 use crate::cluster::Cluster;
-use crate::data::{Order, Shard, Spread};
+use crate::data::{Order, Shard, Sharding};
 use crate::error::{Result, refuse};
 use crate::kernel::{Kernels, VectorLevel};
 use crate::machine::Pin;
@@ -137,8 +137,8 @@ impl Plan {
     }
 
     /// Under MPI, who keeps which rows.
-    pub fn spread(&self) -> Option<Spread> {
-        (self.engine == Engine::Mpi).then_some(Spread {
+    pub fn sharding(&self) -> Option<Sharding> {
+        (self.engine == Engine::Mpi).then_some(Sharding {
             shard: self.shard,
             workers: self.workers,
             seed: self.seed,

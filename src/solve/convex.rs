@@ -87,7 +87,7 @@ impl Convex<'_> {
             .chunks(self.model.outputs)
             .enumerate()
             .all(|(row, scores)| self.model.link.is_right(scores, self.data.label(row)));
-        self.data.gather(is_right).into_iter().all(|is_right| is_right)
+        self.data.gather_from_ranks(is_right).into_iter().all(|is_right| is_right)
     }
 
     fn weights(&self) -> usize {
@@ -141,7 +141,7 @@ impl Convex<'_> {
         for sums in (0..parts).into_par_iter().map(part).collect::<Vec<_>>() {
             add_scaled(&mut mean, 1.0 / self.data.all_rows() as f64, &sums);
         }
-        self.data.total(&mut mean);
+        self.data.sum_over_ranks(&mut mean);
         mean
     }
 }

@@ -62,7 +62,7 @@ pub(crate) fn sum_over_rows(
     of: impl Fn(Batch<'_>) -> f64 + Sync,
 ) -> f64 {
     let mut sum = [over_chunks(kernels, data, of).iter().sum()];
-    data.total(&mut sum);
+    data.sum_over_ranks(&mut sum);
     sum[0]
 }
 

@@ -108,7 +108,7 @@ fn best_constant(data: &Dataset, loss: Loss, intercept: bool, classes: usize) ->
     labels.sort_unstable_by(f32::total_cmp);
     let counts: Vec<(f32, usize)> =
         labels.chunk_by(|a, b| a == b).map(|same| (same[0], same.len())).collect();
-    let mut counts = data.gather(counts).concat();
+    let mut counts = data.gather_from_ranks(counts).concat();
     counts.sort_by(|a, b| a.0.total_cmp(&b.0));
     let share = |same: &[(f32, usize)]| {
         same.iter().map(|(_, count)| *count as f64).sum::<f64>() / data.all_rows() as f64

@@ -52,10 +52,10 @@ impl Problem {
     /// Reads or generates the data that `config` names.
     pub fn load(config: &Config) -> Result<Self> {
         let (began, plan) = (Instant::now(), ProblemPlan::new(config)?);
-        let loaded = match plan.spread {
-            Some(spread) => {
+        let loaded = match plan.sharding {
+            Some(sharding) => {
                 let centres = plan.prep.resolved(false, plan.model.intercept).centres();
-                plan.loading.load_spread(check_same_settings(config)?, spread, centres)?
+                plan.loading.load_rank_shard(check_same_settings(config)?, sharding, centres)?
             }
             None => plan.loading.load()?,
         };
@@ -111,7 +111,7 @@ impl Problem {
             Source::Memory(rows) => format!("{rows}, labels"),
             source => format!("{source}, {}", loaded.schema.describe_label()),
         };
-        let ranks = plan.spread.map(|_| Ranks::join()).transpose()?;
+        let ranks = plan.sharding.map(|_| Ranks::join()).transpose()?;
         agree(ranks, plan.model.check_classes(classes, loaded.train.all_rows(), place))?;
         let mut fingerprints = Fingerprints::of(&loaded);
         let recorded = plan.replay.as_ref().map(|record| &record.content).filter(|record| {
@@ -185,12 +185,12 @@ impl Problem {
     pub fn train_observed(&self, config: &Config, observer: &dyn Observer) -> Result<Trained> {
         self.plan.check_fits(config)?;
         let plan = Plan::new(config)?;
-        if plan.spread() != self.plan.spread {
+        if plan.sharding() != self.plan.sharding {
             refuse!(
                 "under MPI, --engine, --strategy, --shard and --seed decide each rank's rows: load the problem with them"
             );
         }
-        let ranks = plan.spread().map(|_| check_same_settings(config)).transpose()?;
+        let ranks = plan.sharding().map(|_| check_same_settings(config)).transpose()?;
         let runner = agree(ranks, Runner::new(self, plan))?;
         let Some(ranks) = ranks else { return runner.train(observer) };
         runner.among(ranks).train(&Uninterrupted(observer))

@@ -77,12 +77,14 @@ impl Dataset {
     }
 
     /// Turns sums over the rows here into sums over all of them. Every rank must call it.
-    pub fn total(&self, sums: &mut [f64]) {
-        self.rank_shard().iter().for_each(|rank_shard| rank_shard.ranks.0.total(sums));
+    pub fn sum_over_ranks(&self, sums: &mut [f64]) {
+        if let Some(rank_shard) = self.rank_shard() {
+            rank_shard.ranks.0.total(sums);
+        }
     }
 
     /// Every rank's value, or just this one. Every rank must call it.
-    pub fn gather<T: Serialize + DeserializeOwned>(&self, own: T) -> Vec<T> {
+    pub fn gather_from_ranks<T: Serialize + DeserializeOwned>(&self, own: T) -> Vec<T> {
         match self.rank_shard() {
             Some(rank_shard) => rank_shard.ranks.gather(&own),
             None => vec![own],

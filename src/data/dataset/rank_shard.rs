@@ -23,7 +23,7 @@ pub(crate) enum RowFilter {
     #[default]
     All,
     /// None, but it notes their labels.
-    Survey(Arc<Mutex<Vec<f32>>>),
+    LabelsOnly(Arc<Mutex<Vec<f32>>>),
     Only(Arc<[bool]>),
 }
 
@@ -42,7 +42,7 @@ impl RowFilter {
         match self {
             Self::All => true,
             Self::Only(kept) => kept.get(row) == Some(&true),
-            Self::Survey(labels) => {
+            Self::LabelsOnly(labels) => {
                 let mut labels = labels.lock();
                 let len = labels.len().max(row + 1);
                 labels.resize(len, 0.0);
@@ -53,7 +53,7 @@ impl RowFilter {
     }
 }
 
-/// Only a sieve that keeps everything equals another.
+/// Only a filter that keeps everything equals another.
 impl PartialEq for RowFilter {
     fn eq(&self, other: &Self) -> bool {
         self.keeps_all() && other.keeps_all()

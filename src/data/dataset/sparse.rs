@@ -35,8 +35,8 @@ impl SparsePiece {
         self.ends.push(self.words.len());
     }
 
-    /// The rows that `sieve` keeps. The first is row `first` of its source.
-    pub fn through(self, filter: &RowFilter, first: usize) -> Self {
+    /// The rows that `filter` keeps. The first is row `first` of its source.
+    pub fn filtered(self, filter: &RowFilter, first: usize) -> Self {
         if filter.keeps_all() {
             return self;
         }

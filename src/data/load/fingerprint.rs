@@ -51,5 +51,7 @@ fn sum(data: &Dataset, first: u64, hash: impl Fn(usize, u64) -> u64 + Sync) -> u
         |row: usize| data.rank_shard().map_or(row as u32, |rank_shard| rank_shard.places[row]);
     let rows = (0..data.rows()).into_par_iter().with_min_len(1024);
     let hashes = rows.map(|row| hash(row, first + u64::from(number(row))));
-    data.gather(hashes.reduce(|| 0, u64::wrapping_add)).into_iter().fold(0, u64::wrapping_add)
+    data.gather_from_ranks(hashes.reduce(|| 0, u64::wrapping_add))
+        .into_iter()
+        .fold(0, u64::wrapping_add)
 }

@@ -1,23 +1,23 @@
 //! From a source to training rows and test rows.
 
 pub(super) mod fingerprint;
-mod made;
+mod generated;
 pub(super) mod offset;
+mod ranks;
 pub(super) mod raw;
 pub(super) mod recode;
 pub(super) mod slabs;
 mod split;
-mod spread;
 mod unlabelled;
 
 use std::path::PathBuf;
 
+pub(crate) use self::ranks::Sharding;
 use self::raw::Raw;
 use self::split::Side;
-pub(crate) use self::spread::Spread;
 pub(crate) use self::unlabelled::Unlabelled;
 use super::read::input::{Input, STANDARD_INPUT};
-use super::read::table::Purpose;
+use super::read::table::ReadFor;
 use super::read::{file, memory};
 use super::{Column, Dataset, Missing, Residuals, Schema, Source, Storage, locate_year};
 use super::{RowFilter, Rows};
@@ -148,7 +148,7 @@ impl Loading {
             ),
             Source::Synthetic(generator) => {
                 self.refuse_table_flags(generator)?;
-                made::generate(generator, wanted, self.classes, &self.filter)
+                generated::generate(generator, wanted, self.classes, &self.filter)
             }
             Source::Memory(rows) => memory::read(rows, self, wanted, notes),
         }
@@ -169,7 +169,7 @@ impl Loading {
         if self.missing == Missing::Mean {
             raw.fit_means(&sides, None)?;
         }
-        Ok(self.tidy(self.deal(raw, &sides, test_input, notes)?))
+        Ok(self.finish(self.split(raw, &sides, test_input, notes)?))
     }
 
     fn sides(&self, rows: usize) -> Result<Vec<Side>> {
@@ -184,19 +184,19 @@ impl Loading {
         Ok(sides)
     }
 
-    fn deal(
+    fn split(
         &self,
         mut raw: Raw,
         sides: &[Side],
         test_input: Option<TestInput<'_>>,
         mut notes: Vec<String>,
     ) -> Result<Loaded> {
-        let (schema, mut residuals) = (raw.schema.clone(), raw.deal_residuals(sides));
+        let (schema, mut residuals) = (raw.schema.clone(), raw.split_residuals(sides));
         let [train, mut test] =
-            raw.deal(sides, if self.ratings { Storage::Sparse } else { self.storage })?;
+            raw.split(sides, if self.ratings { Storage::Sparse } else { self.storage })?;
         if let Some(input) = test_input {
             let storage = if train.is_sparse() { Storage::Sparse } else { Storage::Dense };
-            let purpose = Purpose { test: Some(self.missing), ratings: self.ratings };
+            let purpose = ReadFor { test: Some(self.missing), ratings: self.ratings };
             let mut raw = match input {
                 TestInput::File(input) => file::read_like(input, &schema, purpose, &mut notes)?,
                 TestInput::Memory(rows) => {
@@ -211,7 +211,7 @@ impl Loading {
     }
 
     /// Drops an empty test set, completes the residuals, and notes a limit that was not reached.
-    fn tidy(&self, mut loaded: Loaded) -> Loaded {
+    fn finish(&self, mut loaded: Loaded) -> Loaded {
         loaded.test.take_if(|test| test.all_rows() == 0);
         offset::fill_gaps(&mut loaded);
         let rows = loaded.train.all_rows();

@@ -77,7 +77,7 @@ pub(super) fn fill_gaps(loaded: &mut Loaded) {
         let Some(&rounded) = schema.means().get(residuals.offset.column) else { continue };
         let present = residuals.differences(train).filter(|it| !it.is_nan());
         let mut sums = present.fold([0.0; 2], |[sum, count], it| [sum + it, count + 1.0]);
-        train.total(&mut sums);
+        train.sum_over_ranks(&mut sums);
         for offset in schema.offsets.iter_mut().filter(|it| it.column == residuals.offset.column) {
             offset.mean_residual = offset.origin - f64::from(rounded) + sums[0] / sums[1];
         }
@@ -131,7 +131,7 @@ pub(in crate::data) fn rounding_note(residuals: &[Residuals], schema: &Schema) -
 pub(in crate::data) struct Tracker {
     columns: Vec<Tracked>,
     filter: RowFilter,
-    /// The rows so far, whether or not the sieve keeps them.
+    /// The rows so far, whether or not the filter keeps them.
     rows: usize,
 }
 

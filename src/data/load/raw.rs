@@ -1,4 +1,4 @@
-//! Rows as a reader leaves them, and dealing them into training and test sets of either storage.
+//! Rows as a reader leaves them, and splitting them into training and test sets of either storage.
 
 use rayon::prelude::*;
 
@@ -30,7 +30,7 @@ pub(in crate::data) struct Raw {
     pub schema: Schema,
     pub recode: Recode,
     /// What [`Storage::Auto`] means for these rows.
-    pub suits: Storage,
+    pub auto_storage: Storage,
     pub residuals: Vec<Residuals>,
 }
 
@@ -52,12 +52,12 @@ impl Part {
 impl Raw {
     pub fn dense(slabs: RowSlabs, schema: Schema, recode: Recode) -> Self {
         let parts = slabs.into_slabs().map(|(slab, rows)| Part::Dense(slab, rows)).collect();
-        Self { parts, schema, recode, suits: Storage::Dense, residuals: Vec::new() }
+        Self { parts, schema, recode, auto_storage: Storage::Dense, residuals: Vec::new() }
     }
 
     pub fn sparse(pieces: Vec<SparsePiece>, schema: Schema, recode: Recode) -> Self {
         let parts = pieces.into_iter().map(Part::Sparse).collect();
-        Self { parts, schema, recode, suits: Storage::Sparse, residuals: Vec::new() }
+        Self { parts, schema, recode, auto_storage: Storage::Sparse, residuals: Vec::new() }
     }
 
     pub fn rows(&self) -> usize {
@@ -88,27 +88,28 @@ impl Raw {
     }
 
     pub(super) fn is_stored_sparse(&self, storage: Storage) -> bool {
-        storage == Storage::Sparse || (storage, self.suits) == (Storage::Auto, Storage::Sparse)
+        storage == Storage::Sparse
+            || (storage, self.auto_storage) == (Storage::Auto, Storage::Sparse)
     }
 
     /// Takes the residuals of the training rows and of the test rows.
-    pub(super) fn deal_residuals(&mut self, sides: &[Side]) -> [Vec<Residuals>; 2] {
-        let deal = |all: Residuals| SIDES.map(|side| all.of_rows(rows_on(sides, side))).into();
-        let (train, test) = self.residuals.drain(..).map(deal).unzip();
+    pub(super) fn split_residuals(&mut self, sides: &[Side]) -> [Vec<Residuals>; 2] {
+        let split = |all: Residuals| SIDES.map(|side| all.of_rows(rows_on(sides, side))).into();
+        let (train, test) = self.residuals.drain(..).map(split).unzip();
         [train, test]
     }
 
     /// Every row, in one set.
     pub fn into_dataset(self, storage: Storage) -> Result<Dataset> {
         let sides = vec![Side::Train; self.rows()];
-        let [all, _] = self.deal(&sides, storage)?;
+        let [all, _] = self.split(&sides, storage)?;
         Ok(all)
     }
 
     /// The training rows and the test rows, each in their order here. `sides` has one entry a row.
-    pub(super) fn deal(self, mut sides: &[Side], storage: Storage) -> Result<[Dataset; 2]> {
+    pub(super) fn split(self, mut sides: &[Side], storage: Storage) -> Result<[Dataset; 2]> {
         let is_sparse = self.is_stored_sparse(storage);
-        let dealer = Dealer {
+        let splitter = Splitter {
             recode: &self.recode,
             expansion: self.recode.expansion(self.schema.means()),
             features: self.schema.features(),
@@ -121,13 +122,13 @@ impl Raw {
         };
         let parts = self.parts.into_iter().map(with_sides).collect();
         if is_sparse {
-            return dealer.deal_sparse(parts);
+            return splitter.split_sparse(parts);
         }
         if grows {
-            DenseRows::check_fits(counts[0] + counts[1], dealer.features)
+            DenseRows::check_fits(counts[0] + counts[1], splitter.features)
                 .map_err(|cause| Error::Data(format!("{cause}; give --storage sparse")))?;
         }
-        dealer.deal_dense(parts, counts)
+        splitter.split_dense(parts, counts)
     }
 }
 
@@ -141,13 +142,13 @@ fn rows_on(sides: &[Side], wanted: Side) -> impl Iterator<Item = usize> {
     (0..sides.len()).filter(move |&row| sides[row] == wanted)
 }
 
-struct Dealer<'a> {
+struct Splitter<'a> {
     recode: &'a Recode,
     expansion: Option<Expansion<'a>>,
     features: usize,
 }
 
-impl Dealer<'_> {
+impl Splitter<'_> {
     /// Calls `each` with rising features and their values, and returns the label.
     #[inline]
     fn entries(&self, part: &Part, row: usize, mut each: impl FnMut(usize, f32)) -> f32 {
@@ -168,7 +169,7 @@ impl Dealer<'_> {
         })
     }
 
-    fn deal_dense(
+    fn split_dense(
         &self,
         mut parts: Vec<(Part, &[Side])>,
         counts: [usize; 2],
@@ -223,7 +224,7 @@ impl Dealer<'_> {
         };
     }
 
-    fn deal_sparse(&self, parts: Vec<(Part, &[Side])>) -> Result<[Dataset; 2]> {
+    fn split_sparse(&self, parts: Vec<(Part, &[Side])>) -> Result<[Dataset; 2]> {
         // A stored value takes twice the room that it did, less the room that is freed.
         let growth = parts.par_iter().map(|(part, _)| match part {
             Part::Dense(slab, _) => {

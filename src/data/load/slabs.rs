@@ -37,7 +37,7 @@ impl RowSlabs {
         Self { per_slab: rows.filter(fits).unwrap_or(0).max(self.per_slab), ..self }
     }
 
-    pub fn through(self, filter: &RowFilter) -> Self {
+    pub fn filtered(self, filter: &RowFilter) -> Self {
         Self { filter: filter.clone(), ..self }
     }
 

@@ -214,7 +214,7 @@ fn a_file_that_cannot_be_read_is_named() {
 }
 
 #[test]
-fn a_split_deals_every_row_once_and_the_limit_follows_it() {
+fn a_split_uses_every_row_once_and_the_limit_follows_it() {
     const ROWS: usize = 50_000;
     let features = Array2::from_shape_fn((ROWS, 2), |(row, column)| (row + column) as f32);
     let labels = Array1::from_shape_fn(ROWS, |row| row as f32);

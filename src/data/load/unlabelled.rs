@@ -1,9 +1,9 @@
 //! Loading rows for a trained model to predict.
 
-use super::made;
+use super::generated;
 use super::recode::Relabel;
 use crate::data::read::input::Input;
-use crate::data::read::table::Purpose;
+use crate::data::read::table::ReadFor;
 use crate::data::read::{file, memory};
 use crate::data::{Dataset, Residuals, RowFilter, Rows, Schema, Source, Storage, locate_year};
 use crate::error::{Error, Result};
@@ -26,7 +26,7 @@ impl Unlabelled<'_> {
         notes: &mut Vec<String>,
     ) -> Result<(Dataset, Vec<Residuals>)> {
         schema.check()?;
-        let purpose = Purpose { test: None, ratings };
+        let purpose = ReadFor { test: None, ratings };
         let mut raw = match self {
             Self::Source(Source::File(path)) => {
                 file::read_like(Input::open(path)?, schema, purpose, notes)?
@@ -47,7 +47,7 @@ impl Unlabelled<'_> {
                     );
                     return Err(Error::data(generator, cause));
                 }
-                made::generate(generator, usize::MAX, false, &RowFilter::All)?
+                generated::generate(generator, usize::MAX, false, &RowFilter::All)?
             }
         };
         raw.recode.label = Relabel::Zero;

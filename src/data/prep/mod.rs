@@ -120,7 +120,9 @@ pub(crate) fn prepare(loaded: &mut Loaded, prep: &Prep, centre_label: bool) -> R
                 Transform::fit(train, &origins, &prep, centre_label, &mut loaded.notes)?;
             transform.apply_to_dense(train, &origins, "training")?;
             let [_, of_test] = std::mem::take(&mut loaded.residuals);
-            loaded.test.iter_mut().try_for_each(|test| transform.apply(test, &of_test, "test"))?;
+            if let Some(test) = &mut loaded.test {
+                transform.apply(test, &of_test, "test")?;
+            }
             return Ok(transform);
         }
         _ if prep == Prep::UnitRows => Transform::UNIT_ROWS,
@@ -141,7 +143,10 @@ pub(crate) fn prepare_as(loaded: &mut Loaded, transform: &Transform, rounded: bo
         residuals = Default::default();
     }
     transform.apply(&mut loaded.train, &residuals[0], "training")?;
-    loaded.test.iter_mut().try_for_each(|test| transform.apply(test, &residuals[1], "test"))
+    if let Some(test) = &mut loaded.test {
+        transform.apply(test, &residuals[1], "test")?;
+    }
+    Ok(())
 }
 
 #[cfg(test)]

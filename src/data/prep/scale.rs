@@ -8,7 +8,7 @@ pub(super) fn factors(train: &Dataset) -> Vec<f64> {
     for row in 0..train.rows() {
         train.entries(row, |column, x| squares[column] += f64::from(x).powi(2));
     }
-    train.total(&mut squares);
+    train.sum_over_ranks(&mut squares);
     let rows = train.all_rows() as f64;
     squares.into_iter().map(|sum| if sum > 0.0 { (rows / sum).sqrt() } else { 0.0 }).collect()
 }

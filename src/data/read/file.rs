@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::input::{Input, STANDARD_INPUT};
 use super::lines::Lines;
-use super::table::{Preamble, Purpose, Start};
+use super::table::{Preamble, ReadFor, Start};
 use super::{foreign, libsvm, table};
 use crate::data::Loading;
 use crate::data::Schema;
@@ -56,7 +56,7 @@ fn read_once(
 pub(in crate::data) fn read_like(
     input: Input,
     schema: &Schema,
-    purpose: Purpose,
+    purpose: ReadFor,
     notes: &mut Vec<String>,
 ) -> Result<Raw> {
     with_start(input, purpose.ratings, |lines, start| {

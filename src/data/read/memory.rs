@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::column::quoted;
 use super::libsvm::{check_width_fits, storage_for};
 use super::number::{CLASSES_HINT, complaint};
-use super::table::Purpose;
+use super::table::ReadFor;
 use super::vocabulary::{MOST_VALUES, Vocabulary, spelling_note};
 use crate::data::Loading;
 use crate::data::load::offset::Tracker;
@@ -74,7 +74,7 @@ pub(in crate::data) fn read_like(
     rows: &Rows<'_>,
     name: String,
     schema: &Schema,
-    purpose: Purpose,
+    purpose: ReadFor,
     notes: &mut Vec<String>,
 ) -> Result<Raw> {
     let reader = Reader::new(rows, name, purpose.ratings)?;
@@ -117,7 +117,7 @@ fn raw_pairs(slabs: RowSlabs, ids: Vec<Vec<String>>, places: Vec<Vec<u32>>) -> R
     let layout = Layout::Table { columns, means: Vec::new() };
     let recode = Recode { places: places.into_iter().map(Some).collect(), ..Recode::default() };
     let mut raw = Raw::dense(slabs, Schema { layout, ..Schema::unnamed(0) }, recode);
-    raw.suits = Storage::Sparse;
+    raw.auto_storage = Storage::Sparse;
     raw
 }
 
@@ -262,7 +262,7 @@ impl<'a> Reader<'a> {
         let pieces = pieces.into_iter().collect::<Result<Vec<_>>>()?;
         let non_zeros = pieces.iter().map(SparsePiece::non_zeros).sum();
         let mut raw = Raw::sparse(pieces, Schema::unnamed(self.width), Recode::default());
-        raw.suits = storage_for(non_zeros, self.rows, self.width);
+        raw.auto_storage = storage_for(non_zeros, self.rows, self.width);
         Ok(raw)
     }
 

@@ -47,14 +47,14 @@ const SKEW: Range = Range { holds: |x| (0.0..=2.0).contains(&x), wanted: "from 0
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Generator {
-    family: Family,
+    kind: GeneratorKind,
     rows: usize,
     features: usize,
     seed: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Family {
+enum GeneratorKind {
     Year,
     Gaussian { noise: f64 },
     Sparse(Text),
@@ -64,11 +64,14 @@ enum Family {
 impl Generator {
     pub(super) const PREFIX: &str = "synth:";
     pub(super) const YEAR: Self =
-        Self { family: Family::Year, rows: 463_715, features: 90, seed: 0 };
-    const GAUSSIAN: Self =
-        Self { family: Family::Gaussian { noise: DEFAULT_NOISE }, rows: 100_000, ..Self::YEAR };
+        Self { kind: GeneratorKind::Year, rows: 463_715, features: 90, seed: 0 };
+    const GAUSSIAN: Self = Self {
+        kind: GeneratorKind::Gaussian { noise: DEFAULT_NOISE },
+        rows: 100_000,
+        ..Self::YEAR
+    };
     const SPARSE: Self =
-        Self { family: Family::Sparse(TEXT), rows: 677_399, features: 47_236, seed: 0 };
+        Self { kind: GeneratorKind::Sparse(TEXT), rows: 677_399, features: 47_236, seed: 0 };
 
     /// As [`generate`](Self::generate), if the rows are sparse. The classes' labels are `labels`.
     pub(super) fn generate_sparse(
@@ -78,20 +81,22 @@ impl Generator {
         filter: &RowFilter,
     ) -> Option<Result<Vec<SparsePiece>>> {
         let rows = self.rows.min(wanted);
-        Some(match self.family {
-            Family::Year | Family::Gaussian { .. } => return None,
+        Some(match self.kind {
+            GeneratorKind::Year | GeneratorKind::Gaussian { .. } => return None,
             _ if rows.max(self.features) >= u32::MAX as usize => {
                 Err(Error::data(self, format!("rows and features must be below {}", u32::MAX)))
             }
-            Family::Sparse(text) => text.generate(rows, self.features, self.seed, labels, filter),
-            Family::Ratings => ratings::generate(rows, self.features, self.seed, filter),
+            GeneratorKind::Sparse(text) => {
+                text.generate(rows, self.features, self.seed, labels, filter)
+            }
+            GeneratorKind::Ratings => ratings::generate(rows, self.features, self.seed, filter),
         })
     }
 
     /// `synth:ratings`, with as many ids as suit its rows.
     fn ratings(rows: usize) -> Self {
         Self {
-            family: Family::Ratings,
+            kind: GeneratorKind::Ratings,
             rows,
             features: (rows / ratings::ROWS_PER_ID).max(2),
             seed: 0,
@@ -99,7 +104,7 @@ impl Generator {
     }
 
     pub(crate) fn makes_ratings(&self) -> bool {
-        self.family == Family::Ratings
+        self.kind == GeneratorKind::Ratings
     }
 
     pub(super) fn features(&self) -> usize {
@@ -110,15 +115,15 @@ impl Generator {
     pub(super) fn generate(&self, wanted: usize, filter: &RowFilter) -> Result<RowSlabs> {
         let rows = self.rows.min(wanted);
         DenseRows::check_fits(if filter.keeps_all() { rows } else { 1 }, self.features)?;
-        match self.family {
-            Family::Year => {
+        match self.kind {
+            GeneratorKind::Year => {
                 let year = Year::new(self.features);
                 self.fill(rows, filter, |streams, table| year.fill(streams, table))
             }
-            Family::Gaussian { noise } => {
+            GeneratorKind::Gaussian { noise } => {
                 self.fill(rows, filter, |streams, table| gaussian::fill(noise, streams, table))
             }
-            Family::Sparse(_) | Family::Ratings => refuse!("{self} has sparse rows"),
+            GeneratorKind::Sparse(_) | GeneratorKind::Ratings => refuse!("{self} has sparse rows"),
         }
     }
 
@@ -129,7 +134,7 @@ impl Generator {
         filter: &RowFilter,
         fill: impl Fn(Vec<Random>, ArrayViewMut2<f32>) + Sync,
     ) -> Result<RowSlabs> {
-        let mut slabs = RowSlabs::new(self.features).through(filter);
+        let mut slabs = RowSlabs::new(self.features).filtered(filter);
         let stride = slabs.stride();
         let task_rows = TASK_FLOATS.div_ceil(stride);
         slabs.append(rows, |run, floats| {
@@ -182,10 +187,10 @@ impl FromStr for Generator {
         }
         generator.features = choice.count("features", 1)?.map_or(generator.features, size);
         generator.seed = choice.count("seed", 0)?.unwrap_or(generator.seed);
-        if let Family::Gaussian { noise } = &mut generator.family {
+        if let GeneratorKind::Gaussian { noise } = &mut generator.kind {
             *noise = choice.number("noise", DEFAULT_NOISE, NOISE)?;
         }
-        if let Family::Sparse(text) = &mut generator.family {
+        if let GeneratorKind::Sparse(text) = &mut generator.kind {
             text.non_zeros = choice.number("non-zeros", TEXT.non_zeros, NON_ZEROS)?;
             text.skew = choice.number("skew", TEXT.skew, SKEW)?;
         }
@@ -195,11 +200,11 @@ impl FromStr for Generator {
 
 impl Display for Generator {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (name, default, noise, text) = match self.family {
-            Family::Year => ("synth:year", Self::YEAR, DEFAULT_NOISE, TEXT),
-            Family::Gaussian { noise } => ("synth:gaussian", Self::GAUSSIAN, noise, TEXT),
-            Family::Sparse(text) => ("synth:sparse", Self::SPARSE, DEFAULT_NOISE, text),
-            Family::Ratings => (
+        let (name, default, noise, text) = match self.kind {
+            GeneratorKind::Year => ("synth:year", Self::YEAR, DEFAULT_NOISE, TEXT),
+            GeneratorKind::Gaussian { noise } => ("synth:gaussian", Self::GAUSSIAN, noise, TEXT),
+            GeneratorKind::Sparse(text) => ("synth:sparse", Self::SPARSE, DEFAULT_NOISE, text),
+            GeneratorKind::Ratings => (
                 "synth:ratings",
                 Self { rows: RATINGS, ..Self::ratings(self.rows) },
                 DEFAULT_NOISE,

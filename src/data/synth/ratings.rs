@@ -43,7 +43,7 @@ pub(super) fn generate(
             let rating = MEAN + user[RANK] + item[RANK] + product + normal(random);
             out.push(rating, pair.into_iter().map(|id| (id as u32, 1.0)));
         }
-        out.through(filter, piece * PIECE_ROWS)
+        out.filtered(filter, piece * PIECE_ROWS)
     };
     Ok((0..rows.div_ceil(PIECE_ROWS)).into_par_iter().map(piece).collect())
 }

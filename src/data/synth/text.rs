@@ -54,7 +54,7 @@ impl Text {
                 let is_positive = self.row(&words, random, taken, entries);
                 out.push(label[usize::from(is_positive)], entries.iter().copied());
             }
-            out.through(filter, piece * piece_rows)
+            out.filtered(filter, piece * piece_rows)
         };
         let pieces = (0..rows.div_ceil(piece_rows)).into_par_iter();
         Ok(pieces.map_init(|| (vec![false; features], Vec::new()), piece).collect())

@@ -6,7 +6,7 @@ use std::ops::{ControlFlow, RangeInclusive};
 
 use rayon::prelude::*;
 
-use self::row::Labels;
+use self::row::LabelKind;
 use super::lines::{Block, Lines};
 use super::number;
 use super::vocabulary::{Sorted, Vocabulary};
@@ -66,12 +66,13 @@ pub(super) fn recognize(first: &Block) -> Option<bool> {
 pub(super) fn read(lines: Lines, first: Block, loading: &Loading, wanted: usize) -> Result<Raw> {
     let classes = loading.classes;
     let name = lines.name();
-    let labels = if classes { Labels::Classes(Vocabulary::growing()) } else { Labels::Quantities };
+    let labels =
+        if classes { LabelKind::Classes(Vocabulary::growing()) } else { LabelKind::Quantities };
     let reader = Reader { name: &name, labels, known: None };
     // A column that is absent from any row has zeros, and so no offset.
     let mut entries = Vec::new();
     let top = first.lines().find(|line| is_row(line));
-    if top.is_some_and(|line| row::parse(line, &Labels::Ignored, &mut entries).is_err()) {
+    if top.is_some_and(|line| row::parse(line, &LabelKind::Ignored, &mut entries).is_err()) {
         entries.clear();
     }
     let places =
@@ -85,7 +86,7 @@ pub(super) fn read(lines: Lines, first: Block, loading: &Loading, wanted: usize)
     }
     check_width_fits(&name, features)?;
     let classes = match reader.labels {
-        Labels::Classes(vocabulary) => vocabulary.sort().unwrap_or_default(),
+        LabelKind::Classes(vocabulary) => vocabulary.sort().unwrap_or_default(),
         _ => Sorted::default(),
     };
     let (offsets, residuals) = tracker
@@ -95,7 +96,7 @@ pub(super) fn read(lines: Lines, first: Block, loading: &Loading, wanted: usize)
     let recode = Recode { first_index, label: Relabel::by(classes.places), ..Recode::default() };
     let mut raw = Raw::sparse(found.pieces, schema, recode);
     raw.residuals = residuals;
-    raw.suits = storage_for(found.non_zeros, found.rows, features);
+    raw.auto_storage = storage_for(found.non_zeros, found.rows, features);
     Ok(raw)
 }
 
@@ -124,9 +125,9 @@ pub(super) fn read_like(
         return Err(Error::data(name, "this is LIBSVM, but the training data was a table"));
     };
     let labels = match &schema.classes[..] {
-        _ if !needs_label => Labels::Ignored,
-        [] => Labels::Quantities,
-        classes => Labels::Classes(Vocabulary::known(classes)),
+        _ if !needs_label => LabelKind::Ignored,
+        [] => LabelKind::Quantities,
+        classes => LabelKind::Classes(Vocabulary::known(classes)),
     };
     let last = (u64::from(first_index) + features as u64).saturating_sub(1);
     let reader = Reader { name: &name, labels, known: Some(first_index.into()..=last) };
@@ -153,7 +154,7 @@ fn is_row(line: &[u8]) -> bool {
 
 struct Reader<'a> {
     name: &'a str,
-    labels: Labels,
+    labels: LabelKind,
     /// The indices to keep, unless this is the training data.
     known: Option<RangeInclusive<u64>>,
 }
@@ -162,7 +163,7 @@ struct Reader<'a> {
 #[derive(Default)]
 struct Found {
     pieces: Vec<SparsePiece>,
-    /// Before any were sifted out.
+    /// Including any that the filter left out.
     rows: usize,
     non_zeros: usize,
     has_index_zero: bool,
@@ -243,7 +244,7 @@ impl Reader<'_> {
                     let first = found.rows;
                     (found.rows, found.non_zeros) =
                         (first + piece.rows(), found.non_zeros + piece.non_zeros());
-                    *piece = std::mem::take(piece).through(filter, first);
+                    *piece = std::mem::take(piece).filtered(filter, first);
                 }
                 unchecked += part.pieces.iter().map(|it| it.non_zeros() + it.rows()).sum::<usize>();
                 found.extend(part);

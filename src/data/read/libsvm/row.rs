@@ -4,7 +4,7 @@ use crate::data::read::number::{self, CLASSES_HINT, shown};
 use crate::data::read::vocabulary::Vocabulary;
 
 /// How to read the token that starts a line.
-pub(super) enum Labels {
+pub(super) enum LabelKind {
     Quantities,
     Classes(Vocabulary),
     /// It may be there or not.
@@ -19,13 +19,13 @@ pub(super) fn uncommented(line: &[u8]) -> &[u8] {
 /// Returns the label, and leaves the entries in rising order of their indices.
 pub(super) fn parse(
     line: &[u8],
-    labels: &Labels,
+    labels: &LabelKind,
     entries: &mut Vec<(u64, f64)>,
 ) -> Result<f64, String> {
     let line = uncommented(line);
     let first = token(line);
     let (label, mut rest) = match labels {
-        Labels::Ignored if first.contains(&b':') => (0.0, line),
+        LabelKind::Ignored if first.contains(&b':') => (0.0, line),
         _ => (label(first, labels)?, &line[first.len()..]),
     };
     entries.clear();
@@ -58,9 +58,9 @@ fn token(text: &[u8]) -> &[u8] {
     &text[..text.iter().position(u8::is_ascii_whitespace).unwrap_or(text.len())]
 }
 
-fn label(token: &[u8], labels: &Labels) -> Result<f64, String> {
+fn label(token: &[u8], labels: &LabelKind) -> Result<f64, String> {
     match labels {
-        Labels::Ignored => Ok(0.0),
+        LabelKind::Ignored => Ok(0.0),
         _ if token.contains(&b':') => Err(format!("the row has no label before {}", shown(token))),
         _ if token.contains(&b',') => {
             Err(format!("{} is a list of labels, but a row may have only one", shown(token)))
@@ -68,10 +68,10 @@ fn label(token: &[u8], labels: &Labels) -> Result<f64, String> {
         _ if number::is_missing(token) => {
             Err(format!("the label {} is a missing value", shown(token)))
         }
-        Labels::Classes(vocabulary) => {
+        LabelKind::Classes(vocabulary) => {
             vocabulary.class(&String::from_utf8_lossy(token)).map(f64::from)
         }
-        Labels::Quantities => number::whole(token).ok_or_else(|| {
+        LabelKind::Quantities => number::whole(token).ok_or_else(|| {
             let hint = if number::is_number(token) { "" } else { CLASSES_HINT };
             format!("the label {}; {hint}", number::complaint(token)).trim_end_matches("; ").into()
         }),

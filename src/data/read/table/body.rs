@@ -5,7 +5,7 @@ use std::ops::{ControlFlow, Range};
 use rayon::prelude::*;
 
 use super::header::Head;
-use super::row::{Fate, Fault, RowParser, Slot, Values};
+use super::row::{Fault, LineKind, RowParser, Slot, Values};
 use crate::data::load::offset::Tracker;
 use crate::data::load::recode::UNSEEN;
 use crate::data::load::slabs::RowSlabs;
@@ -124,29 +124,29 @@ impl<'a> Body<'a> {
         // Chunks cannot be empty.
         let width = places.len().max(1);
         let mut exact = vec![0.0; lines.len() * width];
-        let mut fates = vec![Fate::Blank; lines.len()];
+        let mut kinds = vec![LineKind::Blank; lines.len()];
         let rows = floats.par_chunks_exact_mut(stride).zip(exact.par_chunks_exact_mut(width));
-        let rows = rows.zip(&mut fates).zip(lines.clone());
+        let rows = rows.zip(&mut kinds).zip(lines.clone());
         let earliest = rows.with_min_len(CELLS_PER_TASK.div_ceil(stride)).find_map_first(
-            |(((rounded, exact), fate), line)| {
+            |(((rounded, exact), kind), line)| {
                 self.parser
                     .parse(block.line(line), Values { rounded, exact, indices: &indices })
-                    .map(|met| *fate = met)
+                    .map(|met| *kind = met)
                     .err()
                     .map(|it| (line, it))
             },
         );
         earliest.map_or(Ok(()), Err)?;
         let mut kept = 0;
-        for (at, (fate, line)) in fates.into_iter().zip(lines).enumerate() {
+        for (at, (kind, line)) in kinds.into_iter().zip(lines).enumerate() {
             let mut note = |noted: Noted| {
                 self.tally[noted as usize].get_or_insert((0, block.line_number(line))).0 += 1;
             };
-            match fate {
-                Fate::Dropped => note(Noted::Dropped),
-                Fate::Blank => note(Noted::Blank),
-                Fate::Comment => note(Noted::Comment),
-                Fate::Row { has_gap, has_unseen } => {
+            match kind {
+                LineKind::Dropped => note(Noted::Dropped),
+                LineKind::Blank => note(Noted::Blank),
+                LineKind::Comment => note(Noted::Comment),
+                LineKind::Row { has_gap, has_unseen } => {
                     if has_gap {
                         note(Noted::Gap);
                     }

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use super::Purpose;
+use super::ReadFor;
 use super::header::Head;
 use crate::data::read::column::quoted;
 use crate::data::schema::{Field, Role};
@@ -15,7 +15,7 @@ type Matches = Vec<Option<usize>>;
 pub(super) fn match_columns(
     head: &Head,
     training: &[Field],
-    purpose: Purpose,
+    purpose: ReadFor,
     notes: &mut Vec<String>,
 ) -> Result<Matches> {
     let (place, needs_label) = (&head.place, purpose.test.is_some());
@@ -64,7 +64,9 @@ fn by_name(head: &Head, training: &[Field]) -> Matches {
         for (column, matched) in matches.iter_mut().enumerate().skip(head.row_names.into()) {
             if matched.is_none() {
                 *matched = free.get_mut(&key(head.name(column))).and_then(VecDeque::pop_front);
-                matched.iter().for_each(|&at| taken[at] = true);
+                if let Some(at) = *matched {
+                    taken[at] = true;
+                }
             }
         }
     }
@@ -75,7 +77,7 @@ fn by_name(head: &Head, training: &[Field]) -> Matches {
 fn by_position(
     head: &Head,
     training: &[Field],
-    purpose: Purpose,
+    purpose: ReadFor,
     notes: &mut Vec<String>,
 ) -> Result<Matches> {
     use Role::{Dropped, Label, RowNames};

@@ -55,7 +55,7 @@ pub(super) struct Start {
 
 /// What a file other than the training data is read for.
 #[derive(Clone, Copy)]
-pub(in crate::data) struct Purpose {
+pub(in crate::data) struct ReadFor {
     /// Set for test rows, which need labels. It says how missing values are treated.
     pub test: Option<Missing>,
     /// Whether rows are a user, an item and a rating.
@@ -97,7 +97,7 @@ pub(super) fn read(
     let most_rows = lines.bytes.filter(|_| loading.trains_on_rows_as_read());
     let most_rows = most_rows.map(|bytes| wanted.min(bytes as usize / (2 * columns.len()) + 1));
     let slabs =
-        RowSlabs::new(parser.label_place()).through(&loading.filter).expecting_at_most(most_rows);
+        RowSlabs::new(parser.label_place()).filtered(&loading.filter).expecting_at_most(most_rows);
     let numbers = (0..=parser.label_place()).filter(|&place| parser.vocabularies[place].is_none());
     let mut tracker = Tracker::searching(numbers, &loading.filter);
     let body = Body::new(&head, &parser, &mut tracker, table.clone());
@@ -147,7 +147,7 @@ pub(super) fn read_like(
     mut lines: Lines,
     mut start: Start,
     schema: &Schema,
-    purpose: Purpose,
+    purpose: ReadFor,
     notes: &mut Vec<String>,
 ) -> Result<Raw> {
     let (table, test) = (lines.name(), purpose.test);

@@ -18,9 +18,9 @@ pub(super) enum Slot {
     Word(usize),
 }
 
-/// What became of a line.
+/// What a line turned out to be.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Fate {
+pub(super) enum LineKind {
     Row {
         /// Whether it has NaN where a value is missing.
         has_gap: bool,
@@ -76,20 +76,20 @@ impl RowParser {
         self.vocabularies.len() - 1
     }
 
-    pub fn parse(&self, line: &[u8], row: Values) -> Result<Fate, Fault> {
+    pub fn parse(&self, line: &[u8], row: Values) -> Result<LineKind, Fault> {
         let separator = self.dialect.separator;
         if line.iter().all(|&byte| byte == separator || matches!(byte, b' ' | b'\t' | b'"')) {
-            return Ok(Fate::Blank);
+            return Ok(LineKind::Blank);
         }
         if self.dialect.is_comment(line, self.slots.len()) {
-            return Ok(Fate::Comment);
+            return Ok(LineKind::Comment);
         }
         // A row of the wrong width explains any other fault in it.
         self.fill(line, row).map_err(|fault| self.check_width(line).err().unwrap_or(fault))
     }
 
     #[inline]
-    fn fill(&self, line: &[u8], mut row: Values) -> Result<Fate, Fault> {
+    fn fill(&self, line: &[u8], mut row: Values) -> Result<LineKind, Fault> {
         let mut cells = Cells::new(line, self.dialect.separator);
         let (mut has_gap, mut is_dropped, mut words) = (false, false, Vec::new());
         let reads_points = self.dialect.mark != Mark::Comma;
@@ -124,7 +124,7 @@ impl RowParser {
             self.check_width(line)?;
         }
         if is_dropped {
-            return Ok(Fate::Dropped);
+            return Ok(LineKind::Dropped);
         }
         // Only now, so that a row that is left out adds no category.
         let mut has_unseen = false;
@@ -132,7 +132,7 @@ impl RowParser {
             row.rounded[place] = self.code(cell, place).map_err(|cause| Fault { column, cause })?;
             has_unseen |= row.rounded[place] == UNSEEN;
         }
-        Ok(Fate::Row { has_gap, has_unseen })
+        Ok(LineKind::Row { has_gap, has_unseen })
     }
 
     fn code(&self, cell: &[u8], place: usize) -> Result<f32, String> {

@@ -14,7 +14,7 @@ use crate::peers::Ranks;
 
 /// Who keeps which rows.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) struct Spread {
+pub(crate) struct Sharding {
     pub shard: Shard,
     pub workers: usize,
     pub seed: u64,
@@ -23,24 +23,29 @@ pub(crate) struct Spread {
 impl Loading {
     /// Every rank must call it. The last `workers` ranks are the workers. `centres` says whether
     /// dense rows will be centred.
-    pub fn load_spread(&self, ranks: Ranks, spread: Spread, centres: bool) -> Result<Loaded> {
+    pub fn load_rank_shard(
+        &self,
+        ranks: Ranks,
+        sharding: Sharding,
+        centres: bool,
+    ) -> Result<Loaded> {
         ranks.check_same("the data's content", &ranks.agree(self.digest())?)?;
-        if spread.shard == Shard::Shared {
+        if sharding.shard == Shard::Shared {
             return ranks.agree(self.load());
         }
         let mut notes = Vec::new();
-        let (sides, labels) = ranks.agree(self.survey(centres))?;
+        let (sides, labels) = ranks.agree(self.sides_and_labels(centres))?;
         let (rank, size) = (ranks.0.rank(), ranks.0.size());
         let on_side =
             |side| -> Vec<usize> { (0..sides.len()).filter(|row| sides[*row] == side).collect() };
         let (training, testing) = (on_side(Side::Train), on_side(Side::Test));
-        let mut shards = spread.shard.split_by(
+        let mut shards = sharding.shard.split_by(
             training.len(),
             |row| labels[training[row]],
-            spread.workers,
-            spread.seed,
+            sharding.workers,
+            sharding.seed,
         );
-        let shard = (rank + spread.workers)
+        let shard = (rank + sharding.workers)
             .checked_sub(size)
             .map_or(Vec::new(), |worker| shards.swap_remove(worker));
         let mut places = shard.clone();
@@ -63,7 +68,7 @@ impl Loading {
             ranks.agree(raw.fit_means(&own_sides, Some(ranks)))?;
         }
         let mut loaded = ranks
-            .agree(self.open_test().and_then(|input| self.deal(raw, &own_sides, input, notes)))?;
+            .agree(self.open_test().and_then(|input| self.split(raw, &own_sides, input, notes)))?;
 
         let shard = shard
             .iter()
@@ -77,13 +82,13 @@ impl Loading {
         if let Some(test) = loaded.test.as_mut().filter(|_| !testing.is_empty()) {
             describe(test, testing.len(), test_places, Vec::new());
         }
-        Ok(self.tidy(loaded))
+        Ok(self.finish(loaded))
     }
 
     /// Each row's side, and a label that sorts as the prepared one will.
-    fn survey(&self, centres: bool) -> Result<(Vec<Side>, Vec<f32>)> {
+    fn sides_and_labels(&self, centres: bool) -> Result<(Vec<Side>, Vec<f32>)> {
         let labels = Arc::new(Mutex::new(Vec::new()));
-        let raw = Self { filter: RowFilter::Survey(labels.clone()), ..self.clone() }
+        let raw = Self { filter: RowFilter::LabelsOnly(labels.clone()), ..self.clone() }
             .read_source(self.most_rows(), &mut Vec::new())?;
         let mut labels: Vec<f32> =
             labels.lock().iter().map(|label| raw.recode.label.apply(*label)).collect();
