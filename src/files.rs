@@ -11,7 +11,7 @@ use encoding_rs_io::DecodeReaderBytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-pub use self::overlap::Files;
+pub(crate) use self::overlap::Files;
 pub(crate) use self::target::is_same_file;
 use self::target::{Target, append_to};
 use crate::error::{Error, Result};

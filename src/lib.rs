@@ -19,6 +19,8 @@
 //! [`Model`] and [`Method`] add an update rule, a model or a distributed method of your own.
 
 mod choice;
+#[cfg(feature = "cli")]
+pub mod cli;
 mod cluster;
 mod data;
 mod engine;
@@ -50,7 +52,7 @@ pub use cluster::{Bandwidth, Compute, Latency, Slow, Topology};
 pub use data::{Column, Generator, Missing, Order, Prep, Rows, Shard, Source, Storage};
 pub use data::{Conditioning, Labels, Profile, Scales, Sparsity, fetch_year, verify_year};
 pub use error::{Error, Result};
-pub use files::{Files, check_writable};
+pub use files::check_writable;
 pub use kernel::VectorLevel;
 pub use machine::{Machine, Pin};
 pub use method::{AnyMethod, Compensation, Method, Needs, Plain};

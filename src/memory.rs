@@ -1,10 +1,9 @@
 //! Refusing work that cannot fit, before anything is allocated for it.
 
-use indicatif::DecimalBytes;
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 use crate::error::{Error, Result};
-use crate::ulimit;
+use crate::{text, ulimit};
 
 /// Requests below this are not worth asking how much of the machine's memory is free.
 const SURELY_FITS: f64 = 32e6;
@@ -33,7 +32,7 @@ pub(crate) fn check_with_threads(
     let Some((needed, left, limit)) = exceeded.min_by_key(|(_, left, _)| *left) else {
         return Ok(());
     };
-    let (needed, left) = (DecimalBytes(needed as u64), DecimalBytes(left));
+    let (needed, left) = (text::bytes(needed as u64), text::bytes(left));
     let under = limit.map_or(String::new(), |limit| format!(" under {limit}"));
     Err(Error::Data(format!("{} needs {needed} of memory; {left} is available{under}", what())))
 }

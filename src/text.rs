@@ -1,6 +1,6 @@
-//! Numbers and names for people to read. The binary compiles this file too, so it need not be public.
+//! Numbers and names for people to read.
 
-use indicatif::HumanCount;
+use unit_prefix::NumberPrefix;
 
 /// `value` to so many significant digits, without trailing zeros.
 pub fn significant(value: f64, digits: usize) -> String {
@@ -34,7 +34,19 @@ pub fn duration(seconds: f64) -> String {
 /// `1 row`, `11,536 rows`.
 pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     let count = count.try_into().unwrap_or(u64::MAX);
-    format!("{} {noun}{}", HumanCount(count), if count == 1 { "" } else { "s" })
+    let mut digits = count.to_string();
+    for at in (1..digits.len()).rev().skip(2).step_by(3) {
+        digits.insert(at, ',');
+    }
+    format!("{digits} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// `12 B`, `1.50 MB`.
+pub fn bytes(count: u64) -> String {
+    match NumberPrefix::decimal(count as f64) {
+        NumberPrefix::Standalone(count) => format!("{count} B"),
+        NumberPrefix::Prefixed(prefix, count) => format!("{count:.2} {prefix}B"),
+    }
 }
 
 /// `text` without the control characters that could command a terminal, or break XML.
@@ -54,5 +66,8 @@ mod tests {
         let figures = [87.0118, 0.005812, 5e-5, 1.234e9, 0.0, f64::NAN].map(figure);
         assert_eq!(figures, ["87", "0.00581", "5e-5", "1.23e9", "0", "NaN"]);
         assert_eq!([0.00004, 0.0123, 75.0].map(duration), ["40 us", "12.3 ms", "75 s"]);
+        let counts = [1, 999, 1000, 1_234_567].map(|count| counted(count, "row"));
+        assert_eq!(counts, ["1 row", "999 rows", "1,000 rows", "1,234,567 rows"]);
+        assert_eq!([12, 1_500_000].map(bytes), ["12 B", "1.50 MB"]);
     }
 }

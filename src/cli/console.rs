@@ -5,10 +5,10 @@ use std::io::Write;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use sgdlab::{Event, Observer};
 
 use super::interrupt;
 use crate::text::figure;
+use crate::{Event, Observer};
 
 const BAR_STEPS: u64 = 1000;
 
@@ -73,7 +73,6 @@ impl Observer for Console {
                 };
                 self.show(done, format!("epoch {:.1}, {level}", point.epoch));
             }
-            _ => {}
         }
     }
 

@@ -1,15 +1,16 @@
 //! `sgdlab run`: a command's flags, from a TOML file.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::read_to_string;
 use std::path::{Path, PathBuf};
 
 use clap::{Arg, ArgMatches, Command, value_parser};
 use encoding_rs_io::DecodeReaderBytes;
-use sgdlab::{Config, Error, Source, Study};
 use toml::{Table, Value};
 
 use super::{Exit, Result, flags, study, train};
+use crate::{Config, Error, Init, Source, Study};
 
 const FORMAT: i64 = 1;
 const OWN_KEYS: [&str; 4] = ["format", "command", "question", "run"];
@@ -31,7 +32,7 @@ struct Experiment<'a> {
     table: Table,
 }
 
-pub fn run(matches: &ArgMatches) -> Result<Exit> {
+pub fn run(matches: &ArgMatches, args: &[OsString]) -> Result<Exit> {
     let path = matches.get_one::<PathBuf>("file").expect("clap requires it");
     let text = File::open(path)
         .and_then(|file| read_to_string(DecodeReaderBytes::new(file)))
@@ -46,7 +47,7 @@ pub fn run(matches: &ArgMatches) -> Result<Exit> {
             cause.message().replace('\n', "; ")
         ))
     })?;
-    Experiment { path, table }.run(matches)
+    Experiment { path, table }.run(matches, args)
 }
 
 /// Whether a typed flag takes the place of a file's key.
@@ -55,7 +56,7 @@ fn replaces(flag: &str, key: &str) -> bool {
 }
 
 impl Experiment<'_> {
-    fn run(&self, typed: &ArgMatches) -> Result<Exit> {
+    fn run(&self, typed: &ArgMatches, args: &[OsString]) -> Result<Exit> {
         if self.table.get("format").is_some_and(|format| {
             !format.as_integer().is_some_and(|format| (1..=FORMAT).contains(&format))
         }) {
@@ -71,12 +72,12 @@ impl Experiment<'_> {
             if self.table.contains_key("run") {
                 return Err(self.refuse("[[run]] entries need a study, not train").into());
             }
-            return train::run(&self.merged(train::command(), typed)?, Some(self.path));
+            return train::run(&self.merged(train::command(), typed)?, Some(self.path), args);
         }
         let kind =
             name.parse().map_err(|cause| self.refuse(format!("command: {cause}, and train")))?;
         let matches = self.merged(study::command(kind), typed)?;
-        let mut study = Study::new(kind).experiment_file(self.path);
+        let mut study = Study::built_in_only(kind).experiment_file(self.path);
         if let Some(question) = self.table.get("question") {
             study = study.question(self.text("question", question)?);
         }
@@ -106,17 +107,18 @@ impl Experiment<'_> {
             let texts: Vec<String> = entry
                 .iter()
                 .map(|(key, value)| self.text(key, value))
-                .collect::<sgdlab::Result<_>>()?;
+                .collect::<crate::Result<_>>()?;
             let settings = entry.keys().map(String::as_str).zip(texts.iter().map(String::as_str));
             study = study
                 .add_run(&title, settings)
                 .map_err(|cause| self.refuse(format!("{place}: {cause}")))?;
         }
-        study::run(study, &self.path.file_stem().unwrap_or_default().to_string_lossy(), &matches)
+        let name = self.path.file_stem().unwrap_or_default().to_string_lossy();
+        study::run(study, &name, &matches, args)
     }
 
     /// Parses the file's keys as `command`'s flags, with those that were `typed` in their place.
-    fn merged(&self, command: Command, typed: &ArgMatches) -> sgdlab::Result<ArgMatches> {
+    fn merged(&self, command: Command, typed: &ArgMatches) -> crate::Result<ArgMatches> {
         let is_switch = |key: &str| {
             command
                 .get_arguments()
@@ -145,7 +147,7 @@ impl Experiment<'_> {
                     "{key} is true or false; [[run]] entries can compare the two"
                 )));
             } else if Config::SETTINGS.iter().any(|setting| setting.name == key) {
-                Study::new(Default::default())
+                Study::built_in_only(Default::default())
                     .set(key, &text)
                     .map_err(|cause| self.refuse(cause))?;
             }
@@ -183,14 +185,18 @@ impl Experiment<'_> {
     }
 
     /// A value as it would be typed.
-    fn text(&self, key: &str, value: &Value) -> sgdlab::Result<String> {
+    fn text(&self, key: &str, value: &Value) -> crate::Result<String> {
         let text = match value {
+            Value::String(list) if key == "init" && !self.folder().join(list).is_file() => {
+                list.split(',').map(|one| self.start(one.trim())).collect::<Vec<_>>().join(",")
+            }
+            Value::String(text) if key == "init" => self.start(text),
             Value::String(text) => text.clone(),
             Value::Integer(_) | Value::Float(_) | Value::Boolean(_) => value.to_string(),
             Value::Array(items) if !PATHS.contains(&key) => items
                 .iter()
                 .map(|item| self.text(key, item))
-                .collect::<sgdlab::Result<Vec<_>>>()?
+                .collect::<crate::Result<Vec<_>>>()?
                 .join(","),
             other => {
                 return Err(self.refuse(format!("{key} cannot be a TOML {}", other.type_str())));
@@ -199,10 +205,20 @@ impl Experiment<'_> {
         let is_path = PATHS.contains(&key)
             && text != "-"
             && (key != "data" || matches!(text.parse(), Ok(Source::File(_))));
-        Ok(match self.path.parent().filter(|_| is_path) {
-            Some(folder) => folder.join(text).to_string_lossy().into_owned(),
-            None => text,
-        })
+        Ok(if is_path { self.located(&text) } else { text })
+    }
+
+    /// One value of `init`, which may be a path.
+    fn start(&self, text: &str) -> String {
+        if Init::names_a_file(text) { self.located(text) } else { text.to_owned() }
+    }
+
+    fn located(&self, path: &str) -> String {
+        self.folder().join(path).to_string_lossy().into_owned()
+    }
+
+    fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new(""))
     }
 
     fn refuse(&self, cause: impl std::fmt::Display) -> Error {

@@ -1,7 +1,8 @@
 //! The library's settings, as flags.
 
 use clap::{Arg, ArgAction, ArgMatches};
-use sgdlab::{Config, Setting};
+
+use crate::{Config, Setting};
 
 pub fn for_settings() -> impl Iterator<Item = Arg> {
     Config::SETTINGS.iter().map(|setting| {
@@ -28,7 +29,7 @@ pub fn given(matches: &ArgMatches) -> impl Iterator<Item = (&'static str, &str)>
     })
 }
 
-pub fn config(matches: &ArgMatches) -> sgdlab::Result<Config> {
+pub fn config(matches: &ArgMatches) -> crate::Result<Config> {
     given(matches).try_fold(Config::new(), |config, (name, text)| config.set(name, text))
 }
 

@@ -1,8 +1,10 @@
-//! Ctrl-C.
+//! Ctrl-C. The signal belongs to the process, whose handler passes it on.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 
 use super::Exit;
 
@@ -11,17 +13,23 @@ const ECHO: Duration = Duration::from_millis(500);
 
 static IS_DEFERRED: AtomicBool = AtomicBool::new(false);
 static IS_REQUESTED: AtomicBool = AtomicBool::new(false);
+static FIRST_REQUEST: Mutex<Option<Instant>> = Mutex::new(None);
 
-/// From now on Ctrl-C ends the process at once, until [`defer`] is called.
-pub fn watch() {
-    // If no handler can be set, Ctrl-C still ends the process.
-    let mut first: Option<Instant> = None;
-    let _ = ctrlc::set_handler(move || {
-        IS_REQUESTED.store(true, Relaxed);
-        if first.get_or_insert_with(Instant::now).elapsed() > ECHO || !IS_DEFERRED.load(Relaxed) {
-            std::process::exit(Exit::Interrupted as i32);
-        }
-    });
+/// Asks the command in [`run`](super::run) to stop. Call it from the thread that handles Ctrl-C.
+///
+/// It returns None if the command will soon stop by itself, and keep its results. Otherwise there is
+/// nothing to keep, or the user has asked twice, and the caller should end the process with this code.
+pub fn interrupt() -> Option<u8> {
+    IS_REQUESTED.store(true, Relaxed);
+    let is_second = FIRST_REQUEST.lock().get_or_insert_with(Instant::now).elapsed() > ECHO;
+    (is_second || !IS_DEFERRED.load(Relaxed)).then_some(Exit::Interrupted as u8)
+}
+
+/// Forgets an earlier command of this process.
+pub fn reset() {
+    IS_DEFERRED.store(false, Relaxed);
+    IS_REQUESTED.store(false, Relaxed);
+    *FIRST_REQUEST.lock() = None;
 }
 
 /// There is now a result to lose: the first Ctrl-C only asks the work to stop.

@@ -1,4 +1,4 @@
-//! Flags in, text out.
+//! The command line, for a program that offers the `sgdlab` command itself. It needs the `cli` feature.
 
 mod completions;
 mod console;
@@ -16,13 +16,15 @@ mod study;
 mod summary;
 mod train;
 
+use std::ffi::OsString;
 use std::io::{self, Write};
-use std::process::ExitCode;
 
-use clap::Command;
-use sgdlab::{Study, StudyKind};
+use clap::{ArgMatches, Command};
 
-/// How the process ends.
+pub use self::interrupt::interrupt;
+use crate::{Study, StudyKind};
+
+/// How a command ends.
 #[derive(Clone, Copy)]
 enum Exit {
     Done = 0,
@@ -36,7 +38,7 @@ enum Exit {
 #[derive(Debug, thiserror::Error)]
 enum Failure {
     #[error(transparent)]
-    Library(#[from] sgdlab::Error),
+    Library(#[from] crate::Error),
     #[error("standard output: {0}")]
     Output(#[from] io::Error),
 }
@@ -61,33 +63,61 @@ fn command() -> Command {
         .subcommand(completions::command())
 }
 
-pub fn main() -> ExitCode {
-    let result = std::panic::catch_unwind(run).unwrap_or_else(|panic| {
-        ranks::abort(Exit::Panicked);
-        std::panic::resume_unwind(panic)
-    });
-    let has_failed = result.is_err();
-    let exit = result.unwrap_or_else(explain);
-    ranks::leave(has_failed.then_some(exit));
-    // A launcher kills the job when any rank fails, so only the rank that explains it does.
-    ExitCode::from(if ranks::owns_the_error() || !has_failed { exit } else { Exit::Done } as u8)
+/// Runs the `sgdlab` command in this process, and returns its exit code. `args` follow the program's name.
+///
+/// It prints to the process's standard output and error. It sets no signal handler: pass Ctrl-C on
+/// to [`interrupt()`]. Nor does it end the process, unless a rank fails alone and must abort its MPI job.
+///
+/// ```
+/// assert_eq!(sgdlab::cli::run(["compare", "--rule", "sgd,adam", "--dry-run"]), 0);
+/// assert_eq!(sgdlab::cli::run(["train", "--rule", "unheard-of"]), 2);
+/// ```
+pub fn run(args: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
+    run_with(&args.into_iter().map(Into::into).collect::<Vec<_>>()) as u8
 }
 
-fn run() -> Result<Exit> {
-    let matches = command().get_matches();
+fn run_with(args: &[OsString]) -> Exit {
+    interrupt::reset();
+    let Ok(result) = std::panic::catch_unwind(|| dispatch(args)) else {
+        ranks::abort(Exit::Panicked);
+        return Exit::Panicked;
+    };
+    let has_failed = result.is_err();
+    let exit = result.unwrap_or_else(explain);
+    // A launcher kills the job when any rank fails, so only the rank that explains it does.
+    let is_silent = has_failed && !ranks::owns_the_error();
+    ranks::leave(has_failed.then_some(exit));
+    if is_silent { Exit::Done } else { exit }
+}
+
+fn parse(command: Command, args: &[OsString]) -> std::result::Result<ArgMatches, clap::Error> {
+    let program = OsString::from(command.get_name());
+    command.try_get_matches_from([&program].into_iter().chain(args))
+}
+
+fn dispatch(args: &[OsString]) -> Result<Exit> {
+    let matches = match parse(command(), args) {
+        Ok(matches) => matches,
+        // This is also how clap returns the help and the version.
+        Err(message) => {
+            let _ = message.print();
+            return Ok(if message.use_stderr() { Exit::BadUsage } else { Exit::Done });
+        }
+    };
     limits::prepare()?;
     match matches.subcommand() {
-        Some(("train", matches)) => train::run(matches, None),
+        Some(("train", matches)) => train::run(matches, None, args),
         Some(("completions", matches)) => completions::run(matches),
         Some(("data", matches)) => {
-            repeated::warn();
+            repeated::warn(args);
             data::run(matches)
         }
         Some(("predict", matches)) => predict::run(matches),
-        Some(("run", matches)) => experiment::run(matches),
+        Some(("run", matches)) => experiment::run(matches, args),
         Some(("report", matches)) => report::run(matches),
         Some((name, matches)) => {
-            study::run(Study::new(name.parse().expect("the rest are studies")), name, matches)
+            let study = Study::built_in_only(name.parse().expect("the rest are studies"));
+            study::run(study, name, matches, args)
         }
         None => unreachable!("clap requires a subcommand"),
     }
@@ -102,7 +132,7 @@ fn explain(failure: Failure) -> Exit {
         console::say(format_args!("error: {failure}"));
     }
     match failure {
-        Failure::Library(sgdlab::Error::Usage(_)) => Exit::BadUsage,
+        Failure::Library(crate::Error::Usage(_)) => Exit::BadUsage,
         _ => Exit::BadData,
     }
 }

@@ -2,8 +2,7 @@
 
 use std::io::{self, Write};
 
-use sgdlab::Point;
-
+use crate::Point;
 use crate::text::{figure, significant};
 
 const COLUMNS: usize = 60;

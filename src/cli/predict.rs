@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use clap::{Arg, ArgMatches, Command, value_parser};
-use sgdlab::Fitted;
 
 use super::{Exit, Result, console, data, print};
+use crate::Fitted;
 
 pub fn command() -> Command {
     let model = Arg::new("model").value_name("MODEL").value_parser(value_parser!(PathBuf));

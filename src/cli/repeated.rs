@@ -1,13 +1,15 @@
 //! Flags that are given more than once. The last value counts, so that a script can override its own.
 
+use std::ffi::OsString;
+
 use clap::{ArgAction, Command};
 
 use super::{console, ranks};
 use crate::text::printable;
 
 /// Names each value on the command line that a later one replaces.
-pub fn warn() {
-    let Ok(matches) = keeping_all(super::command()).try_get_matches() else { return };
+pub fn warn(args: &[OsString]) {
+    let Ok(matches) = super::parse(keeping_all(super::command()), args) else { return };
     let (mut command, mut matches) = (&super::command(), &matches);
     while let Some((name, inner)) = matches.subcommand() {
         (command, matches) = (command.find_subcommand(name).expect("clap matched it"), inner);

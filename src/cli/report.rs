@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
-use sgdlab::{Files, Report, View};
 
 use super::{Exit, Result, console, flags, print, print_json};
+use crate::files::Files;
+use crate::{Report, View};
 
 pub fn command() -> Command {
     let folder = Arg::new("folder").value_name("DIR").value_parser(value_parser!(PathBuf));
@@ -36,16 +37,23 @@ fn size(text: &str) -> std::result::Result<(u32, u32), &'static str> {
     pixels.ok_or("it needs the form WxH, as in 800x500")
 }
 
-fn view(matches: &ArgMatches) -> sgdlab::Result<View> {
-    let texts = |name| matches.get_many::<String>(name).into_iter().flatten();
-    let view = texts("series").fold(View::default(), |view, text| view.series(text));
-    let view = texts("x-scale").fold(view, |view, scale| view.log_x(scale == "log"));
-    let view = texts("x").try_fold(view, |view, name| view.x(name))?;
-    let view = texts("y").try_fold(view, |view, name| view.y(name))?;
-    matches
-        .get_one("size")
-        .into_iter()
-        .try_fold(view, |view, &(width, height)| view.size(width, height))
+fn view(matches: &ArgMatches) -> crate::Result<View> {
+    let text = |name| matches.get_one::<String>(name);
+    let series = matches.get_many::<String>("series").into_iter().flatten();
+    let mut view = series.fold(View::default(), |view, text| view.series(text));
+    if let Some(scale) = text("x-scale") {
+        view = view.log_x(scale == "log");
+    }
+    if let Some(name) = text("x") {
+        view = view.x(name)?;
+    }
+    if let Some(name) = text("y") {
+        view = view.y(name)?;
+    }
+    if let Some(&(width, height)) = matches.get_one("size") {
+        view = view.size(width, height)?;
+    }
+    Ok(view)
 }
 
 pub fn run(matches: &ArgMatches) -> Result<Exit> {
@@ -53,9 +61,10 @@ pub fn run(matches: &ArgMatches) -> Result<Exit> {
     let report =
         if matches.get_flag("all") { Report::load_all(folder) } else { Report::load(folder) }?;
     Files::of_report(folder).check()?;
-    report.write_with(&view(matches)?)?;
+    let view = view(matches)?;
+    report.write_with(&view)?;
     show(&report, folder, matches)?;
-    if ["x", "y", "series"].iter().any(|name| matches.contains_id(name)) {
+    if view.asks_for_a_figure() {
         let figure = folder.join("figures").join("custom.svg");
         console::say(format_args!("Your figure is {}", figure.display()));
     }

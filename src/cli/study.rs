@@ -1,13 +1,14 @@
 //! `sgdlab compare`, `scale` and `staleness`
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
-use sgdlab::{Report, Study, StudyKind};
 
 use super::console::{self, Console};
 use super::{Exit, Result, data, flags, interrupt, print, repeated, report};
 use crate::text::{counted, printable};
+use crate::{Report, Study, StudyKind};
 
 pub fn command(kind: StudyKind) -> Command {
     let (about, more) = match kind {
@@ -66,8 +67,7 @@ fn part(text: &str) -> std::result::Result<(usize, usize), &'static str> {
 }
 
 /// Runs `study` with the flags in `matches` on top. `name` is its folder's, unless `--out` is given.
-pub fn run(study: Study, name: &str, matches: &ArgMatches) -> Result<Exit> {
-    interrupt::watch();
+pub fn run(study: Study, name: &str, matches: &ArgMatches, args: &[OsString]) -> Result<Exit> {
     let mut study =
         flags::given(matches).try_fold(study, |study, (name, values)| study.set(name, values))?;
     if let Some(&repeats) = matches.get_one("repeats") {
@@ -77,7 +77,7 @@ pub fn run(study: Study, name: &str, matches: &ArgMatches) -> Result<Exit> {
         study = study.part(number, parts)?;
     }
     let preview = study.preview()?;
-    repeated::warn();
+    repeated::warn(args);
     if matches.get_flag("dry-run") || preview.cells.is_empty() {
         preview.notes.iter().for_each(|note| console::say(format_args!("note: {note}")));
         print(|out| {
@@ -97,7 +97,7 @@ pub fn run(study: Study, name: &str, matches: &ArgMatches) -> Result<Exit> {
         .unwrap_or_else(|| ["results", name].iter().collect());
     data::fetch_if_named(matches)?;
     let console = Console::loading();
-    let made = study.command(typed_command()).run(&folder, &console)?;
+    let made = study.command(typed_command(args)).run(&folder, &console)?;
     drop(console);
     if interrupt::is_requested() {
         console::say(format_args!(
@@ -119,9 +119,8 @@ pub fn run(study: Study, name: &str, matches: &ArgMatches) -> Result<Exit> {
 }
 
 /// The command line without `--part`, so that every part's folder describes the whole study.
-fn typed_command() -> String {
-    let typed: Vec<String> =
-        std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+fn typed_command(args: &[OsString]) -> String {
+    let typed: Vec<String> = args.iter().map(|word| word.to_string_lossy().into_owned()).collect();
     let is_part =
         |at: usize| typed[at].starts_with("--part") || (at > 0 && typed[at - 1] == "--part");
     let is_plain = |word: &str| {

@@ -3,10 +3,10 @@
 use std::io::{self, Write};
 
 use serde_json::Value;
-use sgdlab::{Config, Network, Outcome, Staleness, Stop, TestScore, WarningKind};
 
 use super::plot;
 use crate::text::{counted, duration, figure, percent, significant};
+use crate::{Config, Network, Outcome, Staleness, Stop, TestScore, WarningKind};
 
 /// Settings that are worth stating even at their defaults.
 const ALWAYS_SHOWN: [&str; 6] = ["model", "rule", "schedule", "batch", "strategy", "workers"];
@@ -120,7 +120,6 @@ fn test(outcome: &Outcome) -> Option<String> {
     let score = match outcome.end.test? {
         TestScore::Rmse(rmse) => format!("RMSE {}", significant(rmse, 5)),
         TestScore::Accuracy(share) => format!("accuracy {}", significant(share, 4)),
-        other => format!("{other:?}"),
     };
     Some(format!("{score} on {}", counted(outcome.data.test_rows, "row")))
 }
@@ -154,8 +153,7 @@ fn staleness(staleness: &Staleness) -> String {
 fn network(network: &Network) -> String {
     let [computing, communicating, waiting] =
         [network.computing, network.communicating, network.waiting].map(duration);
-    let (ranks, sent) =
-        (counted(network.ranks, "rank"), indicatif::DecimalBytes(network.bytes_sent));
+    let (ranks, sent) = (counted(network.ranks, "rank"), crate::text::bytes(network.bytes_sent));
     format!(
         "{ranks} sent {sent}; a worker spent {computing} computing, {communicating} communicating, {waiting} waiting"
     )

@@ -1,12 +1,14 @@
 //! `sgdlab train`
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use clap::{Arg, ArgMatches, Command, value_parser};
-use sgdlab::{Config, Files, Problem, Stop};
 
 use super::console::{self, Console};
-use super::{Exit, Result, flags, interrupt, print, print_json, ranks, repeated, summary};
+use super::{Exit, Result, flags, print, print_json, ranks, repeated, summary};
+use crate::files::Files;
+use crate::{Config, Problem, Stop};
 
 pub fn command() -> Command {
     let file = |name, help| {
@@ -35,14 +37,14 @@ fn check_outputs(
     config: &Config,
     matches: &ArgMatches,
     experiment: Option<&Path>,
-) -> sgdlab::Result<()> {
-    let mut files = Files::of_run(config)?;
+) -> crate::Result<()> {
+    let mut files = Files::default().with_inputs_of(config)?;
     if let Some(path) = experiment {
         files = files.input("the experiment file", path);
     }
     for name in OUTPUTS {
         if let Some(path) = matches.get_one::<PathBuf>(name) {
-            sgdlab::check_writable(path)?;
+            crate::check_writable(path)?;
             files = files.output(&format!("--{name}"), path);
         }
     }
@@ -50,8 +52,7 @@ fn check_outputs(
 }
 
 /// `experiment` is the file that the flags came from, if any.
-pub fn run(matches: &ArgMatches, experiment: Option<&Path>) -> Result<Exit> {
-    interrupt::watch();
+pub fn run(matches: &ArgMatches, experiment: Option<&Path>, args: &[OsString]) -> Result<Exit> {
     let [destination, record] = OUTPUTS.map(|name| matches.get_one::<PathBuf>(name));
     ranks::join_if_asked(matches)?;
     let config = ranks::agree(flags::config(matches).and_then(|config| {
@@ -62,7 +63,7 @@ pub fn run(matches: &ArgMatches, experiment: Option<&Path>) -> Result<Exit> {
         }
         Ok(config)
     }))?;
-    repeated::warn();
+    repeated::warn(args);
 
     super::data::fetch_if_named(matches)?;
     let console = Console::loading();
@@ -88,7 +89,10 @@ pub fn run(matches: &ArgMatches, experiment: Option<&Path>) -> Result<Exit> {
         Some(path) => run.model.save(path),
         None => Ok(()),
     };
-    let recorded = run.record.iter().zip(record).try_for_each(|(record, path)| record.save(path));
+    let recorded = match (&run.record, record) {
+        (Some(record), Some(path)) => record.save(path),
+        _ => Ok(()),
+    };
     let given: Vec<&str> = flags::given(matches).map(|(name, _)| name).collect();
     if given.contains(&"target-gap") && outcome.optimum.is_none() {
         console::say("note: with no known optimum, --target-gap has an effect only in a study");

@@ -6,16 +6,8 @@ use super::target::{STDERR, STDIN, STDOUT, Target, is_same_file};
 use crate::error::{Result, refuse};
 
 /// The files that a command reads and writes, each with its role, such as "--test".
-///
-/// ```
-/// use sgdlab::{Config, Files};
-///
-/// let config = Config::new().data("Cargo.toml".parse()?);
-/// assert!(Files::of_run(&config)?.output("the model", "src/../Cargo.toml").check().is_err());
-/// # Ok::<(), sgdlab::Error>(())
-/// ```
 #[derive(Clone, Debug, Default)]
-pub struct Files {
+pub(crate) struct Files {
     pub(crate) inputs: Vec<(String, PathBuf)>,
     outputs: Vec<(String, PathBuf)>,
 }

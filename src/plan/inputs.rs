@@ -6,12 +6,8 @@ use crate::error::Result;
 use crate::files::Files;
 
 impl Files {
-    /// The inputs of a run: its data, its test file, its starting model and its record, which may name
+    /// Adds the inputs of a run: its data, its test file, its starting model and its record, which may name
     /// the data and the test file.
-    pub fn of_run(config: &Config) -> Result<Self> {
-        Self::default().with_inputs_of(config)
-    }
-
     pub(crate) fn with_inputs_of(mut self, config: &Config) -> Result<Self> {
         let loading = ProblemPlan::new(config)?.loading;
         let data = match loading.source {

@@ -68,7 +68,7 @@ impl View {
         Ok(Self { size: (width, height), ..self })
     }
 
-    pub(super) fn asks_for_a_figure(&self) -> bool {
+    pub(crate) fn asks_for_a_figure(&self) -> bool {
         self.x.is_some() || self.y.is_some() || !self.series.is_empty()
     }
 }

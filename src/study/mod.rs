@@ -95,6 +95,14 @@ impl Study {
         Self { kind, axes, named, registry, repeats, part, question, command, experiment_file }
     }
 
+    /// For the command line, whose errors must not suggest registering a name.
+    #[cfg(feature = "cli")]
+    pub(crate) fn built_in_only(kind: StudyKind) -> Self {
+        let mut study = Self::new(kind);
+        study.registry.is_closed = true;
+        study
+    }
+
     /// Lets later settings name your own rule, as `rule` or `outer-rule`, beside the built-in ones.
     ///
     /// It fails if the name is built in, is already taken, or has a comma.
@@ -177,8 +185,8 @@ impl Study {
     }
 
     /// The file that describes the study, so that no result is written over it.
-    #[must_use]
-    pub fn experiment_file(self, path: impl Into<PathBuf>) -> Self {
+    #[cfg(feature = "cli")]
+    pub(crate) fn experiment_file(self, path: impl Into<PathBuf>) -> Self {
         Self { experiment_file: Some(path.into()), ..self }
     }
 

@@ -3,19 +3,22 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::folder::{FIGURES, Folder, MANIFEST, SHELVES, StoredRun};
+use super::folder::{FIGURES, MANIFEST, SHELVES};
 use crate::files::{Files, is_same_file};
-use crate::plan::Init;
 
 const REPORT: [&str; 3] = ["summary.csv", "traces.csv", "report.html"];
 
 impl Files {
     /// What a report on `folder` writes, with the files that its results were made from as inputs.
-    pub fn of_report(folder: impl AsRef<Path>) -> Self {
+    #[cfg(feature = "cli")]
+    pub fn of_report(folder: &Path) -> Self {
+        use super::folder::{Folder, StoredRun};
+        use crate::plan::Init;
+
         let mut files = Self::default();
-        for (path, StoredRun { outcome, .. }) in Folder::at(folder.as_ref()).survey().sound {
+        for (path, StoredRun { outcome, .. }) in Folder::at(folder).survey().sound {
             // Results are far too many to list, and only a link can make one an output.
-            if REPORT.iter().any(|name| is_same_file(&folder.as_ref().join(name), &path)) {
+            if REPORT.iter().any(|name| is_same_file(&folder.join(name), &path)) {
                 files = files.input("a result", path);
             }
             let paths = ["data", "test", "replay"].map(|name| outcome.config.get(name)?.as_str());
@@ -24,7 +27,7 @@ impl Files {
                 files = files.input("a result's input", path);
             }
         }
-        files.with_report_in(folder.as_ref())
+        files.with_report_in(folder)
     }
 
     pub(super) fn with_study_in(self, folder: &Path) -> Self {

@@ -24,6 +24,8 @@ pub(super) enum Entry {
 pub(super) struct Registry {
     entries: Vec<Entry>,
     pub version: Option<String>,
+    /// Whether the user has no way to add entries.
+    pub is_closed: bool,
 }
 
 // A study has always had these traits. Its entries are only ever read, so a panic cannot break it.
@@ -105,7 +107,7 @@ impl Registry {
             return Ok(entry.put(config, setting));
         }
         config.set(setting, text).map_err(|cause| match kind_of(setting) {
-            Some(kind) if !is_built_in(kind, text) => {
+            Some(kind) if !self.is_closed && !is_built_in(kind, text) => {
                 let own: Vec<String> = self.entries_for(setting).map(Entry::name).collect();
                 let known = match own.is_empty() {
                     true => String::new(),

@@ -159,3 +159,18 @@ fn a_job_longer_than_the_run_is_pointed_out() {
     let ran = Sandbox::new().run(&format!("train synth:gaussian:rows=100 {flags}"));
     assert!(ran.err.contains("the first update alone takes 10 epochs"), "{}", ran.err);
 }
+
+#[test]
+fn a_program_can_run_the_command_line_many_times_in_its_own_process() {
+    let sandbox = Sandbox::new();
+    let out = sandbox.path("out").display().to_string();
+    let study = "compare synth:gaussian:rows=99:features=2 --delay 1 --lr 0.01 --repeats 1 --out";
+    let study = || study.split(' ').chain([out.as_str()]);
+    assert_eq!(sgdlab::cli::run(["--version"]), 0);
+    assert_eq!(sgdlab::cli::run(["--no-such-flag"]), 2);
+    assert_eq!(sgdlab::cli::run(["report", &out]), 1);
+    // It has nothing to keep, and must not stop the next command.
+    assert_eq!(sgdlab::cli::interrupt(), Some(130));
+    assert_eq!(sgdlab::cli::run(study()), 0);
+    assert!(sandbox.read("out/study.json").contains("sgdlab compare synth:gaussian"));
+}

@@ -34,6 +34,7 @@ fn meaningless_cells_are_skipped_and_flags_that_affect_none_are_refused() {
     assert_eq!(sandbox.run("compare --dry-run").out.lines().count(), 3);
     assert_eq!(sandbox.run("compare --workers 1,2 --dry-run").out.lines().count(), 5);
     assert!(!sandbox.path("results").exists());
+    assert!(!sandbox.run("compare --method mine").err.contains("Study::"));
     for (line, words) in [
         ("compare --strategy serial --workers 2,4", "--workers"),
         ("compare --strategy serial,sync --merge sum", "--merge"),
@@ -291,6 +292,28 @@ fn an_experiment_file_finds_its_data_and_keeps_names_as_text() {
         sandbox.write("bad.toml", text);
         sandbox.run("run bad.toml").assert_refused(2, &["bad.toml", words]);
     }
+}
+
+#[test]
+fn a_starting_model_is_found_beside_its_experiment_and_never_overwritten() {
+    let sandbox = Sandbox::new();
+    std::fs::create_dir(sandbox.path("lab")).unwrap();
+    sandbox.run(&format!("train {DATA} --lr 0.05 --save-model lab/m.json"));
+    for init in ["['model', 'm.json']", "'model, m.json'"] {
+        sandbox.write("lab/e.toml", format!("data = '{DATA}'\ninit = {init}\nlr = 1e-6"));
+        let report = sandbox.run("run lab/e.toml --repeats 1 --out out --json").json();
+        let [cold, warm] = cells(&report) else { panic!("{report}") };
+        assert_eq!([&cold["init"], &warm["init"]], ["model", "lab/m.json"]);
+        assert!(warm["tail_gap"].as_f64() < Some(0.1) && cold["tail_gap"].as_f64() > Some(0.9));
+    }
+
+    let model = sandbox.read("lab/m.json");
+    sandbox.write("out/summary.csv", &model);
+    let flags = format!("{DATA} --lr 0.01 --init out/summary.csv");
+    sandbox.run(&format!("compare {flags} --out out")).assert_refused(2, &["overwrite", "--init"]);
+    sandbox.write("out/runs/own.json", sandbox.run(&format!("train {flags} --json")).out);
+    sandbox.run("report out").assert_refused(2, &["overwrite"]);
+    assert_eq!(sandbox.read("out/summary.csv"), model);
 }
 
 #[test]

@@ -2,9 +2,8 @@
 
 use std::io::{self, Write};
 
-use sgdlab::{Labels, Profile, Scales, Sparsity};
-
 use crate::text::{counted, figure, significant};
+use crate::{Labels, Profile, Scales, Sparsity};
 
 const SHOWN_CLASSES: usize = 10;
 const ADVICE_WIDTH: usize = 96;

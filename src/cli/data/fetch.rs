@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use clap::{Arg, ArgMatches, Command};
-use indicatif::{DecimalBytes, ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::cli::{Result, console, print};
+use crate::text;
 
 const YEAR: &str = "year";
 
@@ -19,7 +20,7 @@ pub fn command() -> Command {
 
 pub fn run() -> Result<()> {
     let path = fetch_with_bar()?;
-    sgdlab::verify_year()?;
+    crate::verify_year()?;
     print(|out| writeln!(out, "{}", path.display()))
 }
 
@@ -31,15 +32,15 @@ pub fn fetch_if_named(matches: &ArgMatches) -> Result<()> {
     Ok(())
 }
 
-fn fetch_with_bar() -> sgdlab::Result<PathBuf> {
+fn fetch_with_bar() -> crate::Result<PathBuf> {
     let mut bar = None;
-    sgdlab::fetch_year(|received, expected| {
+    crate::fetch_year(|received, expected| {
         bar.get_or_insert_with(|| announce(expected)).set_position(received);
     })
 }
 
 fn announce(bytes: u64) -> ProgressBar {
-    console::say(format_args!("note: downloading YearPredictionMSD ({})", DecimalBytes(bytes)));
+    console::say(format_args!("note: downloading YearPredictionMSD ({})", text::bytes(bytes)));
     let template = "{bar:30} {eta:>3} left  {decimal_bytes} at {decimal_bytes_per_sec}";
     let style = ProgressStyle::with_template(template).expect("the template is valid");
     ProgressBar::new(bytes).with_style(style).with_finish(ProgressFinish::AndClear)

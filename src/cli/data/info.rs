@@ -2,11 +2,11 @@
 
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Command};
-use sgdlab::{Config, Group, Profile};
 
 use super::{description, fetch_if_named};
 use crate::cli::console::{self, Console};
 use crate::cli::{Result, flags, print, print_json};
+use crate::{Config, Group, Profile};
 
 /// The settings that decide which raw rows are read.
 fn settings() -> impl Iterator<Item = &'static str> {
@@ -36,7 +36,7 @@ pub fn run(matches: &ArgMatches) -> Result<()> {
     }
 }
 
-fn config(matches: &ArgMatches) -> sgdlab::Result<Config> {
+fn config(matches: &ArgMatches) -> crate::Result<Config> {
     let mut given = settings()
         .filter(|name| matches.value_source(name) == Some(ValueSource::CommandLine))
         .filter_map(|name| Some((name, matches.get_raw(name)?.next()?.to_str()?)));

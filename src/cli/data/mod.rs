@@ -8,7 +8,7 @@ mod synth;
 use clap::{ArgMatches, Command};
 pub use fetch::fetch_if_named;
 
-use super::{Exit, Result, interrupt};
+use super::{Exit, Result};
 
 pub fn command() -> Command {
     Command::new("data")
@@ -19,7 +19,6 @@ pub fn command() -> Command {
 }
 
 pub fn run(matches: &ArgMatches) -> Result<Exit> {
-    interrupt::watch();
     match matches.subcommand() {
         Some(("info", matches)) => info::run(matches),
         Some(("fetch", _)) => fetch::run(),

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use clap::{Arg, ArgMatches, Command, value_parser};
-use sgdlab::Generator;
 
+use crate::Generator;
 use crate::cli::Result;
 
 const PREFIX: &str = "synth:";
