@@ -77,6 +77,10 @@ impl AnyRule {
         self.compiled.as_deref()
     }
 
+    pub(crate) fn is_built_in(&self) -> bool {
+        self.is_built_in
+    }
+
     pub(crate) fn is_adagrad(&self) -> bool {
         self.is_built_in && self.spelling.split(':').next() == Some("adagrad")
     }

@@ -38,6 +38,9 @@ impl Design {
         if entries.is_empty() {
             entries.push((None, study.axes.clone()));
         }
+        for (_, axes) in &mut entries {
+            axes.list_own_data(&study.registry.names("data"));
+        }
         if entries.iter().any(|(_, axes)| {
             axes.get("engine").is_some_and(|engines| engines.iter().any(|engine| engine == "mpi"))
         }) {

@@ -49,6 +49,18 @@ impl Axes {
         }
     }
 
+    /// The user's `own` rows are the default data. Unlike files, they can be listed.
+    pub fn list_own_data(&mut self, own: &[String]) {
+        let listed = match self.get("data") {
+            Some([text]) => split(text),
+            None if self.get("replay").is_none() => own.to_vec(),
+            _ => return,
+        };
+        if listed.iter().any(|name| own.contains(name)) {
+            self.set_values("data", listed);
+        }
+    }
+
     pub fn remove(&mut self, name: &str) {
         self.0.retain(|(own, _)| own != name);
     }

@@ -23,6 +23,7 @@ use self::grid::Axes;
 use self::lock::Lock;
 use self::registry::{Entry, Registry};
 use crate::choice::words;
+use crate::data::Rows;
 use crate::error::{Result, refuse};
 use crate::files::Files;
 use crate::method::AnyMethod;
@@ -118,6 +119,13 @@ impl Study {
     /// As [`with_rule`](Self::with_rule), for `method`.
     pub fn with_method(self, method: AnyMethod) -> Result<Self> {
         self.with(Entry::Method(method))
+    }
+
+    /// As [`with_rule`](Self::with_rule), for `data`, under [`Rows::name`].
+    ///
+    /// `data` can list such names. If it is not set, the study runs on each of them.
+    pub fn with_data(self, rows: Rows<'static>) -> Result<Self> {
+        self.with(Entry::Data(rows))
     }
 
     fn with(mut self, entry: Entry) -> Result<Self> {

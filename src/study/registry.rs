@@ -1,4 +1,4 @@
-//! The user's own rules, models and methods, which a study knows by name beside the built-in ones.
+//! The user's own rules, models, methods and rows, which a study knows by name beside the built-in ones.
 
 use std::fs::File;
 use std::panic::{RefUnwindSafe, UnwindSafe};
@@ -7,6 +7,7 @@ use std::{env, io};
 
 use xxhash_rust::xxh3::Xxh3;
 
+use crate::data::{Rows, Source};
 use crate::error::{Error, Result, refuse};
 use crate::method::AnyMethod;
 use crate::model::AnyModel;
@@ -18,6 +19,7 @@ pub(super) enum Entry {
     Rule(AnyRule),
     Model(AnyModel),
     Method(AnyMethod),
+    Data(Rows<'static>),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -39,6 +41,7 @@ impl Entry {
             Self::Rule(_) => "rule",
             Self::Model(_) => "model",
             Self::Method(_) => "method",
+            Self::Data(_) => "data",
         }
     }
 
@@ -47,6 +50,7 @@ impl Entry {
             Self::Rule(rule) => rule.to_string(),
             Self::Model(model) => model.to_string(),
             Self::Method(method) => method.to_string(),
+            Self::Data(rows) => rows.name().to_owned(),
         }
     }
 
@@ -56,6 +60,7 @@ impl Entry {
             Self::Rule(rule) => config.rule(rule),
             Self::Model(model) => config.model(model),
             Self::Method(method) => config.method(method),
+            Self::Data(rows) => config.data(rows.into()),
         }
     }
 }
@@ -64,13 +69,16 @@ impl Entry {
 fn kind_of(setting: &str) -> Option<&str> {
     match setting {
         "rule" | "outer-rule" => Some("rule"),
-        "model" | "method" => Some(setting),
+        "model" | "method" | "data" => Some(setting),
         _ => None,
     }
 }
 
 /// Whether `text` is a built-in choice of this kind, whatever its options.
 fn is_built_in(kind: &str, text: &str) -> bool {
+    if kind == "data" {
+        return text == "-" || !matches!(text.parse(), Ok(Source::File(_)));
+    }
     let parses = |text| Config::new().set(kind, text).is_ok();
     parses(text) || text.split_once(':').is_some_and(|(name, _)| parses(name))
 }
@@ -94,7 +102,15 @@ impl Registry {
     }
 
     fn find(&self, setting: &str, name: &str) -> Option<&Entry> {
-        self.entries_for(setting).find(|entry| entry.name() == name)
+        // A result spells rows as `<name>`.
+        self.entries_for(setting).find(|entry| {
+            entry.name() == name || matches!(entry, Entry::Data(rows) if rows.to_string() == name)
+        })
+    }
+
+    /// The names that are registered for `setting`.
+    pub fn names(&self, setting: &str) -> Vec<String> {
+        self.entries_for(setting).map(Entry::name).collect()
     }
 
     fn entries_for(&self, setting: &str) -> impl Iterator<Item = &Entry> {
@@ -108,7 +124,7 @@ impl Registry {
         }
         config.set(setting, text).map_err(|cause| match kind_of(setting) {
             Some(kind) if !self.is_closed && !is_built_in(kind, text) => {
-                let own: Vec<String> = self.entries_for(setting).map(Entry::name).collect();
+                let own = self.names(setting);
                 let known = match own.is_empty() {
                     true => String::new(),
                     false => format!(", and your {}", own.join(", ")),
@@ -136,9 +152,11 @@ impl Registry {
 
     /// The version of the user's code, if `config` runs any of it.
     pub fn version_for(&self, config: &Config) -> Result<Option<String>> {
-        let settings = config.record();
-        let is_own = |(setting, value): (&String, _)| self.find(setting, &text_of(value)).is_some();
-        if !settings.iter().any(is_own) {
+        let rules = [&config.rule, &config.outer_rule];
+        let is_built_in = rules.into_iter().flatten().all(AnyRule::is_built_in)
+            && config.model.as_ref().is_none_or(AnyModel::is_built_in)
+            && config.method.as_ref().is_none_or(AnyMethod::is_built_in);
+        if is_built_in {
             return Ok(None);
         }
         self.version.clone().map_or_else(program_hash, Ok).map(Some)

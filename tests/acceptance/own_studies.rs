@@ -1,8 +1,9 @@
-//! Studies from the library, with the user's own rules, models and methods.
+//! Studies from the library, with the user's own rules, models, methods and rows.
 
+use sgdlab::ndarray::{Array1, Array2};
 use sgdlab::{
-    AnyMethod, AnyModel, AnyRule, Batch, Error, Job, Method, Model, Needs, Report, Result, Rule,
-    Shape, Study, StudyKind, WorkerHalf,
+    AnyMethod, AnyModel, AnyRule, Batch, Error, Job, Method, Model, Needs, Report, Result, Rows,
+    Rule, Shape, Study, StudyKind, WorkerHalf,
 };
 
 use crate::support::{Sandbox, config};
@@ -313,5 +314,52 @@ fn typed_results_are_the_summarys_figures() -> Result<()> {
     assert_eq!(cell.epochs_to_target.median, run.to_target.unwrap().epoch);
     assert_eq!(row["staleness_mean"], run.staleness.as_ref().unwrap().distribution.mean);
     assert!(sandbox.read("out/summary.csv").contains(&row["tail_gap"].to_string()));
+    Ok(())
+}
+
+/// Rows on a line through the origin.
+fn line(name: &str, slope: f32) -> Rows<'static> {
+    let x = Array2::from_shape_fn((64, 1), |(row, _)| row as f32);
+    let y = Array1::from_shape_fn(64, |row| slope * row as f32);
+    Rows::dense(x).labels(y).named(name)
+}
+
+#[test]
+fn rows_in_memory_are_known_by_name_and_stored_by_content() -> Result<()> {
+    let sandbox = Sandbox::new();
+    let out = sandbox.path("out");
+    let study = |slope| {
+        let study = Study::new(StudyKind::Compare).set("strategy", "serial")?.repeats(1)?;
+        study.with_data(line("gentle", 1.0))?.with_data(line("steep", slope))
+    };
+    let report = study(3.0)?.execute(&out, &())?;
+    assert_eq!(names(&report), ["<gentle>, batch 32", "<steep>, batch 32"]);
+    let spread = |cell: usize| report.cells()[cell].runs[0].constant_objective;
+    assert_near(spread(1), 9.0 * spread(0));
+    assert_eq!(study(3.0)?.set("data", "steep,gentle")?.version("2").run(&out, &())?, 0);
+    assert_eq!(study(4.0)?.set("data", "gentle")?.run(&out, &())?, 0);
+    assert_eq!(study(4.0)?.run(&out, &())?, 1);
+    for name in ["year", "-", "synth:year", "a,b", "steep"] {
+        assert!(study(3.0)?.with_data(line(name, 1.0)).is_err(), "{name}");
+    }
+    Ok(())
+}
+
+#[test]
+fn rows_in_memory_serve_every_kind_of_study_and_replays() -> Result<()> {
+    let (sandbox, rows) = (Sandbox::new(), line("line", 2.0));
+    let study = |kind| Study::new(kind).with_data(rows.clone())?.set("lr", "0.01")?.repeats(1);
+    for kind in [StudyKind::Scale, StudyKind::Staleness] {
+        let axis = if kind == StudyKind::Scale { "workers" } else { "delay" };
+        let study = study(kind)?.set("engine", "sim")?.set(axis, "2")?;
+        let report = study.execute(sandbox.path(axis), &())?;
+        assert!(report.cells().iter().all(|cell| cell.settings["data"] == "<line>"));
+    }
+    let recorded = config(DATA, "--delay 2 --lr 0.01").data(rows.clone().into()).keep_record(true);
+    let (run, record) = (sgdlab::train(&recorded)?, sandbox.path("record.json"));
+    run.record.unwrap().save(&record)?;
+    let replay = study(StudyKind::Compare)?.set("replay", record.to_str().unwrap())?;
+    let report = replay.execute(sandbox.path("replay"), &())?;
+    assert_eq!(report.cells()[0].objective, run.outcome.end.objective);
     Ok(())
 }
