@@ -1,15 +1,15 @@
 //! FedAc (Yuan and Ma, 2020) against local SGD, in the simulator and on threads:
 //! `cargo run --release --example fedac`. Built with `--features mpi`, `mpirun -n 4 fedac mpi` runs it too.
 
-use sgdlab::{AnyMethod, Config, Job, Method, Needs, Ranks, Result, Server, ServerHalf};
-use sgdlab::{Study, StudyKind, Vector, WorkerHalf};
+use sgdlab::{AnyMethod, Config, Error, Job, Method, Needs, Ranks, Result, Server, ServerHalf};
+use sgdlab::{Study, StudyKind, Update, WorkerHalf};
 
 /// Federated accelerated SGD. It keeps no state of its own.
 pub struct FedAc;
 
 impl Method for FedAc {
     fn needs(&self) -> Needs {
-        Needs::new().vectors(2).sync_only().own_steps().own_update()
+        Needs::new().vectors(2).sync_only().local_steps().own_steps().own_update()
     }
     fn worker(&self) -> Box<dyn WorkerHalf> {
         Box::new(Self)
@@ -24,7 +24,7 @@ impl WorkerHalf for FedAc {
     fn work(&mut self, job: &mut Job<'_>) -> Result<()> {
         let (mut u, mut w) = (job.read(0).to_vec(), job.read(1).to_vec());
         let (mut v, mut g) = (u.clone(), u.clone());
-        let (lr, l2) = (job.lr(), job.l2());
+        let (lr, l2) = (job.lr(0), job.l2());
         let s = (lr / (l2 * job.steps() as f32)).sqrt().max(lr);
         let a = 1.0 / (s * l2);
         for step in 0..job.steps() {
@@ -41,13 +41,15 @@ impl WorkerHalf for FedAc {
 
 impl ServerHalf for FedAc {
     fn start(&mut self, server: &mut Server<'_>) -> Result<()> {
-        assert!(server.l2() > 0.0, "FedAc needs --l2");
+        if server.l2() == 0.0 {
+            return Err(Error::Usage("it needs --l2 above zero".into()));
+        }
         let start = server.vector(0).to_vec();
         server.vector_mut(1).copy_from_slice(&start);
         Ok(())
     }
-    fn update(&mut self, means: &mut [Vector], server: &mut Server<'_>) -> Result<()> {
-        (0..2).for_each(|k| server.vector_mut(k).copy_from_slice(means[k].values()));
+    fn update(&mut self, means: &mut Update<'_>, server: &mut Server<'_>) -> Result<()> {
+        (0..2).for_each(|k| server.vector_mut(k).copy_from_slice(means.vectors()[k].values()));
         Ok(())
     }
 }

@@ -1,6 +1,6 @@
 //! A server that reacts to staleness: `cargo run --release --example stale_server`.
 
-use sgdlab::{AnyMethod, Arrival, Config, Fate, Method, Result, Server, ServerHalf};
+use sgdlab::{AnyMethod, Arrival, Config, Fate, Method, Needs, Result, Server, ServerHalf};
 
 /// Drops arrivals that are far staler than usual, and shortens the steps of those a little staler.
 struct Cautious {
@@ -8,6 +8,10 @@ struct Cautious {
 }
 
 impl Method for Cautious {
+    fn needs(&self) -> Needs {
+        Needs::new().local_steps().sparse()
+    }
+
     fn server(&self) -> Box<dyn ServerHalf> {
         Box::new(Self { usual: self.usual })
     }

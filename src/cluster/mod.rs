@@ -44,6 +44,11 @@ impl Cluster {
         self.latency.nanos + self.bandwidth.nanos_for(bytes * neighbours)
     }
 
+    /// Each worker's message goes whole round a ring.
+    pub fn all_gather(&self, bytes: usize, workers: usize) -> f64 {
+        (workers - 1) as f64 * (self.latency.nanos + self.bandwidth.nanos_for(bytes))
+    }
+
     /// A ring passes 2 (M - 1) messages in a row, each of an M-th of the data.
     pub fn all_reduce(&self, bytes: usize, workers: usize) -> f64 {
         2.0 * (workers - 1) as f64

@@ -55,7 +55,7 @@ pub(super) fn run(run: &Run<'_>, write: Write, control: RunControl<'_>) -> Resul
             let mut worker = HogwildWorker {
                 run,
                 waiting: &threads.waiting,
-                worker: run.worker(number, row_source),
+                worker: run.worker(number, row_source)?,
                 space: Workspace::new(run.task),
                 store: store.view(number, write == Write::Cas),
                 counter: StepCounter::start(run.step_size, round_rows, run.plan.workers),

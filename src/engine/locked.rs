@@ -35,7 +35,7 @@ pub(super) fn run(run: &Run<'_>, mut control: RunControl<'_>) -> Result<Measured
     let measured =
         WorkerThreads::new(run, control).run(run.row_sources(), |threads, timer, rows| {
             let (mut worker, mut space) =
-                (run.worker(timer.number, rows), Workspace::new(run.task));
+                (run.worker(timer.number, rows)?, Workspace::new(run.task));
             if threads.meet(timer, |_| ())?.stop {
                 Ok(())
             } else {

@@ -3,6 +3,8 @@
 //! Every worker has a copy of the server, and gives it the same messages in the same order. So a round
 //! has one exchange, and no broadcast after it.
 
+use std::collections::BTreeMap;
+
 use super::{Instructions, Run};
 use crate::data::RowSource;
 use crate::error::Result;
@@ -10,7 +12,7 @@ use crate::kernel::Floats;
 use crate::method::ModelMean;
 use crate::metrics::{Log, WorkerLog};
 use crate::step::{Message, Sender, Status, Worker, Workspace};
-use crate::strategy::Fate;
+use crate::strategy::{Fate, Request};
 
 /// The other workers, as one of them sees them. All make the same calls, in the same order.
 pub(super) trait Group {
@@ -53,7 +55,7 @@ pub(super) fn work(
     let weights: Vec<f32> = (0..task.workers)
         .map(|worker| task.weight(job_rows(worker), task.workers, round_rows))
         .collect();
-    let (mut worker, mut space) = (run.worker(number, rows), Workspace::new(task));
+    let (mut worker, mut space) = (run.worker(number, rows)?, Workspace::new(task));
     let mut aggregator = run.aggregator(number..number + 1)?;
     let (mut dropped, mut was_discarded, mut own_log) = (0, false, Log::default());
     loop {
@@ -73,7 +75,7 @@ pub(super) fn work(
         while aggregator.server.rows < until {
             let server = &mut aggregator.server;
             // Every worker starts every round, so a restart changes nothing, and no round can lack one.
-            if server.requests.drain(..).any(|request| !request.restarts) {
+            if !server.requests.is_empty() && leaves_idle(server.requests.drain(..)) {
                 return Err(task.deadlock());
             }
             let (start, round) = (server.job_start(was_discarded), server.updates);
@@ -100,6 +102,13 @@ pub(super) fn work(
             aggregator.end_round(round_rows, |w| group.total(own_loss(w)))?;
         }
     }
+}
+
+/// Whether the last request about any worker cancels it.
+fn leaves_idle(requests: impl Iterator<Item = Request>) -> bool {
+    let last: BTreeMap<usize, bool> =
+        requests.map(|request| (request.worker, request.restarts)).collect();
+    last.into_values().any(|restarts| !restarts)
 }
 
 /// With no server, each worker knows only its `own` status. This is the whole run's.

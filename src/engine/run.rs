@@ -31,7 +31,8 @@ impl<'a> Run<'a> {
 
     /// A copy of the method's server, from which the `hosted` workers read.
     pub(super) fn aggregator(&self, hosted: Range<usize>) -> Result<Aggregator<'a>> {
-        Aggregator::new(self.task, self.plan.method.server_half(), self.step_size, hosted)
+        let half = self.task.guard(None, || Ok(self.plan.method.server_half()))?;
+        Aggregator::new(self.task, half, self.step_size, hosted)
     }
 
     pub(super) fn parameter_server(&self) -> Result<ParameterServer<'a>> {
@@ -39,9 +40,9 @@ impl<'a> Run<'a> {
         ParameterServer::new(self.aggregator(0..workers)?, strategy.policy(workers), keeps_record)
     }
 
-    pub(super) fn worker(&self, number: usize, rows: RowSource) -> Worker {
-        let (half, batch) = (self.plan.method.worker_half(), self.batch_plan.batches[number]);
-        Worker::new(self.task, number, half, rows, batch)
+    pub(super) fn worker(&self, number: usize, rows: RowSource) -> Result<Worker> {
+        let half = self.task.guard(Some(number), || Ok(self.plan.method.worker_half()))?;
+        Ok(Worker::new(self.task, number, half, rows, self.batch_plan.batches[number]))
     }
 
     pub(super) fn row_sources(&self) -> Vec<RowSource> {

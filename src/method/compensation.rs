@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use crate::choice::{Options, POSITIVE, unknown};
 use crate::error::{Error, Result};
-use crate::step::{Arrival, Server, ServerHalf, Vector};
+use crate::step::{Arrival, Server, ServerHalf, Update};
 use crate::strategy::Fate;
 
 /// What is done about a stale update, parsed from text such as `inverse` or `dc:lambda=0.1`.
@@ -72,11 +72,11 @@ impl ServerHalf for Compensated {
         self.inner.receive(arrival, server)
     }
 
-    fn update(&mut self, sum: &mut [Vector], server: &mut Server<'_>) -> Result<()> {
-        self.inner.update(sum, server)
+    fn update(&mut self, update: &mut Update<'_>, server: &mut Server<'_>) -> Result<()> {
+        self.inner.update(update, server)
     }
 
-    fn report(&mut self, server: &Server<'_>, point: &mut [f32]) -> Result<()> {
+    fn report(&self, server: &Server<'_>, point: &mut [f32]) -> Result<()> {
         self.inner.report(server, point)
     }
 }

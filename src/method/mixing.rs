@@ -4,7 +4,7 @@ use crate::cluster::Graph;
 use crate::error::Result;
 use crate::kernel::Floats;
 use crate::random::{self, Purpose};
-use crate::step::{Arrival, Server, ServerHalf, Vector};
+use crate::step::{Arrival, Server, ServerHalf, Update, Vector};
 use crate::strategy::Fate;
 
 /// It holds the vectors of the server's hosted workers: all of them, or just its own thread's or rank's.
@@ -70,7 +70,7 @@ impl ServerHalf for Mixer {
         Ok(arrival.proposed())
     }
 
-    fn update(&mut self, _: &mut [Vector], server: &mut Server<'_>) -> Result<()> {
+    fn update(&mut self, _: &mut Update<'_>, server: &mut Server<'_>) -> Result<()> {
         if let Some(next) = &mut self.next {
             std::mem::swap(next, &mut server.vectors);
             next.iter_mut().for_each(|sum| sum.fill(0.0));
@@ -78,7 +78,7 @@ impl ServerHalf for Mixer {
         Ok(())
     }
 
-    fn report(&mut self, server: &Server<'_>, point: &mut [f32]) -> Result<()> {
+    fn report(&self, server: &Server<'_>, point: &mut [f32]) -> Result<()> {
         let mut mean = ModelMean::default();
         server.hosted.clone().for_each(|worker| mean.add(&server.vectors_for(worker)[0]));
         mean.write(point);

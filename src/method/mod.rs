@@ -42,7 +42,7 @@ use crate::step::{ServerHalf, WorkerHalf, describe_panic};
 ///     fn work(&mut self, job: &mut Job<'_>) -> Result<()> {
 ///         let (w, mut g) = (job.read(0), vec![0.0; job.parameters()]);
 ///         job.gradient(0, w, &mut g)?;
-///         let ahead: Vec<f32> = w.iter().zip(&g).map(|(w, g)| w - job.lr() * g).collect();
+///         let ahead: Vec<f32> = w.iter().zip(&g).map(|(w, g)| w - job.lr(0) * g).collect();
 ///         job.gradient(0, &ahead, &mut g)?;
 ///         job.send(&g)
 ///     }

@@ -11,14 +11,14 @@ pub struct Needs {
     /// Whether it needs rounds, or their absence. None if it takes either.
     pub(crate) rounds: Option<bool>,
     pub(crate) neighbours: bool,
-    pub(crate) differences: bool,
-    pub(crate) one_step: bool,
+    pub(crate) local_steps: bool,
+    pub(crate) sparse: bool,
     pub(crate) own_steps: bool,
     pub(crate) own_update: bool,
 }
 
 impl Needs {
-    /// Those of plain SGD: it reads the parameters alone, and takes any strategy and setting.
+    /// A job reads the parameters, has one batch, and sends a dense gradient, under any strategy and rule.
     pub fn new() -> Self {
         Self {
             vectors: 1,
@@ -26,8 +26,8 @@ impl Needs {
             reads: false,
             rounds: None,
             neighbours: false,
-            differences: false,
-            one_step: false,
+            local_steps: false,
+            sparse: false,
             own_steps: false,
             own_update: false,
         }
@@ -70,15 +70,18 @@ impl Needs {
         Self { neighbours: true, ..self }.own_update()
     }
 
-    /// Workers send differences of parameters even without `--local-steps`, so that `--merge` and
-    /// `--outer-rule` always apply.
-    pub fn differences(self) -> Self {
-        Self { differences: true, ..self }
+    /// It takes `--local-steps`, so a job may have several batches.
+    ///
+    /// A worker's half of your own then sends a difference of parameters, what it read less where it
+    /// ended, even at one step. The plain update gives that to `--outer-rule`.
+    pub fn local_steps(self) -> Self {
+        Self { local_steps: true, ..self }
     }
 
-    /// A job has one batch, so `--local-steps` has no effect.
-    pub fn one_step(self) -> Self {
-        Self { one_step: true, ..self }
+    /// Its server's half copes with [sparse vectors](crate::Vector), so that a job on sparse rows costs
+    /// only their non-zeros. A sparse gradient lacks the L2 term, which [`Server::step`](crate::Server::step) adds.
+    pub fn sparse(self) -> Self {
+        Self { sparse: true, ..self }
     }
 
     /// It computes its steps from gradients by itself, so `--rule` has no effect.
@@ -86,8 +89,8 @@ impl Needs {
         Self { own_steps: true, ..self }
     }
 
-    /// The server sets its vectors from the mean message by itself, so `--merge`, `--outer-rule`,
-    /// `--outer-lr` and `--compensate` have no effect.
+    /// The server writes the parameters by itself, and never by [`Server::step`](crate::Server::step). So
+    /// `--merge`, `--outer-rule`, `--outer-lr` and `--compensate` have no effect.
     pub fn own_update(self) -> Self {
         Self { own_update: true, ..self }
     }

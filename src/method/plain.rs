@@ -1,6 +1,6 @@
 //! Plain SGD, and local SGD.
 
-use super::Method;
+use super::{Method, Needs};
 use crate::error::Result;
 use crate::step::{Job, ServerHalf, WorkerHalf};
 
@@ -11,16 +11,15 @@ use crate::step::{Job, ServerHalf, WorkerHalf};
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Plain;
 
-impl Method for Plain {}
+impl Method for Plain {
+    fn needs(&self) -> Needs {
+        Needs::new().local_steps().sparse()
+    }
+}
 
 impl WorkerHalf for Plain {
     fn work(&mut self, job: &mut Job<'_>) -> Result<()> {
-        if job.sends_difference() {
-            job.send_local_steps();
-        } else {
-            job.send_gradient();
-        }
-        Ok(())
+        if job.sends_difference() { job.send_local_steps() } else { job.send_gradient() }
     }
 }
 

@@ -104,12 +104,6 @@ impl BatchPlan {
         (merged * self.total_batch()) as f64 / plan.workers as f64
     }
 
-    /// The rows behind one sparse gradient at the moment that it gets its L2 term.
-    pub fn rows_per_penalty(&self, plan: &Plan) -> f64 {
-        let one_batch = self.total_batch() as f64 / plan.workers as f64;
-        if plan.method.protocol.penalizes_early { one_batch } else { self.rows_per_step(plan) }
-    }
-
     /// How far one step moves the schedule. A worker that steps by itself counts the others' steps too.
     pub fn schedule_rows_per_step(&self, plan: &Plan) -> f64 {
         let is_hogwild =

@@ -14,7 +14,9 @@ impl Plan {
         FastPaths {
             in_place: method.is_plain() && method.local.is_none() && !searches && !is_paused,
             fused: self.clip.is_none(),
-            partial_reads: method.traits.has_plain_worker && shape.sparse,
+            partial_reads: method.traits.has_plain_worker
+                && shape.sparse
+                && !method.protocol.is_dense,
             unseen_arrivals: method.traits.has_plain_server && !method.compensates(),
             // An all-reduce sums in an order of its own, which no replay could follow. Nor may the ranks
             // of a line search differ by even a rounding.

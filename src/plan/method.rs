@@ -44,14 +44,7 @@ impl MethodPlan {
         let (needs, has_rounds) = (traits.needs, strategy.policy(workers).barrier);
         check_strategy(&method, traits, engine, strategy)?;
         let why = format!("under --method {method}");
-        if needs.own_steps {
-            unused(
-                &mut c.rule,
-                AnyRule::default(),
-                "rule",
-                &format!("{why}, which takes its own steps"),
-            )?;
-        }
+        
         let graph = match needs.neighbours {
             true => Some(Graph::new(filled(&mut c.topology, Topology::Ring), workers)),
             false => unused(
@@ -70,9 +63,18 @@ impl MethodPlan {
             keeps_reads: needs.reads || (compensation.needs_reads() && !has_rounds),
             mixes: needs.neighbours,
             sends_changes: needs.neighbours && !has_rounds,
-            penalizes_early: !traits.has_plain_server,
+            is_dense: !(traits.has_plain_server || needs.sparse),
+            own_update: needs.own_update,
         };
         let local = local_steps(c, traits, &why, strategy)?;
+        if needs.own_steps || (needs.own_update && traits.has_plain_worker && local.is_none()) {
+            unused(
+                &mut c.rule,
+                AnyRule::default(),
+                "rule",
+                &format!("{why}, which takes its own steps"),
+            )?;
+        }
         Ok(Self { method, traits, graph, compensation, local, protocol, has_rounds })
     }
 
@@ -118,7 +120,9 @@ fn check_strategy(
             refuse!("--method {method} takes arrivals one by one, so it needs --strategy async")
         }
     }
-    if needs.neighbours && (traits.has_plain_worker || !traits.has_plain_server) {
+    if needs.own_update && !needs.neighbours && traits.has_plain_server {
+        refuse!("--method {method} declares an update of its own, so it must have a server's half");
+    } else if needs.neighbours && (traits.has_plain_worker || !traits.has_plain_server) {
         refuse!(
             "--method {method} mixes with neighbours, so it must have a worker's half and no server's half"
         );
@@ -165,18 +169,19 @@ fn local_steps(
     strategy: Kind,
 ) -> Result<Option<LocalPlan>, Refusal> {
     let needs = traits.needs;
-    if strategy == Kind::Serial || needs.one_step {
+    if strategy == Kind::Serial || !needs.local_steps {
         unused(
             &mut c.local_steps,
             1,
             "local-steps",
-            if needs.one_step { method } else { NEEDS_WORKERS },
+            if needs.local_steps { NEEDS_WORKERS } else { method },
         )?;
     } else {
         c.local_steps.get_or_insert(1);
     }
     let steps = c.local_steps.unwrap_or(1);
-    let sends_differences = steps > 1 || needs.differences || needs.neighbours;
+    let sends_differences =
+        steps > 1 || (needs.local_steps && !traits.has_plain_worker) || needs.neighbours;
     if sends_differences && !needs.own_update {
         let outer_rule = filled(&mut c.outer_rule, AnyRule::default());
         if outer_rule.is_newton() {
@@ -185,7 +190,11 @@ fn local_steps(
         let (merge, outer_lr) = (filled(&mut c.merge, Merge::Mean), filled(&mut c.outer_lr, 1.0));
         return Ok(Some(LocalPlan { steps, merge, outer_rule, outer_lr }));
     }
-    let why = if needs.own_update { method } else { "without --local-steps of 2 or more" };
+    let why = if needs.own_update || !needs.local_steps {
+        method
+    } else {
+        "without --local-steps of 2 or more"
+    };
     unused(&mut c.merge, Merge::Mean, "merge", why)?;
     unused(&mut c.outer_rule, AnyRule::default(), "outer-rule", why)?;
     unused(&mut c.outer_lr, 1.0, "outer-lr", why)?;

@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use super::armijo::Armijo;
+use super::halves::misuse;
 use super::sum::Sum;
-use super::{Arrival, Message, Sender, Server, ServerHalf, Task, Vector};
+use super::{Arrival, Merge, Message, Sender, Server, ServerHalf, Task, Update, Vector};
 use crate::error::Result;
 use crate::kernel::Floats;
 use crate::metrics::Log;
@@ -15,15 +16,35 @@ pub(crate) struct Aggregator<'a> {
     pub server: Server<'a>,
     half: Box<dyn ServerHalf>,
     sum: Sum,
-    /// The arrivals that wait for the next update, and their rows.
-    held: usize,
-    held_rows: usize,
-    /// The size of the latest sum.
-    pub summed_bytes: usize,
+    held: Held,
+    /// What the latest round had to move between the workers.
+    pub traffic: Traffic,
     armijo: Option<Armijo>,
     /// A round's messages may be shared between threads, so the half is given a copy.
     copy: Message,
     reported: Floats,
+}
+
+/// The arrivals that wait for the next update.
+#[derive(Default)]
+struct Held {
+    arrivals: usize,
+    /// Unless they belong to a round.
+    rows: usize,
+    weight: f32,
+    /// In a round: the weight of those that were dropped, the size of the largest message, and whether
+    /// the half changed any weight, or set any to zero.
+    dropped_weight: f32,
+    largest_bytes: usize,
+    is_reweighted: bool,
+    is_unsummed: bool,
+}
+
+/// A round's collective, with the size of a message in it.
+#[derive(Clone, Copy)]
+pub(crate) enum Traffic {
+    AllReduce(usize),
+    AllGather(usize),
 }
 
 /// How far a run is, and the point that it reports.
@@ -58,9 +79,8 @@ impl<'a> Aggregator<'a> {
             server,
             half,
             sum: Sum::new(task.shape),
-            held: 0,
-            held_rows: 0,
-            summed_bytes: 0,
+            held: Held::default(),
+            traffic: Traffic::AllReduce(0),
             armijo: Armijo::new(step_size.curve, task.shape),
             copy: Message::new(task.shape),
             reported: Floats::default(),
@@ -70,7 +90,7 @@ impl<'a> Aggregator<'a> {
     /// The rows that count towards epochs. A round's count together, when it ends.
     #[inline]
     pub fn rows(&self) -> u64 {
-        self.server.rows + self.held_rows as u64
+        self.server.rows + self.held.rows as u64
     }
 
     pub fn searches(&self) -> bool {
@@ -85,18 +105,23 @@ impl<'a> Aggregator<'a> {
         let (fate, weight, scale) = judge(&mut *self.half, &mut self.server, sender, message)?;
         match fate {
             Fate::Drop => self.server.rows += sender.rows as u64,
-            Fate::Apply if self.held == 0 => {
-                let sum = if weight == 0.0 { &mut [] } else { message.vectors_mut() };
-                sum.iter_mut().for_each(|vector| vector.scale(weight));
-                update(&mut *self.half, &mut self.server, sum, sender.rows, scale)?;
+            Fate::Apply if self.held.arrivals == 0 => {
+                let vectors = if weight == 0.0 { &mut [] } else { message.vectors_mut() };
+                vectors.iter_mut().for_each(|vector| vector.scale(weight));
+                apply(
+                    &mut *self.half,
+                    &mut self.server,
+                    Update { vectors, arrivals: 1, weight, scale },
+                    sender.rows,
+                )?;
             }
             Fate::Hold | Fate::Apply => {
-                add(task, &mut self.sum, scale * weight, message)?;
-                (self.held, self.held_rows) = (self.held + 1, self.held_rows + sender.rows);
+                self.held.add(task, &mut self.sum, scale * weight, message)?;
+                self.held.rows += sender.rows;
                 if fate == Fate::Apply {
-                    let rows = std::mem::take(&mut self.held_rows);
-                    self.held = 0;
-                    update(&mut *self.half, &mut self.server, self.sum.take(), rows, 1.0)?;
+                    let Held { arrivals, rows, weight, .. } = std::mem::take(&mut self.held);
+                    let update = Update { vectors: self.sum.take(), arrivals, weight, scale: 1.0 };
+                    apply(&mut *self.half, &mut self.server, update, rows)?;
                 }
             }
         }
@@ -109,13 +134,18 @@ impl<'a> Aggregator<'a> {
         let task = self.server.task;
         self.server.log.merge(&message.log);
         if task.fast.unseen_arrivals {
-            return add(task, &mut self.sum, sender.weight, message).map(|()| true);
+            return self.held.add(task, &mut self.sum, sender.weight, message).map(|()| true);
         }
         self.copy.assign(message);
         let (fate, weight, scale) =
             judge(&mut *self.half, &mut self.server, sender, &mut self.copy)?;
-        if fate != Fate::Drop {
-            add(task, &mut self.sum, scale * weight, &self.copy)?;
+        let held = &mut self.held;
+        held.largest_bytes = held.largest_bytes.max(message.bytes());
+        if fate == Fate::Drop {
+            held.dropped_weight += sender.weight;
+        } else {
+            held.is_reweighted |= weight != sender.weight;
+            held.add(task, &mut self.sum, scale * weight, &self.copy)?;
         }
         Ok(fate != Fate::Drop)
     }
@@ -127,13 +157,30 @@ impl<'a> Aggregator<'a> {
         rows: usize,
         mut loss_sum: impl FnMut(&[f32]) -> Result<f64>,
     ) -> Result<()> {
-        let sum = self.sum.take();
-        self.summed_bytes = sum.iter().map(Vector::bytes).sum();
+        let (sum, held) = (self.sum.take(), std::mem::take(&mut self.held));
+        self.traffic = match held.is_unsummed {
+            true => Traffic::AllGather(held.largest_bytes),
+            false => {
+                Traffic::AllReduce(held.largest_bytes.max(sum.iter().map(Vector::bytes).sum()))
+            }
+        };
+        let is_mean = self.server.task.local.is_none_or(|local| local.merge == Merge::Mean);
+        let mut weight = held.weight;
+        if held.dropped_weight > 0.0 && is_mean && !held.is_reweighted {
+            let growth = 1.0 / (1.0 - held.dropped_weight);
+            sum.iter_mut().for_each(|vector| vector.scale(growth));
+            weight *= growth;
+        }
         if let Some(armijo) = &mut self.armijo {
             let mean_loss = |w: &[f32]| Ok(loss_sum(w)? / rows as f64);
             self.server.searched = Some(armijo.search(&mut self.server, &sum[0], mean_loss)?);
         }
-        update(&mut *self.half, &mut self.server, sum, rows, 1.0)
+        apply(
+            &mut *self.half,
+            &mut self.server,
+            Update { vectors: sum, arrivals: held.arrivals, weight, scale: 1.0 },
+            rows,
+        )
     }
 
     pub fn status(&mut self) -> Result<Status<'_>> {
@@ -166,28 +213,53 @@ fn judge(
     }
     let (vectors, read) = message.vectors_and_read();
     let mut arrival = Arrival { sender, scale: 1.0, vectors, read };
-    let fate = task.guard(None, || half.receive(&mut arrival, server))?;
+    let fate = task.guard(None, || {
+        let fate = half.receive(&mut arrival, server)?;
+        let check = |vector: &Vector| {
+            task.check_len("a vector that it put in an arrival", vector.parameters())
+        };
+        arrival.vectors.iter().try_for_each(check).map(|()| fate)
+    })?;
     Ok((fate, arrival.weight(), arrival.scale))
 }
 
-#[inline]
-fn add(task: &Task<'_>, sum: &mut Sum, weight: f32, message: &Message) -> Result<()> {
-    if weight == 0.0 {
-        return Ok(());
+impl Held {
+    #[inline]
+    fn add(
+        &mut self,
+        task: &Task<'_>,
+        sum: &mut Sum,
+        weight: f32,
+        message: &Message,
+    ) -> Result<()> {
+        (self.arrivals, self.weight) = (self.arrivals + 1, self.weight + weight);
+        if weight == 0.0 {
+            self.is_unsummed = true;
+            return Ok(());
+        }
+        task.guard(None, || sum.add(task.kernels, weight, message.vectors()))
     }
-    task.guard(None, || sum.add(task.kernels, weight, message.vectors()))
 }
 
+/// A round whose arrivals were all dropped still counts, but the half hears nothing of it.
 #[inline]
-fn update(
+fn apply(
     half: &mut dyn ServerHalf,
     server: &mut Server<'_>,
-    sum: &mut [Vector],
+    mut update: Update<'_>,
     rows: usize,
-    scale: f32,
 ) -> Result<()> {
-    server.scale = scale;
-    server.task.guard(None, || half.update(sum, server))?;
+    let (task, steps) = (server.task, server.steps);
+    (server.scale, server.is_written) = (update.scale, false);
+    if update.arrivals > 0 {
+        task.guard(None, || {
+            half.update(&mut update, server)?;
+            match server.is_written && server.steps == steps && !task.protocol.own_update {
+                true => Err(misuse("it wrote the parameters without Server::step, so its Needs must declare own_update")),
+                false => Ok(()),
+            }
+        })?;
+    }
     (server.scale, server.rows, server.updates) =
         (1.0, server.rows + rows as u64, server.updates + 1);
     Ok(())

@@ -1,4 +1,4 @@
-//! A message, as a server's half sees it.
+//! A message and a sum of messages, as a server's half sees them.
 
 use super::Vector;
 use crate::strategy::Fate;
@@ -60,12 +60,13 @@ impl<'a> Arrival<'a> {
     }
 
     /// Its weight in the sum. Unless it is set, that is its share of the round or the buffer, and 1
-    /// for a gradient that is applied alone. A difference follows `--merge`.
+    /// for a gradient that is applied alone. A difference follows `--merge`, if the method takes that.
     pub fn weight(&self) -> f32 {
         self.sender.weight
     }
 
-    /// Sets its [`weight`](Self::weight). At zero it is left out of the sum, but does not count as dropped.
+    /// Sets its [`weight`](Self::weight). At zero it is left out of the sum, but does not count as dropped:
+    /// that suits a server that keeps messages itself, and the simulator then charges for an all-gather.
     pub fn set_weight(&mut self, weight: f32) {
         self.sender.weight = weight;
     }
@@ -75,5 +76,40 @@ impl<'a> Arrival<'a> {
     /// If it is summed with other arrivals, this multiplies its weight instead.
     pub fn scale_step(&mut self, factor: f32) {
         self.scale *= factor;
+    }
+}
+
+/// The arrivals that make one update, summed by their weights.
+pub struct Update<'a> {
+    pub(super) vectors: &'a mut [Vector],
+    pub(super) arrivals: usize,
+    pub(super) weight: f32,
+    pub(super) scale: f32,
+}
+
+impl Update<'_> {
+    /// A sum for each vector of a message. There are none if every weight was zero.
+    pub fn vectors(&self) -> &[Vector] {
+        self.vectors
+    }
+
+    /// As [`vectors`](Self::vectors), to change them or to [step](super::Server::step) by one.
+    pub fn vectors_mut(&mut self) -> &mut [Vector] {
+        self.vectors
+    }
+
+    /// How many arrivals it stands for: at least one.
+    pub fn arrivals(&self) -> usize {
+        self.arrivals
+    }
+
+    /// The sum of their weights.
+    pub fn weight(&self) -> f32 {
+        self.weight
+    }
+
+    /// What a lone arrival's step is [to be scaled](Arrival::scale_step) by. `Server::step` does that.
+    pub fn step_scale(&self) -> f32 {
+        self.scale
     }
 }

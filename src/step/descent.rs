@@ -129,6 +129,7 @@ impl Descent {
             store.read(self.g.part(), &mut self.w);
             task.gradient(drawn, &self.w, &mut self.space, &mut self.g);
         }
+        task.clip(&mut self.g);
         task.apply_gradient(store, &mut self.g, at, &mut self.scratch);
     }
 }

@@ -4,13 +4,14 @@ use std::any::Any;
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use super::{Arrival, Job, Server, Task, Vector};
+use super::{Arrival, Job, Server, Task, Update, Vector};
 use crate::error::{Error, Result};
 use crate::strategy::Fate;
 
 /// What one worker computes, keeps and sends. Its fields are that worker's own state.
 ///
-/// An error or a panic ends the run.
+/// An error or a panic ends the run. Return [`Error::Usage`] for settings that the method cannot take,
+/// and [`Error::Worker`] for anything else.
 pub trait WorkerHalf: Any + Send {
     /// Called before the worker's first job, to size its state.
     fn start(&mut self, _job: &Job<'_>) -> Result<()> {
@@ -34,20 +35,22 @@ pub trait ServerHalf: Any + Send {
     /// Decides what becomes of a message, which it may also change or reweight.
     ///
     /// Under `sync` a round's messages come together at its end, in worker order. Those that are not
-    /// dropped then make one update.
+    /// dropped then make one update, so `Hold` and `Apply` are alike. Unless weights were set, those of the
+    /// rest grow to make up for the dropped.
     fn receive(&mut self, arrival: &mut Arrival<'_>, _server: &mut Server<'_>) -> Result<Fate> {
         Ok(arrival.proposed())
     }
 
     /// Makes one update from the weighted sum of the messages that were held or applied.
-    ///
-    /// `sum` has a vector for each vector of a message, or none if every weight was zero.
-    fn update(&mut self, sum: &mut [Vector], server: &mut Server<'_>) -> Result<()> {
-        if sum.is_empty() { Ok(()) } else { server.step(Vector::only(sum)?) }
+    fn update(&mut self, update: &mut Update<'_>, server: &mut Server<'_>) -> Result<()> {
+        match update.vectors_mut() {
+            [] => Ok(()),
+            sum => server.step(Vector::only(sum)?),
+        }
     }
 
     /// Writes the point that the run measures and saves. The default is the server's first vector.
-    fn report(&mut self, server: &Server<'_>, point: &mut [f32]) -> Result<()> {
+    fn report(&self, server: &Server<'_>, point: &mut [f32]) -> Result<()> {
         point.copy_from_slice(server.vector(0));
         Ok(())
     }
@@ -89,6 +92,9 @@ impl Task<'_> {
     ) -> Result<T> {
         match catch_unwind(AssertUnwindSafe(code)) {
             Ok(Ok(value)) => Ok(value),
+            Ok(Err(Error::Usage(why))) => {
+                Err(Error::usage(format!("--method {}: {why}", self.protocol.method)))
+            }
             Ok(Err(cause)) => Err(self.failure(worker, "failed", &cause)),
             Err(panic) => Err(self.failure(worker, "panicked", &describe_panic(&*panic))),
         }

@@ -53,8 +53,9 @@ pub struct Job<'a> {
     pub(super) read: &'a [Floats],
     /// Whether `read` holds only the blocks that `space` has touched. The plain worker alone gets that.
     pub(super) is_partial: bool,
-    /// Its rows move on with each local step.
     pub(super) start: Start,
+    /// The steps of the rule that it has taken.
+    pub(super) steps_taken: usize,
     pub(super) rule: &'a mut LocalRule,
     pub(super) message: &'a mut Message,
     pub(super) space: &'a mut JobSpace,
@@ -84,21 +85,30 @@ impl<'a> Job<'a> {
         self.task.batches_per_job()
     }
 
-    /// Whether the server expects a difference of parameters and not a gradient: under
-    /// `--local-steps`, or if the method [needs](crate::Needs::differences) that.
+    /// Whether the server expects a difference of parameters and not a gradient. See
+    /// [`Needs::local_steps`](crate::Needs::local_steps).
     pub fn sends_difference(&self) -> bool {
         self.task.local.is_some()
     }
 
-    /// The step size, after the schedule and the warm-up. It follows each [`step`](Self::step).
-    pub fn lr(&self) -> f32 {
-        let Start { mut step_size, rows, .. } = self.start;
-        step_size.at(rows)
+    /// The step size for the job's batch number `step`, after the schedule and the warm-up.
+    pub fn lr(&self, step: usize) -> f32 {
+        let mut step_size = self.start.step_size;
+        step_size.at(self.rows_at(step))
+    }
+
+    fn rows_at(&self, step: usize) -> u64 {
+        self.start.rows + (step * self.task.total_batch) as u64
     }
 
     /// `--l2`.
     pub fn l2(&self) -> f32 {
         self.task.penalty.l2()
+    }
+
+    /// Whether the L2 term covers this parameter. It leaves out intercepts.
+    pub fn is_penalized(&self, parameter: usize) -> bool {
+        self.task.model.is_penalized(parameter)
     }
 
     /// The run's seed. Draw any random numbers from it and the worker's number, so that runs repeat.
@@ -149,9 +159,8 @@ impl Job<'_> {
         padded.assign_padded(point);
         own.set_sparse(task.shape.sparse);
         descent.gradient(task, self.drawn.slice(step * self.batch, self.batch), padded, own);
-        g.fill(0.0);
-        own.add_to(g, 1.0);
-        task.penalty.complete_if_sparse(point, g);
+        make_exact(task, own, point, &mut descent.scratch);
+        g.copy_from_slice(own.values());
         Ok(())
     }
 
@@ -196,17 +205,19 @@ impl Job<'_> {
         &mut self,
         steps: impl FnOnce(&Task<'_>, &mut Plain<'_>, (&mut Descent, &mut Vector), &mut StepCounter),
     ) {
-        let (task, JobSpace { descent, point, g }) = (self.task, &mut *self.space);
+        let (task, rows) = (self.task, self.rows_at(self.steps_taken));
+        let JobSpace { descent, point, g } = &mut *self.space;
         self.rule.state.resize(task.rule.planes() * point.len());
         let first = StepCounter::start(self.start.step_size, task.total_batch, 1);
-        let mut counter = StepCounter { rows: self.start.rows, updates: self.rule.steps, ..first };
+        let mut counter = StepCounter { rows, updates: self.rule.steps, ..first };
         steps(
             task,
             &mut Plain { w: point, state: &mut self.rule.state },
             (descent, g),
             &mut counter,
         );
-        (self.start.step_size, self.start.rows) = (counter.step_size, counter.rows);
+        self.start.step_size = counter.step_size;
+        self.steps_taken += (counter.updates - self.rule.steps) as usize;
         self.rule.steps = counter.updates;
     }
 }
@@ -220,11 +231,15 @@ impl Job<'_> {
         Ok(())
     }
 
-    /// Sends the gradient of the job's rows at the parameters that it read. On sparse rows that is sparse.
+    /// Sends the gradient of the job's batch at the parameters that it read, as plain SGD does.
     #[inline]
-    pub fn send_gradient(&mut self) {
-        let (task, w, lr) =
-            (self.task, &self.read[0], self.task.protocol.penalizes_early.then(|| self.lr()));
+    pub fn send_gradient(&mut self) -> Result<()> {
+        let (task, w) = (self.task, &self.read[0]);
+        if self.sends_difference() && !task.protocol.own_update {
+            return Err(misuse(
+                "it sent a gradient, but under Needs::local_steps the server expects a difference",
+            ));
+        }
         let (g, descent) = (self.message.push(task.shape.sparse), &mut self.space.descent);
         self.gradients += task.batches_per_job();
         if self.is_partial {
@@ -233,25 +248,31 @@ impl Job<'_> {
         } else {
             descent.gradient(task, self.drawn, w, g);
         }
-        if let Some(lr) = lr {
-            let read = |part: Part<'_>, into: &mut Floats| {
-                if self.is_partial { into.assign(w) } else { part.read(w, into) }
-            };
-            task.penalty.add_if_sparse(g, lr, &mut descent.scratch, read);
+        if task.protocol.is_dense {
+            make_exact(task, g, w, &mut descent.scratch);
+        } else {
+            task.clip(g);
         }
+        Ok(())
     }
 
-    /// [Descends](Self::descend) from the parameters that it read, and sends those less where it ended.
-    /// On sparse rows that is sparse.
-    pub fn send_local_steps(&mut self) {
+    /// [Descends](Self::descend) from the parameters that it read, and sends those less where it ended,
+    /// as local SGD does.
+    pub fn send_local_steps(&mut self) -> Result<()> {
         let (shape, w, whole) = (self.task.shape, &self.read[0], !self.is_partial);
-        let difference = self.message.push(shape.sparse);
+        if !self.sends_difference() {
+            return Err(misuse(
+                "it sent a difference, but without Needs::local_steps the server expects a gradient",
+            ));
+        }
+        let difference = self.message.push(shape.sparse && !self.task.protocol.is_dense);
         difference.set_blocks(&self.space.descent.space.touched);
         self.space.point.resize(shape.parameters());
         if whole { Part::All } else { difference.part() }.write(&mut self.space.point, w);
         self.descend_in_space();
         let difference = self.message.vectors_mut().last_mut().expect("it was just pushed");
         difference.set_difference(shape, w, whole, &self.space.point);
+        Ok(())
     }
 
     /// Adds a figure to the trace. Each point gets the mean of those logged since the point before.
@@ -290,4 +311,11 @@ impl Job<'_> {
         }
         Ok(())
     }
+}
+
+/// Makes a batch's gradient at `w` dense, with the whole L2 term, and then clips it.
+fn make_exact(task: &Task<'_>, g: &mut Vector, w: &[f32], spare: &mut Floats) {
+    g.spread(spare);
+    task.penalty.complete_if_sparse(w, &mut g.floats);
+    task.clip(g);
 }

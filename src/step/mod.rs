@@ -19,9 +19,9 @@ mod tests;
 mod vector;
 mod worker;
 
-pub(crate) use aggregator::{Aggregator, Status};
-pub use arrival::Arrival;
+pub(crate) use aggregator::{Aggregator, Status, Traffic};
 pub(crate) use arrival::Sender;
+pub use arrival::{Arrival, Update};
 pub(crate) use descent::{Descent, StepCounter};
 pub(crate) use halves::describe_panic;
 pub use halves::{ServerHalf, WorkerHalf};

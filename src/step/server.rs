@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::halves::misuse;
 use super::task::Commit;
 use super::{Start, Task, Vector};
 use crate::error::Result;
@@ -24,7 +25,9 @@ pub struct Server<'a> {
     pub(crate) rows: u64,
     pub(crate) updates: u64,
     /// Applications of the rule.
-    steps: u64,
+    pub(super) steps: u64,
+    /// Whether the half has asked to write the parameters during this update.
+    pub(super) is_written: bool,
     /// What multiplies the steps of the update that is being made.
     pub(super) scale: f32,
     /// The step size that the latest line search found.
@@ -77,6 +80,7 @@ impl<'a> Server<'a> {
 
     /// As [`vector`](Self::vector), to change it.
     pub fn vector_mut(&mut self, number: usize) -> &mut [f32] {
+        self.is_written |= number == 0;
         &mut self.vectors[self.task.vector_at(number)][..self.task.shape.parameters()]
     }
 
@@ -86,6 +90,9 @@ impl<'a> Server<'a> {
     #[inline]
     pub fn step(&mut self, gradient: &mut Vector) -> Result<()> {
         self.task.check_len("the gradient of a step", gradient.parameters())?;
+        if self.task.protocol.own_update {
+            return Err(misuse("it called Server::step, but its Needs declare own_update"));
+        }
         let lr = self.searched.unwrap_or_else(|| self.step_size.at(self.rows));
         self.steps += 1;
         let mut store = Plain { w: &mut self.vectors[0], state: &mut self.state };
@@ -137,6 +144,7 @@ impl<'a> Server<'a> {
             rows: 0,
             updates: 0,
             steps: 0,
+            is_written: false,
             scale: 1.0,
             searched: None,
             requests: Vec::new(),

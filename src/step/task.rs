@@ -61,8 +61,10 @@ pub(crate) struct Protocol {
     pub mixes: bool,
     /// Whether a message holds what was sent less what was read, since that may have moved meanwhile.
     pub sends_changes: bool,
-    /// Whether a sparse gradient must hold its L2 term, since the server may never give it to the rule.
-    pub penalizes_early: bool,
+    /// Whether every vector must be dense, since the server's half may not cope with sparse ones.
+    pub is_dense: bool,
+    /// Whether the server's half writes the parameters itself, in place of a rule.
+    pub own_update: bool,
 }
 
 /// The shortcuts that a run may take. Each gives the general path's result, to rounding.
@@ -136,7 +138,7 @@ impl<'a> Task<'a> {
     /// The weight of a job that is applied alone.
     #[inline]
     pub fn weight_alone(&self) -> f32 {
-        self.weight(1, self.workers, 1)
+        if self.protocol.own_update { 1.0 } else { self.weight(1, self.workers, 1) }
     }
 
     /// Applies what jobs sent, using it up: a gradient by the rule, a difference by the outer rule.
@@ -149,9 +151,6 @@ impl<'a> Task<'a> {
         scratch: &mut Floats,
     ) {
         match self.local {
-            None if self.protocol.penalizes_early => {
-                self.apply(self.rule, store, sent, at, scratch)
-            }
             None => self.apply_gradient(store, sent, at, scratch),
             Some(local) => {
                 self.apply(
@@ -218,8 +217,13 @@ impl<'a> Task<'a> {
             self.long_gradient(drawn, w, space, g);
         }
         self.penalty.add_if_dense(self.kernels, w, g);
+    }
+
+    /// Follows `--clip`.
+    #[inline]
+    pub(super) fn clip(&self, g: &mut Vector) {
         if let Some(most) = self.clip {
-            clip(g, most);
+            clip(&mut g.floats, most);
         }
     }
 

@@ -7,9 +7,9 @@ use crate::store::Part;
 
 /// A value for each parameter, such as a gradient.
 ///
-/// It is dense, unless [`Job::send_gradient`](super::Job::send_gradient) or
-/// [`Job::send_local_steps`](super::Job::send_local_steps) made it from sparse rows. Then it holds
-/// only the parameters that those rows touch.
+/// It is dense, unless the method [takes sparse vectors](crate::Needs::sparse) and
+/// [`Job::send_gradient`](super::Job::send_gradient) or [`Job::send_local_steps`](super::Job::send_local_steps)
+/// made it from sparse rows. Then it holds only the parameters that those rows touch.
 #[derive(Clone, Debug)]
 pub struct Vector {
     /// None if it covers all the parameters.
@@ -82,8 +82,9 @@ impl Vector {
         (Part::of(self.blocks.as_deref(), self.block_len), &mut self.floats)
     }
 
+    /// Whether it holds only some of the parameters, which [`indices`](Self::indices) lists.
     #[inline]
-    pub(super) fn is_sparse(&self) -> bool {
+    pub fn is_sparse(&self) -> bool {
         self.blocks.is_some()
     }
 
@@ -100,6 +101,17 @@ impl Vector {
         if let Some(blocks) = &mut self.blocks {
             blocks.clear();
             blocks.extend_from_slice(touched.blocks());
+        }
+    }
+
+    /// Becomes dense, with `spare` for room.
+    pub(super) fn spread(&mut self, spare: &mut Floats) {
+        if self.is_sparse() {
+            spare.resize(0);
+            spare.resize(self.parameters);
+            self.part().add(spare, 1.0, &self.floats);
+            std::mem::swap(&mut self.floats, spare);
+            self.blocks = None;
         }
     }
 

@@ -133,6 +133,7 @@ impl Worker {
             batch: self.batch,
             read,
             start,
+            steps_taken: 0,
             rule: &mut self.rule,
             message: &mut self.message,
             space,

@@ -20,7 +20,7 @@ pub(crate) struct Policy {
 pub enum Fate {
     /// It has no effect. Its rows still count towards the epochs.
     Drop,
-    /// It joins the sum for a later update.
+    /// It joins the sum for a later update. Under `sync`, that is its own round's.
     Hold,
     /// It and those held make an update now.
     Apply,

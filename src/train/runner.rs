@@ -142,7 +142,7 @@ impl<'a> Runner<'a> {
     }
 
     fn penalty(&self) -> Penalty {
-        let (problem, rows) = (self.problem, self.batch_plan.rows_per_penalty(&self.plan));
+        let (problem, rows) = (self.problem, self.batch_plan.rows_per_step(&self.plan));
         let is_always_touched =
             !problem.model().shape().sparse || rows >= problem.loaded.train.all_rows() as f64;
         Penalty::new(problem.model(), problem.plan.l2, |block| match is_always_touched {
@@ -171,7 +171,7 @@ fn bytes_needed(problem: &Problem, plan: &Plan, batch_plan: &BatchPlan) -> f64 {
     };
     let (method, needs) = (&plan.method, plan.method.traits.needs);
     let vectors = needs.vectors as f64;
-    let message = vectors * if method.traits.has_plain_worker { touched } else { whole };
+    let message = vectors * if plan.fast_paths(shape).partial_reads { touched } else { whole };
     let rule_state =
         method.local.as_ref().and(plan.rule.compiled()).map_or(0, |rule| rule.planes());
     let mixed = if needs.neighbours { 2.0 * vectors } else { 0.0 };

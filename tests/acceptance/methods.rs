@@ -4,7 +4,7 @@ use sgdlab::{
     AnyMethod, Error, Fate, Needs, Plain, Problem, Result, Server, ServerHalf, Trained, WorkerHalf,
 };
 
-use crate::outside::{disguised, named, own, receive, spelt_out, work};
+use crate::outside::{Centre, disguised, named, own, receive, spelt_out, work};
 use crate::support::{SPARSE, assert_close, config, real, settings, train};
 
 const DENSE: &str = "synth:gaussian:rows=400:features=5";
@@ -41,9 +41,19 @@ fn every_fast_path_equals_the_general_path() {
             [(DENSE, format!("{base} --rule adam --l2 0.1")), (SPARSE, base.clone())]
         {
             let plain = values(&train(data, &flags));
-            assert_close(&values(&run(data, &flags, &spelt_out())), &plain, 2e-5, &flags);
+            assert_close(
+                &values(&run(data, &flags, &spelt_out(extra.contains("local")))),
+                &plain,
+                2e-5,
+                &flags,
+            );
             if strategy != hogwild {
-                assert_close(&values(&run(data, &flags, &disguised())), &plain, 2e-5, &flags);
+                assert_close(
+                    &values(&run(data, &flags, &disguised(extra.contains("local")))),
+                    &plain,
+                    2e-5,
+                    &flags,
+                );
             }
         }
     }
@@ -52,9 +62,41 @@ fn every_fast_path_equals_the_general_path() {
 #[test]
 fn any_method_on_sparse_rows_reaches_the_optimum_of_the_penalized_objective() {
     let flags = "--l2 0.05 --engine sim --strategy async --workers 4 --batch 100 --lr 0.1 --schedule cosine --epochs 300";
-    for method in [spelt_out(), disguised(), named("malenia")] {
+    let watching = own(Needs::new(), Plain, receive(|arrival, _| Ok(arrival.proposed())));
+    for method in [spelt_out(false), disguised(false), watching.clone(), named("malenia")] {
         let gap = run(SPARSE, flags, &method).outcome.end.gap.unwrap();
         assert!(gap < 0.01, "{gap}");
+    }
+    for (method, strategy) in
+        [(watching, "sync"), (disguised(false), "sync"), (named("malenia"), "async")]
+    {
+        let flags = format!(
+            "--l2 0.1 --engine sim --strategy {strategy} --batch full --lr 0.3 --epochs 400"
+        );
+        let gap = run(SPARSE, &flags, &method).outcome.end.gap.unwrap();
+        assert!(gap < 1e-6, "{strategy}: {gap}");
+    }
+    let flags = "--l2 0.1 --engine sim --strategy async --rule adam --lr 0.01 --epochs 2";
+    assert_eq!(values(&run(SPARSE, flags, &disguised(false))), values(&train(SPARSE, flags)));
+}
+
+#[test]
+fn a_round_with_a_dropped_message_is_the_mean_of_the_rest() {
+    let server = receive(|arrival, server| {
+        // A restart undoes a cancellation on every engine.
+        server.cancel(0);
+        server.restart(0);
+        Ok(if arrival.worker() == 3 { Fate::Drop } else { Fate::Apply })
+    });
+    let method = own(Needs::new(), Plain, server);
+    for engine in ["sim", "threads"] {
+        // Every worker's batch is all the rows, so any mean of their gradients is the same.
+        let flags = format!(
+            "--engine {engine} --strategy sync --workers 4 --shard shared --batch full --lr 0.1"
+        );
+        let run = run(DENSE, &flags, &method);
+        assert_close(&values(&run), &values(&train(DENSE, &flags)), 1e-6, engine);
+        assert_eq!(run.outcome.staleness.unwrap().dropped, 5);
     }
 }
 
@@ -160,7 +202,12 @@ fn the_simulator_charges_for_each_vector_gradient_and_neighbour() {
         job.gradient(0, job.read(0), &mut [0.0; 6])?;
         Plain.work(job)
     });
-    assert_eq!(millis(&disguised(), "sync"), 1.0 + 6.0 * (10.0 + 0.25));
+    assert_eq!(millis(&disguised(false), "sync"), 1.0 + 6.0 * (10.0 + 0.25));
+    let keeping = receive(|arrival, _| {
+        arrival.set_weight(0.0);
+        Ok(Fate::Apply)
+    });
+    assert_eq!(millis(&own(Needs::new(), Plain, keeping), "sync"), 1.0 + 3.0 * (10.0 + 1.0));
     assert_eq!(millis(&own(Needs::new(), twice, Plain), "sync"), 2.0 + 6.0 * (10.0 + 0.25));
     assert_eq!(millis(&named("fedac"), "sync"), 1.0 + 6.0 * (10.0 + 0.5));
     assert_eq!(millis(&named("gossip"), "sync"), 1.0 + 10.0 + 2.0);
@@ -181,7 +228,7 @@ fn with_no_server_a_worker_waits_only_for_its_neighbours() {
 struct Doubled;
 
 impl ServerHalf for Doubled {
-    fn report(&mut self, server: &Server<'_>, point: &mut [f32]) -> Result<()> {
+    fn report(&self, server: &Server<'_>, point: &mut [f32]) -> Result<()> {
         point.iter_mut().zip(server.vector(0)).for_each(|(point, w)| *point = 2.0 * w);
         Ok(())
     }
@@ -249,6 +296,10 @@ fn a_faulty_method_ends_the_run_with_a_clear_error() {
         (0..server.workers()).for_each(|worker| server.cancel(worker));
         Ok(Fate::Apply)
     });
+    let shortening = receive(|arrival, _| {
+        arrival.vectors_mut()[0] = sgdlab::Vector::dense(&[1.0; 2]);
+        Ok(Fate::Hold)
+    });
     let faults = [
         (worker(|_| panic!("a slip")), "panicked: a slip"),
         (worker(|_| Err(Error::Worker("no good".into()))), "failed: no good"),
@@ -256,12 +307,15 @@ fn a_faulty_method_ends_the_run_with_a_clear_error() {
         (worker(|job| job.gradient(1, &[0.0; 6], &mut [0.0; 6])), "no batch 1"),
         (worker(|job| job.send(job.read(1))), "no vector 1"),
         (worker(|_| Ok(())), "sent no vector"),
+        (worker(|job| job.send_local_steps()), "expects a gradient"),
         (worker(|job| job.send(job.read(0)).and(job.send(job.read(0)))), "ServerHalf::update"),
         (own(Needs::new(), Plain, receive(|_, _| panic!("a slip"))), "the server panicked: a slip"),
         (own(Needs::new(), Plain, stop_all), "would deadlock"),
+        (own(Needs::new(), Plain, shortening), "has 2 values"),
+        (own(Needs::new(), Plain, Centre), "must declare own_update"),
     ];
     for (at, (method, words)) in faults.iter().enumerate() {
-        let hogwild = (at < 7).then_some("--strategy hogwild --workers 2");
+        let hogwild = (at < 8).then_some("--strategy hogwild --workers 2");
         for flags in EVERYWHERE.into_iter().chain(hogwild).chain([""]) {
             match attempt(DENSE, &format!("--lr 0.01 {flags}"), method).map(|run| run.outcome.stop)
             {
@@ -291,6 +345,9 @@ fn settings_that_contradict_a_methods_needs_are_refused() {
         let error = config(DENSE, flags).method(named(name)).check().unwrap_err().to_string();
         assert!(error.contains(words), "{name} {flags}: {error}");
     }
+    assert!(
+        matches!(attempt(DENSE, "--strategy sync", &named("fedac")), Err(Error::Usage(why)) if why.contains("--l2"))
+    );
     let greedy = own(Needs::new().vectors_per_worker(1 << 40), Plain, Plain);
     assert!(attempt(DENSE, "--delay 3", &greedy).unwrap_err().to_string().contains("of memory"));
     assert_ne!(AnyMethod::new("plain", Plain), AnyMethod::default());

@@ -1,8 +1,8 @@
 //! Published methods, written as another crate would write them.
 
 use sgdlab::{
-    AnyMethod, Arrival, Fate, Job, Method, Needs, Plain, Result, Server, ServerHalf, Vector,
-    WorkerHalf,
+    AnyMethod, Arrival, Fate, Job, Method, Needs, Plain, Result, Server, ServerHalf, Update,
+    Vector, WorkerHalf,
 };
 
 #[allow(dead_code, reason = "its main is for running it as an example")]
@@ -78,7 +78,7 @@ fn local_steps(job: &mut Job<'_>, correct: impl Fn(usize, f32) -> f32) -> Result
 }
 
 /// Plain SGD, spelt out so that it takes no fast path.
-pub fn spelt_out() -> AnyMethod {
+pub fn spelt_out(has_local_steps: bool) -> AnyMethod {
     let worker = work(|job| {
         let mut sent = vec![0.0; job.parameters()];
         match job.sends_difference() {
@@ -87,13 +87,14 @@ pub fn spelt_out() -> AnyMethod {
         }
         job.send(&sent)
     });
-    own(Needs::new(), worker, Plain)
+    own(if has_local_steps { Needs::new().local_steps() } else { Needs::new() }, worker, Plain)
 }
 
 /// The plain halves, hidden so that they take no fast path.
-pub fn disguised() -> AnyMethod {
+pub fn disguised(has_local_steps: bool) -> AnyMethod {
+    let needs = if has_local_steps { Plain.needs() } else { Needs::new().sparse() };
     own(
-        Needs::new(),
+        needs,
         work(|job| Plain.work(job)),
         receive(|arrival, server| Plain.receive(arrival, server)),
     )
@@ -108,11 +109,9 @@ pub fn named(spelling: &str) -> AnyMethod {
         "easgd" => easgd(option),
         "gossip" => gossip(),
         "tracking" => tracking(),
-        "malenia" => own(
-            Needs::new().async_only().one_step().vectors_per_worker(1),
-            Plain,
-            Malenia::default(),
-        ),
+        "malenia" => {
+            own(Needs::new().async_only().vectors_per_worker(1), Plain, Malenia::default())
+        }
         other => panic!("{other}"),
     }
 }
@@ -123,16 +122,16 @@ fn fedprox(mu: f32) -> AnyMethod {
         let difference = local_steps(job, |at, y| mu * (y - w[at]))?;
         job.send(&difference)
     });
-    own(Needs::new().differences(), worker, Plain)
+    own(Needs::new().local_steps(), worker, Plain)
 }
 
 #[derive(Clone)]
 struct ScaffoldServer;
 
 impl ServerHalf for ScaffoldServer {
-    fn update(&mut self, means: &mut [Vector], server: &mut Server<'_>) -> Result<()> {
-        means[1].add_to(server.vector_mut(1), 1.0);
-        server.step(&mut means[0])
+    fn update(&mut self, means: &mut Update<'_>, server: &mut Server<'_>) -> Result<()> {
+        means.vectors()[1].add_to(server.vector_mut(1), 1.0);
+        server.step(&mut means.vectors_mut()[0])
     }
 }
 
@@ -140,7 +139,7 @@ fn scaffold() -> AnyMethod {
     let mut own_c = Vec::new();
     let worker = work(move |job| {
         own_c.resize(job.parameters(), 0.0);
-        let (c, span) = (job.read(1), job.steps() as f32 * job.lr());
+        let (c, span) = (job.read(1), job.steps() as f32 * job.lr(0));
         let difference = local_steps(job, |at, _| c[at] - own_c[at])?;
         let change = zip(&difference, c, |moved, c| moved / span - c);
         own_c = zip(&own_c, &change, |c, change| c + change);
@@ -148,22 +147,22 @@ fn scaffold() -> AnyMethod {
         job.send(&change)
     });
     own(
-        Needs::new().vectors(2).vectors_per_worker(1).sync_only().differences().own_steps(),
+        Needs::new().vectors(2).vectors_per_worker(1).sync_only().local_steps().own_steps(),
         worker,
         ScaffoldServer,
     )
 }
 
 #[derive(Clone)]
-struct Centre;
+pub struct Centre;
 
 impl ServerHalf for Centre {
     fn receive(&mut self, arrival: &mut Arrival<'_>, _: &mut Server<'_>) -> Result<Fate> {
         arrival.set_weight(1.0);
         Ok(arrival.proposed())
     }
-    fn update(&mut self, sum: &mut [Vector], server: &mut Server<'_>) -> Result<()> {
-        sum[0].add_to(server.vector_mut(0), 1.0);
+    fn update(&mut self, sum: &mut Update<'_>, server: &mut Server<'_>) -> Result<()> {
+        sum.vectors()[0].add_to(server.vector_mut(0), 1.0);
         Ok(())
     }
 }
@@ -180,7 +179,7 @@ fn easgd(alpha: Option<f32>) -> AnyMethod {
         *w = zip(w, &pull, |w, pull| w - pull);
         job.send(&pull)
     });
-    own(Needs::new().vectors_per_worker(1).own_update(), worker, Centre)
+    own(Needs::new().vectors_per_worker(1).local_steps().own_update(), worker, Centre)
 }
 
 fn gossip() -> AnyMethod {
@@ -190,21 +189,21 @@ fn gossip() -> AnyMethod {
         job.log("worker", job.worker() as f64);
         job.send(&w)
     });
-    own(Needs::new().neighbours(), worker, Plain)
+    own(Needs::new().neighbours().local_steps(), worker, Plain)
 }
 
 fn tracking() -> AnyMethod {
     let mut previous = Vec::new();
     let worker = work(move |job| {
         previous.resize(job.parameters(), 0.0);
-        let (mut g, lr) = (previous.clone(), job.lr());
+        let (mut g, lr) = (previous.clone(), job.lr(0));
         job.gradient(0, job.read(0), &mut g)?;
         let y = zip(job.read(1), &zip(&g, &previous, |g, old| g - old), |y, change| y + change);
         previous = g;
         job.send(&zip(job.read(0), &y, |w, y| w - lr * y))?;
         job.send(&y)
     });
-    own(Needs::new().neighbours().vectors(2).sync_only().one_step().own_steps(), worker, Plain)
+    own(Needs::new().neighbours().vectors(2).sync_only().own_steps(), worker, Plain)
 }
 
 /// Each worker's sum of gradients, and their count.
@@ -223,7 +222,7 @@ impl ServerHalf for Malenia {
         arrival.set_weight(0.0);
         Ok(if self.0.iter().all(|(_, count)| *count > 0.0) { Fate::Apply } else { Fate::Hold })
     }
-    fn update(&mut self, _: &mut [Vector], server: &mut Server<'_>) -> Result<()> {
+    fn update(&mut self, _: &mut Update<'_>, server: &mut Server<'_>) -> Result<()> {
         let mut mean = vec![0.0; server.parameters()];
         for (sum, count) in &self.0 {
             mean = zip(&mean, sum, |mean, sum| mean + sum / count / server.workers() as f32);

@@ -76,9 +76,11 @@ pub(super) fn serve(
     let deals = task.data.rank_shard().is_none();
     let sources =
         if deals { run.row_sources() } else { vec![RowSource::Given(Vec::new()); workers] };
-    let proxy =
-        |(number, rows)| Proxy { worker: run.worker(number, rows), has_asked: false, blocks: None };
-    let mut proxies: Vec<Proxy> = sources.into_iter().enumerate().map(proxy).collect();
+    let proxy = |(number, rows)| {
+        Ok(Proxy { worker: run.worker(number, rows)?, has_asked: false, blocks: None })
+    };
+    let mut proxies: Vec<Proxy> =
+        sources.into_iter().enumerate().map(proxy).collect::<Result<_>>()?;
     let (mut server, mut space) = (run.parameter_server()?, Workspace::new(task));
     let (mut packet, mut words, mut starting) = (Packet::default(), Vec::new(), Vec::new());
 
@@ -160,7 +162,7 @@ pub(super) fn work(
     let (task, number, objective) = (run.task, ranks.0.rank() - 1, control.monitor.objective);
     let is_dealt = task.data.rank_shard().is_none();
     let rows = if is_dealt { RowSource::Given(Vec::new()) } else { run.rows_on_rank(number) };
-    let (mut worker, mut space) = (run.worker(number, rows), Workspace::new(task));
+    let (mut worker, mut space) = (run.worker(number, rows)?, Workspace::new(task));
     let (mut packet, mut inbox) = (Packet::default(), Vec::new());
     let may_be_cancelled = run.plan.strategy.policy(run.plan.workers).barrier
         || !run.plan.method.traits.has_plain_server;

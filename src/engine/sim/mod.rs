@@ -16,7 +16,7 @@ pub(super) fn run(run: &Run<'_>, control: RunControl<'_>) -> Result<Measured> {
     let mut simulation = Simulation {
         run,
         server: run.parameter_server()?,
-        workers: workers.collect(),
+        workers: workers.collect::<Result<_>>()?,
         space: Workspace::new(run.task),
         control,
         is_foreseen: false,

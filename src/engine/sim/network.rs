@@ -1,12 +1,13 @@
 //! What messages cost in the simulator. The model is in `docs/simulator.md`. Times are nanoseconds.
 
 use crate::cluster::{Cluster, Graph};
+use crate::step::Traffic;
 
 /// How the workers are connected.
 pub(super) enum Network {
     /// Each message queues for the server's link. These are when it is next free, in each direction.
     Server { inbound: f64, outbound: f64 },
-    /// A round ends with an all-reduce.
+    /// A round ends with an all-reduce or an all-gather.
     Ring,
     /// A worker that ends a job swaps vectors with one neighbour.
     Pairs,
@@ -63,17 +64,21 @@ impl Network {
     }
 
     /// When every worker has a round's result, if its last job ended `now`. `sent` gives the end of
-    /// each worker's job and the size of its message, and `summed_bytes` is the size of their sum.
+    /// each worker's job and the size of its message.
     pub fn end_round(
         &mut self,
         cluster: &Cluster,
         (round, workers): (u64, usize),
         now: f64,
-        summed_bytes: usize,
+        traffic: Traffic,
         sent: impl Fn(usize) -> (f64, usize),
     ) -> f64 {
         let Self::Neighbours { graph, ready } = self else {
-            return now + cluster.all_reduce(summed_bytes, workers);
+            return now
+                + match traffic {
+                    Traffic::AllReduce(bytes) => cluster.all_reduce(bytes, workers),
+                    Traffic::AllGather(bytes) => cluster.all_gather(bytes, workers),
+                };
         };
         let mut sources = Vec::new();
         for (worker, ready) in ready.iter_mut().enumerate() {

@@ -174,11 +174,9 @@ impl SimClock {
 
     fn end_round(&mut self, simulation: &Simulation<'_, '_>) {
         let (server, workers) = (&simulation.server, self.jobs.len());
-        let (round, summed_bytes) =
-            (server.aggregator.server.updates - 1, server.aggregator.summed_bytes);
+        let (round, traffic) = (server.aggregator.server.updates - 1, server.aggregator.traffic);
         let sent = |worker: usize| (self.jobs[worker].end, server.bytes_in_round(worker));
-        self.now =
-            self.network.end_round(&self.cluster, (round, workers), self.now, summed_bytes, sent);
+        self.now = self.network.end_round(&self.cluster, (round, workers), self.now, traffic, sent);
         let batch =
             self.cluster.compute.unwrap_or_default().mean(simulation.run.batch_plan.batches[0]);
         self.stalled +=
