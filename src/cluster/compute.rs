@@ -14,20 +14,20 @@ use crate::random::{self, Purpose, Random};
 /// The time of one batch, parsed from text such as `exp:mean=2ms` or `pareto:shape=1.5:per-row=3us`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Compute {
-    spread: Spread,
+    law: TimeLaw,
     mean: Mean,
 }
 
 /// Each has a mean of 1.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Spread {
+enum TimeLaw {
     Fixed,
     Exp,
     LogNormal { sigma: f64 },
     Pareto { shape: f64 },
 }
 
-impl Spread {
+impl TimeLaw {
     /// Written out, because a library's samplers may change their values between its versions.
     // Inlined into a loop, Pareto's divisions were hoisted and run on every variant's padding. That
     // is often denormal, and cost a sixth of a simulation.
@@ -61,25 +61,25 @@ const FACTOR: Range = Range { holds: |x| x > 1.0 && x <= 1e6, wanted: "above 1 a
 /// A fixed microsecond for each row.
 impl Default for Compute {
     fn default() -> Self {
-        Self { spread: Spread::Fixed, mean: PER_ROW }
+        Self { law: TimeLaw::Fixed, mean: PER_ROW }
     }
 }
 
 impl Compute {
     /// The simplest spread with this mean and about this ratio of deviation to mean.
     pub(crate) fn nearest(nanos: f64, variation: f64) -> Self {
-        let spread = match variation {
-            0.85..1.15 => Spread::Exp,
-            0.1.. => Spread::LogNormal {
+        let law = match variation {
+            0.85..1.15 => TimeLaw::Exp,
+            0.1.. => TimeLaw::LogNormal {
                 sigma: ((variation * variation).ln_1p().sqrt() * 100.0).round().min(500.0) / 100.0,
             },
-            _ => Spread::Fixed,
+            _ => TimeLaw::Fixed,
         };
-        Self { spread, mean: Mean::PerBatch(nanos.round().max(1.0)) }
+        Self { law, mean: Mean::PerBatch(nanos.round().max(1.0)) }
     }
 
     pub(crate) fn is_fixed(self) -> bool {
-        self.spread == Spread::Fixed
+        self.law == TimeLaw::Fixed
     }
 
     /// The mean nanoseconds of a batch of so many rows.
@@ -96,11 +96,11 @@ impl FromStr for Compute {
 
     fn from_str(text: &str) -> Result<Self> {
         let mut choice = Choice::parse(text)?;
-        let spread = match choice.name {
-            "fixed" => Spread::Fixed,
-            "exp" => Spread::Exp,
-            "lognormal" => Spread::LogNormal { sigma: choice.number("sigma", 1.0, SIGMA)? },
-            "pareto" => Spread::Pareto { shape: choice.number("shape", 2.0, SHAPE)? },
+        let law = match choice.name {
+            "fixed" => TimeLaw::Fixed,
+            "exp" => TimeLaw::Exp,
+            "lognormal" => TimeLaw::LogNormal { sigma: choice.number("sigma", 1.0, SIGMA)? },
+            "pareto" => TimeLaw::Pareto { shape: choice.number("shape", 2.0, SHAPE)? },
             other => {
                 return Err(unknown("job time", other, &["fixed", "exp", "lognormal", "pareto"]));
             }
@@ -112,17 +112,17 @@ impl FromStr for Compute {
                 per_row.map(Mean::PerRow).or(mean.map(Mean::PerBatch)).unwrap_or(PER_ROW)
             }
         };
-        choice.finish(Self { spread, mean })
+        choice.finish(Self { law, mean })
     }
 }
 
 impl fmt::Display for Compute {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let spelling = match self.spread {
-            Spread::Fixed => Spelling::of("fixed"),
-            Spread::Exp => Spelling::of("exp"),
-            Spread::LogNormal { sigma } => Spelling::of("lognormal").option("sigma", sigma, 1.0),
-            Spread::Pareto { shape } => Spelling::of("pareto").option("shape", shape, 2.0),
+        let spelling = match self.law {
+            TimeLaw::Fixed => Spelling::of("fixed"),
+            TimeLaw::Exp => Spelling::of("exp"),
+            TimeLaw::LogNormal { sigma } => Spelling::of("lognormal").option("sigma", sigma, 1.0),
+            TimeLaw::Pareto { shape } => Spelling::of("pareto").option("shape", shape, 2.0),
         };
         match self.mean {
             Mean::PerRow(nanos) => {
@@ -176,7 +176,7 @@ impl fmt::Display for Slow {
 /// One worker's job times. Every engine draws the same ones for a seed.
 pub(crate) struct JobTimer {
     /// The spread and mean of a batch's time.
-    batch: Option<(Spread, f64)>,
+    batch: Option<(TimeLaw, f64)>,
     batches: usize,
     slowdown: f64,
     random: Random,
@@ -192,7 +192,7 @@ impl JobTimer {
     ) -> Self {
         let random = random::stream(seed, Purpose::Timing, [worker as u64, 0]);
         Self {
-            batch: compute.map(|compute| (compute.spread, compute.mean(batch))),
+            batch: compute.map(|compute| (compute.law, compute.mean(batch))),
             batches,
             slowdown,
             random,
@@ -202,8 +202,8 @@ impl JobTimer {
     /// The next job's nanoseconds. Without `--compute` a slow worker stretches the `real` ones.
     #[inline]
     pub fn next(&mut self, real: f64) -> f64 {
-        let Some((spread, mean)) = self.batch else { return real * self.slowdown };
-        let sum: f64 = (0..self.batches).map(|_| spread.sample(&mut self.random)).sum();
+        let Some((law, mean)) = self.batch else { return real * self.slowdown };
+        let sum: f64 = (0..self.batches).map(|_| law.sample(&mut self.random)).sum();
         sum * mean * self.slowdown
     }
 }
@@ -215,8 +215,8 @@ mod tests {
     /// In whole nanoseconds, since the last bit of a logarithm depends on the platform.
     #[test]
     fn the_timing_streams_never_change() {
-        let times = ["exp", "lognormal", "pareto"].map(|spread| {
-            let mut timer = JobTimer::new(Some(spread.parse().unwrap()), 1.0, (7, 3), 1000, 1);
+        let times = ["exp", "lognormal", "pareto"].map(|law| {
+            let mut timer = JobTimer::new(Some(law.parse().unwrap()), 1.0, (7, 3), 1000, 1);
             [(); 3].map(|()| timer.next(0.0) as u64)
         });
         assert_eq!(

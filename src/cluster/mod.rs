@@ -40,7 +40,7 @@ impl Cluster {
     }
 
     /// Messages to so many `neighbours` share the sender's link.
-    pub fn to_neighbours(&self, bytes: usize, neighbours: usize) -> f64 {
+    pub fn neighbour_exchange(&self, bytes: usize, neighbours: usize) -> f64 {
         self.latency.nanos + self.bandwidth.nanos_for(bytes * neighbours)
     }
 

@@ -44,7 +44,7 @@ impl MethodPlan {
         let (needs, has_rounds) = (traits.needs, strategy.policy(workers).barrier);
         check_strategy(&method, traits, engine, strategy)?;
         let why = format!("under --method {method}");
-        
+
         let graph = match needs.neighbours {
             true => Some(Graph::new(filled(&mut c.topology, Topology::Ring), workers)),
             false => unused(

@@ -68,8 +68,12 @@ pub const SAMPLES: &[Sample] = &[
     ("total-batch", "6 17", |f| when(f.takes_steps() && !f.has("delay"), 0.1)),
     ("batch", "1 1 2 5 100 full", |f| when(f.takes_steps() && !f.has("total-batch"), 0.9)),
     ("order", "shuffle cyclic replacement balanced", |_| 0.4),
+    ("method", "own-gossip", |f| {
+        let has_neighbours = ["sync", "async"].iter().any(|it| f.given.contains(&("strategy", it)));
+        when(has_neighbours && !f.is("schedule", "armijo"), 0.35)
+    }),
     ("method", "plain", |_| 0.03),
-    ("topology", "ring", |_| 0.03),
+    ("topology", "ring torus complete exponential", |f| when(f.is("method", "own-gossip"), 0.9)),
     // The other flags make the model.
     ("init", "model constant:value=0.5 normal normal:deviation=0.1 MODEL MODEL", |_| 0.25),
     ("clip", "none 0.1 10", |f| when(f.takes_steps(), 0.2)),

@@ -77,7 +77,7 @@ impl<'a> Meter<'a> {
     pub fn count_swap(&mut self, sent: u64, neighbours: usize) {
         self.bytes += sent * neighbours as u64;
         self.times.communicating +=
-            self.network.to_neighbours(sent as usize, neighbours) / NANOS_PER_SECOND;
+            self.network.neighbour_exchange(sent as usize, neighbours) / NANOS_PER_SECOND;
     }
 
     pub fn count_round_trip(&mut self, sent: u64, received: usize) {

@@ -85,7 +85,7 @@ impl Network {
             graph.sources(round, worker, &mut sources);
             let heard = |source: &usize| match sent(*source) {
                 (end, _) if *source == worker => end,
-                (end, bytes) => end + cluster.to_neighbours(bytes, sources.len() - 1),
+                (end, bytes) => end + cluster.neighbour_exchange(bytes, sources.len() - 1),
             };
             *ready = sources.iter().map(heard).fold(0.0, f64::max);
         }
