@@ -50,7 +50,9 @@ fn tell_apart(cells: &mut [Cell], mark: impl Fn(&Cell) -> String) {
 pub(crate) fn names(cells: &[&Cell], ignored: &[&str], shown: &[&str]) -> Vec<String> {
     // At first a setting that some cells lack does not count: serial has no shards, for example.
     let brief = names_by(cells, ignored, shown, false);
-    if brief.iter().collect::<HashSet<_>>().len() == cells.len() {
+    // A simulated cell is marked as such afterwards, which sets it apart too.
+    let marked = brief.iter().zip(cells).map(|(name, cell)| (name, cell.is_simulated()));
+    if marked.collect::<HashSet<_>>().len() == cells.len() {
         brief
     } else {
         names_by(cells, ignored, shown, true)
