@@ -14,6 +14,10 @@ impl Plan {
         FastPaths {
             in_place: method.is_plain() && method.local.is_none() && !searches && !is_paused,
             fused: self.clip.is_none(),
+            direct_gradient: method.is_plain()
+                && method.local.is_none()
+                && !shape.sparse
+                && !method.protocol.keeps_reads,
             partial_reads: method.traits.has_plain_worker
                 && shape.sparse
                 && !method.protocol.is_dense,

@@ -3,6 +3,8 @@
 use std::array::from_fn;
 use std::sync::Arc;
 
+use fearless_simd::{f32x16, prelude::*};
+
 use super::{Rule, sparse};
 use crate::data::Dataset;
 use crate::kernel::dense::Stepper;
@@ -17,6 +19,16 @@ pub(crate) trait Compiled: Send + Sync {
 
     /// Replaces each gradient in `g` by its step.
     fn steps(&self, step: Step, g: &mut [f32], state: &mut [f32]);
+
+    /// As [`steps`](Self::steps), and subtracts `scale` times each from `w`, in the same pass.
+    fn move_by_steps(
+        &self,
+        step: Step,
+        g: &mut [f32],
+        state: &mut [f32],
+        w: &mut [f32],
+        scale: f32,
+    );
 
     /// As [`steps`](Self::steps), on shared state of which no write may be lost. `parameters` has
     /// the place of each gradient's state in a plane. Returns how many swaps failed.
@@ -72,6 +84,25 @@ impl<R: Rule<STATE>, const STATE: usize> Compiled for Loops<R, STATE> {
             let mut running = Running::new(&self.0, lr, t, g.len(), state);
             for (vector, g) in vectors_mut(g).iter_mut().enumerate() {
                 *g = running.steps(vector, *g);
+            }
+        })
+    }
+
+    fn move_by_steps(
+        &self,
+        step: Step,
+        g: &mut [f32],
+        state: &mut [f32],
+        w: &mut [f32],
+        scale: f32,
+    ) {
+        vectorized!(step.kernels, |simd| {
+            let mut running = Running::new(&self.0, step.lr, step.t, g.len(), state);
+            for (vector, (g, w)) in vectors_mut(g).iter_mut().zip(vectors_mut(w)).enumerate() {
+                *g = running.steps(vector, *g);
+                f32x16::load_array_ref(simd, g)
+                    .mul_add(-scale, f32x16::load_array_ref(simd, w))
+                    .store_array(w);
             }
         })
     }

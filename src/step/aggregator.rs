@@ -98,8 +98,19 @@ impl<'a> Aggregator<'a> {
     }
 
     /// Takes a message that is no part of a round, and uses it up.
-    #[inline]
+    #[inline(always)]
     pub fn receive(&mut self, sender: Sender, message: &mut Message) -> Result<Fate> {
+        let server = &mut self.server;
+        let is_alone = sender.proposed == Fate::Apply && self.held.arrivals == 0;
+        if !(is_alone && server.task.fast.direct_gradient && server.task.fast.unseen_arrivals) {
+            return self.receive_by_half(sender, message);
+        }
+        server.apply_rule(&mut message.vectors_mut()[0]);
+        (server.rows, server.updates) = (server.rows + sender.rows as u64, server.updates + 1);
+        Ok(Fate::Apply)
+    }
+
+    fn receive_by_half(&mut self, sender: Sender, message: &mut Message) -> Result<Fate> {
         let task = self.server.task;
         self.server.log.merge(&message.log);
         let (fate, weight, scale) = judge(&mut *self.half, &mut self.server, sender, message)?;

@@ -54,7 +54,7 @@ impl<'a> ParameterServer<'a> {
 
     /// Takes a running worker's message, and makes any update that is due. Returns whether that ended
     /// a round. The coordinator then says which workers may start, and which jobs are cancelled.
-    #[inline]
+    #[inline(always)]
     pub fn deliver(&mut self, number: usize, worker: &mut Worker) -> Result<bool> {
         let (task, Policy { quorum, barrier, .. }) =
             (self.aggregator.server.task, self.coordinator.policy);
@@ -95,6 +95,7 @@ impl<'a> ParameterServer<'a> {
         sender.proposed
     }
 
+    #[inline(never)]
     fn end_round(&mut self) -> Result<()> {
         let (task, jobs) = (self.aggregator.server.task, self.held.len());
         let rows = self.held.iter().map(|held| held.rows).sum();
@@ -129,7 +130,7 @@ impl<'a> ParameterServer<'a> {
     }
 
     /// Restarts and cancels the workers that the method has named, and counts every cancelled job.
-    #[inline]
+    #[inline(always)]
     fn obey_requests(&mut self) -> Result<()> {
         let server = &mut self.aggregator.server;
         if !server.requests.is_empty() {

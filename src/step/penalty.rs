@@ -50,7 +50,7 @@ impl Penalty {
     ///
     /// A rare block's rate is large. Dividing by `1 + lr rate` keeps its step from overshooting.
     /// `read` fetches the parameters of a part into `w`.
-    #[inline]
+    #[inline(always)]
     pub fn add_if_sparse(
         &self,
         g: &mut Vector,

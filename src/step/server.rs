@@ -93,12 +93,17 @@ impl<'a> Server<'a> {
         if self.task.protocol.own_update {
             return Err(misuse("it called Server::step, but its Needs declare own_update"));
         }
+        self.apply_rule(gradient);
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(super) fn apply_rule(&mut self, gradient: &mut Vector) {
         let lr = self.searched.unwrap_or_else(|| self.step_size.at(self.rows));
         self.steps += 1;
         let mut store = Plain { w: &mut self.vectors[0], state: &mut self.state };
         let at = Commit { lr, t: self.steps, scale: self.scale };
         self.task.commit(&mut store, gradient, at, &mut self.scratch);
-        Ok(())
     }
 
     /// Has a worker start a new job from the newest vectors, as soon as the strategy allows. Any job

@@ -4,7 +4,7 @@ use super::long_sum::{LongSum, MOST_TERMS};
 use super::{Penalty, Vector};
 use crate::choice::words;
 use crate::data::Dataset;
-use crate::kernel::{Drawn, Floats, Kernels, LANES, vectors};
+use crate::kernel::{Drawn, Floats, InPlace, Kernels, LANES, vectors};
 use crate::model::{Batch, Model, Shape, Touched};
 use crate::rule::{Compiled, Step};
 use crate::store::{Part, Store};
@@ -74,9 +74,11 @@ pub(crate) struct FastPaths {
     pub in_place: bool,
     /// A linear model at batch 1 runs in one loop with the rule, and stores no gradient.
     pub fused: bool,
+    /// A dense gradient goes straight into its message, without the worker's half.
+    pub direct_gradient: bool,
     /// A job on sparse rows reads only the blocks that they touch.
     pub partial_reads: bool,
-    /// Messages go straight into their sum, unseen by the server's half.
+    /// Messages go straight into their sum or to the rule, unseen by the server's half.
     pub unseen_arrivals: bool,
     /// MPI itself sums a round's messages.
     pub all_reduce: bool,
@@ -176,7 +178,7 @@ impl<'a> Task<'a> {
         self.apply(self.rule, store, g, at, scratch);
     }
 
-    #[inline]
+    #[inline(always)]
     fn apply(
         &self,
         rule: &dyn Compiled,
@@ -186,7 +188,11 @@ impl<'a> Task<'a> {
         scratch: &mut Floats,
     ) {
         let (part, g) = g.open();
-        store.steps(rule, Step { kernels: self.kernels, lr: at.lr, t: at.t }, part, g, scratch);
+        let step = Step { kernels: self.kernels, lr: at.lr, t: at.t };
+        if let (Part::All, InPlace::Plain { w, state }) = (part, store.in_place()) {
+            return rule.move_by_steps(step, g, state, w, at.scale);
+        }
+        store.steps(rule, step, part, g, scratch);
         store.subtract(self.kernels, part, at.scale, g);
     }
 
@@ -200,7 +206,7 @@ impl<'a> Task<'a> {
     }
 
     /// Writes the gradient of `drawn` at `w` into `g`. Both cover the blocks that were last touched.
-    #[inline]
+    #[inline(always)]
     pub(super) fn gradient(
         &self,
         drawn: Drawn<'_>,
@@ -228,6 +234,7 @@ impl<'a> Task<'a> {
     }
 
     /// A large batch goes to the model in pieces, whose gradients are summed in f64.
+    #[inline(never)]
     fn long_gradient(&self, drawn: Drawn<'_>, w: &[f32], space: &mut GradientSpace, g: &mut [f32]) {
         let GradientSpace { touched, total } = space;
         for piece in self.batch(drawn).chunks(MOST_TERMS) {

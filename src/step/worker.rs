@@ -67,7 +67,7 @@ impl Worker {
     }
 
     /// A whole job on `vectors` in plain memory, which it borrows if it can.
-    #[inline]
+    #[inline(always)]
     pub fn job(
         &mut self,
         task: &Task<'_>,
@@ -76,7 +76,13 @@ impl Worker {
         space: &mut Workspace,
     ) -> Result<()> {
         self.draw(task, space);
-        if !self.reads_part(task) {
+        if task.fast.direct_gradient {
+            self.message.clear();
+            let g = self.message.push(false);
+            task.gradient(self.rows.drawn(), &vectors[0], &mut space.job.descent.space, g);
+            task.clip(g);
+            return Ok(());
+        } else if !self.reads_part(task) {
             return self.work(task, vectors, start, &mut space.job);
         }
         self.read(task, space, |number, part, copy| part.read(&vectors[number], copy));
@@ -84,7 +90,7 @@ impl Worker {
     }
 
     /// Draws the next job's rows. The latest job's message is left alone.
-    #[inline]
+    #[inline(always)]
     pub fn draw(&mut self, task: &Task<'_>, space: &mut Workspace) {
         self.rows.advance(self.job_rows(task));
         if self.reads_part(task) {
@@ -116,7 +122,7 @@ impl Worker {
         self.work(task, &space.read, start, &mut space.job)
     }
 
-    #[inline]
+    #[inline(never)]
     fn work(
         &mut self,
         task: &Task<'_>,

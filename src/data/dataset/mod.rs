@@ -13,7 +13,7 @@ pub(crate) use self::moments::Moments;
 pub(crate) use self::rank_shard::{RankShard, RowFilter};
 pub(crate) use self::sparse::{SparsePiece, SparseRows};
 use crate::error::Result;
-use crate::kernel::{prefetch_far, prefetch_near};
+use crate::kernel::prefetch_far;
 
 /// Labelled rows, ready for a model. Rows are numbered by `u32`.
 pub(crate) enum Dataset {
@@ -104,17 +104,13 @@ impl Dataset {
     }
 
     /// Starts fetching these rows from main memory.
-    #[inline]
+    #[inline(always)]
     pub fn prefetch(&self, rows: &[u32]) {
         match self {
             Self::Dense(dense) => {
                 let (floats, stride) = (dense.floats(), dense.stride());
-                // Only a long burst needs the second-level cache's patience.
-                let memory = |row: u32| &floats[row as usize * stride..][..stride];
-                match *rows {
-                    [row] => prefetch_near(memory(row)),
-                    _ => rows.iter().for_each(|row| prefetch_far(memory(*row))),
-                }
+                rows.iter()
+                    .for_each(|row| prefetch_far(&floats[*row as usize * stride..][..stride]));
             }
             Self::Sparse(sparse) => {
                 rows.iter().for_each(|row| prefetch_far(sparse.view().words(*row)))

@@ -22,7 +22,7 @@ pub(crate) enum RowSource {
 }
 
 impl RowSource {
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self, wanted: usize) {
         match self {
             Self::Own(cursor) => cursor.advance(wanted),
@@ -44,7 +44,7 @@ impl RowSource {
     }
 
     /// The rows of the latest [`advance`](Self::advance).
-    #[inline]
+    #[inline(always)]
     pub fn drawn(&self) -> Drawn<'_> {
         match self {
             Self::Own(cursor) => cursor.drawn(),
@@ -55,7 +55,7 @@ impl RowSource {
     }
 
     /// Rows of a coming job, if they are the engine's to fetch.
-    #[inline]
+    #[inline(always)]
     pub fn upcoming(&self) -> &[u32] {
         match self {
             Self::Own(cursor) => cursor.upcoming(),
