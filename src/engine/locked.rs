@@ -83,7 +83,8 @@ impl LockedServer<'_> {
                 timer.log.waited += asked.elapsed().as_secs_f64();
                 return if state.is_over { Ok(()) } else { Err(Abandoned.into()) };
             }
-            let start = state.server.start(number);
+            let was_discarded = state.server.start(number);
+            let start = state.server.aggregator.server.job_start(was_discarded);
             if !draws_early {
                 worker.draw(task, space);
             }

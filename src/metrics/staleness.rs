@@ -8,6 +8,7 @@ const MOST_REPORTED: usize = 256;
 /// The timeline shows the first jobs of this many workers.
 const TIMELINE_WORKERS: usize = 32;
 const TIMELINE_JOBS: usize = 48;
+const SMALL: u64 = 1 << 13;
 
 /// The staleness of an update is the number of updates applied between its read and its commit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -137,6 +138,8 @@ pub(crate) struct WorkerStats {
     pub workers: Vec<WorkerLog>,
     /// The staleness of workers that are too many to have a histogram each.
     pooled: Counts,
+    /// The same for small values, which are counted by their place here since that is faster.
+    pooled_small: Vec<u64>,
     pub is_sampled: bool,
     pub has_retries: bool,
     pub is_untimed: bool,
@@ -153,6 +156,12 @@ impl WorkerStats {
         self.workers[worker].updates += 1;
         match self.workers.len() {
             ..=MOST_REPORTED => self.workers[worker].record(staleness, 1),
+            _ if staleness < SMALL => {
+                if self.pooled_small.is_empty() {
+                    self.pooled_small = vec![0; SMALL as usize];
+                }
+                self.pooled_small[staleness as usize] += 1;
+            }
             _ => self.pooled.record(staleness, 1),
         }
     }
@@ -160,6 +169,9 @@ impl WorkerStats {
     /// None if no update was measured. The run lasted `seconds`.
     pub fn report(&self, seconds: f64) -> Option<Staleness> {
         let mut all = self.pooled.clone();
+        for (staleness, times) in (0..).zip(&self.pooled_small).filter(|(_, times)| **times > 0) {
+            all.record(staleness, *times);
+        }
         self.workers.iter().filter_map(|log| log.staleness.as_deref()).for_each(|own| all.add(own));
         let total = |of: fn(&WorkerLog) -> u64| self.workers.iter().map(of).sum();
         let share = |waited: f64| {

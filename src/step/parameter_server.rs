@@ -2,7 +2,7 @@
 //!
 //! The simulator, a replay, threads and MPI all drive this, so the same order gives the same bits.
 
-use super::{Aggregator, Message, Sender, Start, Task, Worker};
+use super::{Aggregator, Message, Sender, Task, Worker};
 use crate::error::{Error, Result};
 use crate::kernel::Drawn;
 use crate::metrics::{EventKind, Events, WorkerLog, WorkerStats};
@@ -44,12 +44,12 @@ impl<'a> ParameterServer<'a> {
         Ok(server)
     }
 
-    /// A ready worker is about to read the parameters.
+    /// A ready worker is about to read the parameters. Returns whether its last job was discarded.
     #[inline]
-    pub fn start(&mut self, worker: usize) -> Start {
+    pub fn start(&mut self, worker: usize) -> bool {
         self.coordinator.start(worker);
         self.record(EventKind::Start, worker);
-        self.aggregator.server.job_start(std::mem::take(&mut self.discarded[worker]))
+        std::mem::take(&mut self.discarded[worker])
     }
 
     /// Takes a running worker's message, and makes any update that is due. Returns whether that ended

@@ -144,7 +144,7 @@ impl<'a> Task<'a> {
     }
 
     /// Applies what jobs sent, using it up: a gradient by the rule, a difference by the outer rule.
-    #[inline]
+    #[inline(always)]
     pub fn commit(
         &self,
         store: &mut impl Store,
@@ -217,10 +217,11 @@ impl<'a> Task<'a> {
         let g = &mut g.floats;
         g.resize(w.len());
         g.fill(0.0);
-        if drawn.rows.len() <= MOST_TERMS {
-            self.model.gradient(self.batch(drawn), w, space.touched.slots(), g);
+        let batch = self.batch(drawn);
+        if batch.size() <= MOST_TERMS {
+            self.model.gradient(batch, w, space.touched.slots(), g);
         } else {
-            self.long_gradient(drawn, w, space, g);
+            self.long_gradient(batch, w, space, g);
         }
         self.penalty.add_if_dense(self.kernels, w, g);
     }
@@ -235,9 +236,9 @@ impl<'a> Task<'a> {
 
     /// A large batch goes to the model in pieces, whose gradients are summed in f64.
     #[inline(never)]
-    fn long_gradient(&self, drawn: Drawn<'_>, w: &[f32], space: &mut GradientSpace, g: &mut [f32]) {
+    fn long_gradient(&self, batch: Batch<'_>, w: &[f32], space: &mut GradientSpace, g: &mut [f32]) {
         let GradientSpace { touched, total } = space;
-        for piece in self.batch(drawn).chunks(MOST_TERMS) {
+        for piece in batch.chunks(MOST_TERMS) {
             let mut part = Part::All;
             if self.shape.sparse {
                 touched.clear_mentions();
@@ -248,7 +249,7 @@ impl<'a> Task<'a> {
                 }
             }
             self.model.gradient(piece, w, touched.slots(), g);
-            total.absorb(piece.size() as f64 / drawn.rows.len() as f64, g, part);
+            total.absorb(piece.size() as f64 / batch.size() as f64, g, part);
         }
         total.finish(g);
     }

@@ -66,13 +66,14 @@ impl Worker {
         if task.fast.partial_reads { self.message.bytes() } else { whole }
     }
 
-    /// A whole job on `vectors` in plain memory, which it borrows if it can.
+    /// A whole job on `vectors` in plain memory, which it borrows if it can. `start` is called only if
+    /// it is needed, since copying the schedule shows in a job of one row.
     #[inline(always)]
     pub fn job(
         &mut self,
         task: &Task<'_>,
         vectors: &[Floats],
-        start: Start,
+        start: impl FnOnce() -> Start,
         space: &mut Workspace,
     ) -> Result<()> {
         self.draw(task, space);
@@ -83,10 +84,10 @@ impl Worker {
             task.clip(g);
             return Ok(());
         } else if !self.reads_part(task) {
-            return self.work(task, vectors, start, &mut space.job);
+            return self.work(task, vectors, start(), &mut space.job);
         }
         self.read(task, space, |number, part, copy| part.read(&vectors[number], copy));
-        self.compute(task, start, space)
+        self.compute(task, start(), space)
     }
 
     /// Draws the next job's rows. The latest job's message is left alone.

@@ -129,7 +129,7 @@ impl Coordinator {
     }
 
     /// A running worker's message has arrived, and met this fate.
-    #[inline]
+    #[inline(always)]
     pub fn settle(&mut self, worker: usize, fate: Fate) {
         match fate {
             Fate::Drop => {}

@@ -13,7 +13,7 @@ use crate::engine::{Run, RunControl};
 use crate::error::Result;
 use crate::metrics::Measured;
 use crate::peers::{Packet, Ranks, Unpacker};
-use crate::step::{ParameterServer, Start, Worker, Workspace};
+use crate::step::{ParameterServer, Server, Start, Worker, Workspace};
 use crate::store::Part;
 
 /// How often a paused worker that could be cancelled looks for a message.
@@ -138,7 +138,8 @@ fn pack_start(
     space: &mut Workspace,
     packet: &mut Packet,
 ) {
-    let Start { step_size, rows, was_discarded } = server.start(number);
+    let was_discarded = server.start(number);
+    let Server { step_size, rows, .. } = server.aggregator.server;
     let (task, vectors) =
         (server.aggregator.server.task, server.aggregator.server.vectors_for(number));
     if deals {

@@ -45,12 +45,12 @@ impl Simulation<'_, '_> {
     /// A job's result depends only on what it reads, so it is computed at once and delivered later.
     #[inline]
     fn start(&mut self, number: usize) -> Result<()> {
-        let (task, start, worker) =
-            (self.run.task, self.server.start(number), &mut self.workers[number]);
+        let (task, was_discarded) = (self.run.task, self.server.start(number));
+        let (server, worker) = (&self.server.aggregator.server, &mut self.workers[number]);
         worker.job(
             task,
-            self.server.aggregator.server.vectors_for(number),
-            start,
+            server.vectors_for(number),
+            || server.job_start(was_discarded),
             &mut self.space,
         )?;
         if !self.is_foreseen {

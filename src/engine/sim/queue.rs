@@ -20,7 +20,7 @@ pub(super) struct EventQueue {
 
 impl EventQueue {
     /// `time` is not negative.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, time: f64, worker: usize) {
         let event = Event::from(time.to_bits()) << 64 | worker as Event;
         if self.soon.back().is_some_and(|last| event < *last) {

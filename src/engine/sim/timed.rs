@@ -145,7 +145,9 @@ impl SimClock {
         }
         if let Some(worker) = foreseen(FORESIGHT - 4) {
             prefetch_near(worker.rows.upcoming());
-            worker.message.vectors().iter().for_each(|vector| prefetch_near(&vector.floats));
+            if let Some(vector) = worker.message.vectors().first() {
+                prefetch_near(&vector.floats);
+            }
         }
         if let Some(worker) = foreseen(FORESIGHT - 7) {
             simulation.run.task.data.prefetch(worker.rows.upcoming());
