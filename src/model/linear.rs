@@ -75,12 +75,13 @@ impl Model for Linear {
     }
 
     fn gradient(&self, batch: Batch<'_>, w: &[f32], mut slots: &[u32], g: &mut [f32]) {
-        let drawn = batch.drawn;
+        // Borrowed, since a copy would wait for the stores that have only just made the batch.
+        let drawn = &batch.drawn;
         let (loss, share) = (self.loss, 1.0 / drawn.rows.len() as f32);
         let slope = |p, y| share * loss.slope(p, y);
         match batch.data {
             Dataset::Dense(dense) => vectorized!(batch.kernels, |simd| {
-                self.table(simd, dense).add_gradient(drawn, w, g, slope)
+                self.table(simd, dense).add_gradient(*drawn, w, g, slope)
             }),
             Dataset::Sparse(sparse) => {
                 let intercept = slots.last().filter(|_| self.intercept).map(|slot| *slot as usize);
