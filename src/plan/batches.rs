@@ -124,10 +124,16 @@ impl BatchPlan {
         ahead: Ahead,
     ) -> Cursor {
         // A batch that is a whole pass is the same set of rows in any order.
-        let is_whole = plan.order == Order::Shuffle && self.batches[shard] == rows.len();
+        let is_whole = matches!(plan.order, Order::Shuffle | Order::Blocks)
+            && self.batches[shard] == rows.len();
         let order = if is_whole { Order::Cyclic } else { plan.order };
         let turns = (order == Order::Balanced).then(|| stratify(&mut rows, data, self.has_classes));
-        Cursor::new(rows, order, plan.seed, shard, ahead).in_turns(turns.unwrap_or_default())
+        // A sparse value comes with its column.
+        let row_bytes =
+            (1 + data.values_per_row() * (1 + usize::from(data.is_sparse()))) * size_of::<f32>();
+        Cursor::new(rows, order, plan.seed, shard, ahead)
+            .in_turns(turns.unwrap_or_default())
+            .with_row_bytes(row_bytes)
     }
 
     /// Each worker's supply of rows.

@@ -104,8 +104,8 @@ settings! {
         batch(impl Into<BatchSize>): BatchSize = "batch" "N", Spelt;
         /// Rows for one step of all the workers together, which they divide.
         total_batch(usize): usize = "total-batch" "N", ROWS;
-        /// The order of a worker's rows: `shuffle` (the default), `cyclic`, `replacement`, or
-        /// `balanced` so that each batch has the classes' shares.
+        /// The order of a worker's rows: `shuffle` (the default), `cyclic`, `replacement`, `balanced` so that
+        /// each batch has the classes' shares, or `blocks` to shuffle runs of rows, which is faster.
         order(Order): Order = "order" "ORDER", Spelt;
         /// Where the parameters start: `model` (the default: the model's own start), `constant:value=X`,
         /// `normal[:deviation=1]`, or the path of a saved model to continue from.

@@ -67,7 +67,7 @@ pub const SAMPLES: &[Sample] = &[
     ("tune-for", "final target", |f| when(f.takes_steps() && f.is("lr", "auto"), 0.4)),
     ("total-batch", "6 17", |f| when(f.takes_steps() && !f.has("delay"), 0.1)),
     ("batch", "1 1 2 5 100 full", |f| when(f.takes_steps() && !f.has("total-batch"), 0.9)),
-    ("order", "shuffle cyclic replacement balanced", |_| 0.4),
+    ("order", "shuffle cyclic replacement balanced blocks", |_| 0.4),
     ("method", "own-gossip", |f| {
         let has_neighbours = ["sync", "async"].iter().any(|it| f.given.contains(&("strategy", it)));
         when(has_neighbours && !f.is("schedule", "armijo"), 0.35)

@@ -16,6 +16,8 @@ words! {
         Replacement,
         /// As `Shuffle`, but each batch has every class, or tenth of the labels, in about its share.
         Balanced,
+        /// Runs of consecutive rows, of about 32 kB each, in a new random order on each pass.
+        Blocks,
     }
 }
 
@@ -26,6 +28,8 @@ pub(crate) struct Cursor {
     order: Order,
     /// Empty unless the order is balanced.
     turns: Vec<Turn>,
+    /// The rows in a block, if the order is by blocks.
+    block_rows: usize,
     position: usize,
     rng: ShuffleRng,
     /// The places in `rows` that the next draws pick. They are rolled a draw early and prefetched,
@@ -74,6 +78,8 @@ struct ShuffleRng {
 
 /// Picks are worked through in runs of this many, so that a large batch needs no copy of them.
 const MOST_PICKS: usize = 64;
+/// Long enough for the hardware to stream, as it does when rows are read in order.
+const BLOCK_BYTES: usize = 32_000;
 /// Shuffling has a cost for each visit, which tiny draws share by queueing this many at once.
 const FEWEST_QUEUED: usize = 32;
 
@@ -83,12 +89,29 @@ impl Cursor {
         let random = random::stream(seed, Purpose::RowOrder, [shard, 0]);
         let rng = ShuffleRng { seed, shard, pass: 0, position: 0, random };
         let (turns, picks, queue) = Default::default();
-        Self { rows, order, turns, position: 0, rng, picks, queue, head: 0, drawn: 0, ahead }
+        Self {
+            rows,
+            order,
+            turns,
+            block_rows: 1,
+            position: 0,
+            rng,
+            picks,
+            queue,
+            head: 0,
+            drawn: 0,
+            ahead,
+        }
     }
 
     /// Gives a balanced cursor the turns that `stratify` made of its rows.
     pub fn in_turns(self, turns: Vec<Turn>) -> Self {
         Self { turns, ..self }
+    }
+
+    /// Sizes the blocks for rows of this size.
+    pub fn with_row_bytes(self, row_bytes: usize) -> Self {
+        Self { block_rows: BLOCK_BYTES.div_ceil(row_bytes), ..self }
     }
 
     /// Moves on by `count` rows, running into the next pass if need be.
@@ -104,7 +127,10 @@ impl Cursor {
     fn refill(&mut self, wanted: usize) {
         self.queue.drain(..std::mem::take(&mut self.head));
         while self.queue.len() < wanted {
-            self.enqueue((wanted - self.queue.len()).max(FEWEST_QUEUED));
+            match self.order {
+                Order::Blocks => self.enqueue_block(),
+                _ => self.enqueue((wanted - self.queue.len()).max(FEWEST_QUEUED)),
+            }
         }
     }
 
@@ -121,6 +147,21 @@ impl Cursor {
     pub fn upcoming(&self) -> &[u32] {
         let ((seen, known), next) = (self.ahead.reach(), self.head + self.drawn);
         self.queue.get(next + seen..next + known).unwrap_or_default()
+    }
+
+    /// Queues the next block. `picks` holds those that this pass has yet to visit.
+    fn enqueue_block(&mut self) {
+        if self.picks.is_empty() {
+            let ShuffleRng { seed, shard, pass, .. } = self.rng;
+            self.picks.extend((0..self.rows.len() as u32).step_by(self.block_rows));
+            random::shuffle(
+                &mut random::stream(seed, Purpose::RowOrder, [shard, pass]),
+                &mut self.picks,
+            );
+            self.rng.pass += 1;
+        }
+        let block = &self.rows[self.picks.pop().unwrap_or_default() as usize..];
+        self.queue.extend_from_slice(&block[..self.block_rows.min(block.len())]);
     }
 
     /// Queues up to `wanted` rows, stopping at the end of the pass.
@@ -180,6 +221,22 @@ impl Cursor {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn each_pass_by_blocks_has_every_row_once_in_runs_and_in_a_new_order() {
+        let cursor = Cursor::new((0..103).collect(), Order::Blocks, 0, 0, Ahead::Streaming);
+        let mut cursor = cursor.with_row_bytes(BLOCK_BYTES / 10);
+        let mut passes = [(); 2].map(|()| {
+            cursor.advance(103);
+            cursor.drawn().rows.to_vec()
+        });
+        assert_ne!(passes[0], passes[1]);
+        for pass in &mut passes {
+            assert!(pass.windows(2).all(|pair| pair[1] % 10 == 0 || pair[1] == pair[0] + 1));
+            pass.sort_unstable();
+            assert!(pass.iter().copied().eq(0..103));
+        }
+    }
 
     fn stream(order: Order, draw: usize, lookahead: usize) -> Vec<u32> {
         let mut cursor = Cursor::new((0..10).collect(), order, 3, 1, Ahead::Shown(lookahead));
