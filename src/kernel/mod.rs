@@ -6,6 +6,7 @@ mod floats;
 mod level;
 mod prefetch;
 pub(crate) mod primitives;
+mod registers;
 pub(crate) mod sparse;
 mod vectors;
 

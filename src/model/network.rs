@@ -7,7 +7,7 @@ use faer::{Accum, MatMut, MatRef, Par};
 
 use super::{Batch, Glm, Link, Model, Shape, Touched, fill_uniform};
 use crate::choice::words;
-use crate::kernel::vectorized;
+use crate::kernel::{Kernels, vectorized};
 use crate::random::{self, Purpose};
 
 /// Larger batches go through in pieces of this many rows, which bounds the scratch memory.
@@ -61,6 +61,7 @@ fn add_product(out: &mut [f32], a: MatRef<'_, f32>, b: MatRef<'_, f32>) {
         a.nrows(),
     );
     matmul(out, Accum::Add, b.transpose(), a.transpose(), 1.0, Par::Seq);
+    Kernels::clear_upper_halves();
 }
 
 #[inline(always)]
