@@ -33,6 +33,12 @@ impl<'a> Drawn<'a> {
         Self::first_of(&self.queue[start..], len, self.lookahead)
     }
 
+    /// The row at this place, which may lie beyond `rows`, if it is known.
+    #[inline(always)]
+    pub fn peek(&self, at: usize) -> Option<u32> {
+        self.queue.get(at).copied()
+    }
+
     /// Prefetches what should be on its way during work on `rows[at]`. `memory` finds a row's.
     #[inline(always)]
     pub fn prefetch<'m, T: 'm>(&self, at: usize, memory: impl Fn(u32) -> &'m [T]) {

@@ -7,7 +7,7 @@ const INITIAL_DEVIATION: f32 = 0.01;
 
 /// A row's columns are its user and its item, apart from any that training never saw. Each has a
 /// block: its factors, then its bias.
-pub(super) struct Factors {
+pub(crate) struct Factors {
     pub ids: usize,
     pub rank: usize,
     pub mean: f32,

@@ -17,6 +17,7 @@ use std::any::Any;
 pub use batch::{Batch, Row};
 pub(crate) use catalogue::Family;
 pub use catalogue::{AnyModel, Setup};
+pub(crate) use factors::Factors;
 pub(crate) use glm::{Glm, Link};
 pub(crate) use gradient_check::check_gradient;
 pub(crate) use linear::Linear;
@@ -106,7 +107,12 @@ pub trait Model: Any + Send + Sync {
 }
 
 impl dyn Model {
-    /// The linear model alone has loops fused with the rule, and weights in the file's units.
+    #[inline]
+    pub(crate) fn as_factors(&self) -> Option<&Factors> {
+        (self as &dyn Any).downcast_ref()
+    }
+
+    /// The linear model alone has loops fused with every rule, and weights in the file's units.
     #[inline]
     pub(crate) fn as_linear(&self) -> Option<&Linear> {
         (self as &dyn Any).downcast_ref()

@@ -2,6 +2,7 @@
 
 use super::Plan;
 use crate::model::Shape;
+use crate::rule::AnyRule;
 use crate::schedule::Curve;
 use crate::step::FastPaths;
 use crate::strategy::Kind;
@@ -14,6 +15,7 @@ impl Plan {
         FastPaths {
             in_place: method.is_plain() && method.local.is_none() && !searches && !is_paused,
             fused: self.clip.is_none(),
+            fused_batches: self.clip.is_none() && self.rule == AnyRule::default() && shape.sparse,
             direct_gradient: method.is_plain()
                 && method.local.is_none()
                 && !shape.sparse

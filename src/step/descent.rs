@@ -1,5 +1,7 @@
 //! Steps that are applied where they are computed: serial SGD, Hogwild, and local steps.
 
+use super::fused::{self, Steps};
+use super::long_sum::MOST_TERMS;
 use super::task::{Commit, GradientSpace};
 use super::{Task, Vector};
 use crate::kernel::{Drawn, Floats, InPlace};
@@ -50,6 +52,7 @@ pub(crate) struct Descent {
     g: Vector,
     w: Floats,
     pub scratch: Floats,
+    fused: fused::Scratch,
 }
 
 impl Descent {
@@ -59,6 +62,7 @@ impl Descent {
             g: Vector::new(shape),
             w: Floats::default(),
             scratch: Floats::default(),
+            fused: fused::Scratch::default(),
         }
     }
 
@@ -93,22 +97,10 @@ impl Descent {
         let mut done = 0;
         while done < drawn.rows.len() {
             let at = counter.commit();
-            let can_fuse = task.fast.fused
-                && batch == 1
-                && (task.shape.sparse || matches!(store.in_place(), InPlace::Plain { .. }));
-            let steps = if let Some(model) = task.model.as_linear().filter(|_| can_fuse) {
-                let steps = counter.steps_at_this_size().min(drawn.rows.len() - done);
-                let (rows, rates) = (task.batch(drawn.slice(done, steps)), task.penalty.rates());
-                let fused = FusedSteps {
-                    model,
-                    rows,
-                    rates,
-                    lr: at.lr,
-                    t: at.t,
-                    t_per_step: counter.updates_per_step,
-                };
-                task.rule.descend(fused, store.in_place());
-                steps
+            let most = counter.steps_at_this_size().min((drawn.rows.len() - done) / batch);
+            let all = Steps { task, drawn: drawn.slice(done, most * batch), batch, lr: at.lr };
+            let steps = if self.take_fused(all, store.in_place(), at.t, counter.updates_per_step) {
+                most
             } else {
                 self.step(task, store, drawn.slice(done, batch), at);
                 1
@@ -116,6 +108,37 @@ impl Descent {
             done += steps * batch;
             counter.advance(steps);
         }
+    }
+
+    /// Takes all of `steps` in a fused loop, if there is one for them. The first is update `t`.
+    #[inline]
+    fn take_fused(
+        &mut self,
+        steps: Steps<'_>,
+        store: InPlace<'_>,
+        t: u64,
+        t_per_step: u64,
+    ) -> bool {
+        let Steps { task, drawn, batch, lr } = steps;
+        let fuses_row = task.fast.fused
+            && batch == 1
+            && (task.shape.sparse || matches!(store, InPlace::Plain { .. }));
+        let fuses_batch = task.fast.fused_batches && batch <= MOST_TERMS;
+        if !(fuses_row || fuses_batch) {
+            return false;
+        }
+        match (task.model.as_linear(), task.model.as_factors()) {
+            (Some(model), _) if fuses_row => {
+                let (rows, rates) = (task.batch(drawn), task.penalty.rates());
+                task.rule.descend(FusedSteps { model, rows, rates, lr, t, t_per_step }, store);
+            }
+            (Some(model), _) => fused::sparse_batches(steps, model, store, &mut self.fused),
+            (_, Some(model)) if fuses_batch => {
+                fused::factor_batches(steps, model, store, &mut self.fused)
+            }
+            _ => return false,
+        }
+        true
     }
 
     #[inline]

@@ -5,6 +5,7 @@ mod aggregator;
 mod armijo;
 mod arrival;
 mod descent;
+mod fused;
 mod halves;
 mod job;
 mod long_sum;

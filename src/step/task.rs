@@ -74,6 +74,8 @@ pub(crate) struct FastPaths {
     pub in_place: bool,
     /// A linear model at batch 1 runs in one loop with the rule, and stores no gradient.
     pub fused: bool,
+    /// Under `sgd`, a small batch of sparse rows or of ratings goes straight into the parameters.
+    pub fused_batches: bool,
     /// A dense gradient goes straight into its message, without the worker's half.
     pub direct_gradient: bool,
     /// A job on sparse rows reads only the blocks that they touch.

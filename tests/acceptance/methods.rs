@@ -401,3 +401,26 @@ fn the_published_table_of_fedac_is_reproduced() {
         }
     }
 }
+
+#[test]
+fn fused_batches_equal_the_general_path() {
+    for (data, model) in [
+        (SPARSE, "linear"),
+        ("synth:ratings:rows=900", "mf"),
+        ("synth:ratings:rows=900", "mf:rank=20"),
+    ] {
+        for flags in [
+            "--batch 1",
+            "--batch 32",
+            "--batch 1 --l2 0.1",
+            "--batch 32 --l2 0.1 --schedule cosine",
+        ] {
+            let flags = format!("--model {model} --lr 0.05 --epochs 3 {flags}");
+            let general = values(&run(data, &flags, &disguised(false)));
+            for strategy in ["serial", "hogwild --workers 1", "hogwild:write=cas --workers 1"] {
+                let flags = format!("{flags} --strategy {strategy}");
+                assert_close(&values(&train(data, &flags)), &general, 2e-5, &flags);
+            }
+        }
+    }
+}
