@@ -195,7 +195,8 @@ impl HogwildWorker<'_> {
             } else {
                 jobs.min(at_once).min(self.until_sample)
             };
-            if !task.fast.in_place || self.sample_every == 1 {
+            if !task.fast.in_place || self.recorder.is_some() || self.run.plan.cluster.has_pauses()
+            {
                 self.job_in_phases(timer, is_sample)?;
                 if !self.worker.message.log.is_empty() {
                     threads.control.lock().monitor.log.merge(&self.worker.message.log);

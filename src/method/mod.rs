@@ -98,6 +98,10 @@ impl AnyMethod {
         self.is_built_in
     }
 
+    pub(crate) fn is_saga(&self) -> bool {
+        self.is_built_in && self.spelling == "saga"
+    }
+
     /// It calls the method's own code, which may panic.
     pub(crate) fn traits(&self) -> Result<Traits> {
         let is_plain = |half: Box<dyn Any>| half.is::<Plain>();
@@ -112,6 +116,16 @@ impl AnyMethod {
     }
 }
 
+/// SAGA keeps a number for every row, which no worker's half can see. So it has no halves of its own,
+/// and runs as a fused loop of the linear model in their place.
+struct Saga;
+
+impl Method for Saga {
+    fn needs(&self) -> Needs {
+        Needs::new().own_steps()
+    }
+}
+
 impl FromStr for AnyMethod {
     type Err = Error;
 
@@ -119,7 +133,8 @@ impl FromStr for AnyMethod {
         let choice = Choice::parse(text)?;
         match choice.name {
             "plain" => choice.finish(Self::default()),
-            other => Err(unknown("method", other, &["plain"])),
+            "saga" => choice.finish(Self { is_built_in: true, ..Self::new("saga", Saga) }),
+            other => Err(unknown("method", other, &["plain", "saga"])),
         }
     }
 }

@@ -85,8 +85,9 @@ settings! {
     }
 
     Optimizer {
-        /// What a worker computes and sends, and what is done with it: `plain` (the default) is SGD.
-        /// The library takes methods of your own.
+        /// What a worker computes and sends, and what is done with it: `plain` (the default) is SGD, and
+        /// `saga` removes its noise, so that a constant step reaches the optimum. The library takes
+        /// methods of your own.
         method(AnyMethod): AnyMethod = "method" "METHOD", Trusted;
         /// The update rule: `sgd` (the default), `momentum`, `nesterov`, `adagrad`, `adadelta`,
         /// `rmsprop`, `adam`, `adamax`, `nadam`, `amsgrad` or `newton`. Options follow colons, as in

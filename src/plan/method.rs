@@ -5,7 +5,9 @@ use super::{Config, Engine, Refusal, filled, unused};
 use crate::cluster::{Graph, Topology};
 use crate::error::refuse;
 use crate::method::{AnyMethod, Compensated, Compensation, CompensationKind, Mixer, Traits};
+use crate::model::Family;
 use crate::rule::AnyRule;
+use crate::schedule::Curve;
 use crate::step::{Merge, Protocol, ServerHalf, WorkerHalf};
 use crate::strategy::{Kind, Strategy};
 
@@ -44,6 +46,9 @@ impl MethodPlan {
         let (needs, has_rounds) = (traits.needs, strategy.policy(workers).barrier);
         check_strategy(&method, traits, engine, strategy)?;
         let why = format!("under --method {method}");
+        if method.is_saga() {
+            check_saga(c, engine, strategy)?;
+        }
 
         let graph = match needs.neighbours {
             true => Some(Graph::new(filled(&mut c.topology, Topology::Ring), workers)),
@@ -139,6 +144,34 @@ fn check_strategy(
         );
     }
     Ok(())
+}
+
+fn check_saga(c: &mut Config, engine: Engine, strategy: Kind) -> Result<(), Refusal> {
+    if let Some(model) = c.model.as_ref().filter(|model| !matches!(model.family, Family::Linear)) {
+        refuse!(
+            "--method saga keeps one slope for each row, so it needs --model linear, not {model}"
+        );
+    } else if engine != Engine::Threads || !matches!(strategy, Kind::Serial | Kind::Hogwild(_)) {
+        refuse!(
+            "--method saga keeps its slopes in shared memory: use --strategy serial or hogwild, on threads"
+        );
+    } else if c.compute.is_some() || c.slow.is_some() || c.keeps_record {
+        refuse!("--method saga takes its steps in place, with no jobs to pause or record");
+    } else if c
+        .schedule
+        .as_ref()
+        .is_some_and(|schedule| matches!(schedule.curve, Curve::Armijo { .. }))
+    {
+        refuse!(
+            "--schedule armijo searches along a batch's own gradient, which --method saga does not follow"
+        );
+    }
+    unused(
+        &mut c.clip,
+        f64::INFINITY,
+        "clip",
+        "under --method saga, which never forms a batch's gradient",
+    )
 }
 
 fn compensation(

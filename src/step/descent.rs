@@ -120,6 +120,10 @@ impl Descent {
         t_per_step: u64,
     ) -> bool {
         let Steps { task, drawn, batch, lr } = steps;
+        if let Some(saga) = &task.saga {
+            saga.descend(steps, store, &mut self.fused);
+            return true;
+        }
         let fuses_row = task.fast.fused
             && batch == 1
             && (task.shape.sparse || matches!(store, InPlace::Plain { .. }));

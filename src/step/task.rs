@@ -1,7 +1,7 @@
 //! What the workers of a run share: how a gradient is computed, and how a rule applies it.
 
 use super::long_sum::{LongSum, MOST_TERMS};
-use super::{Penalty, Vector};
+use super::{Penalty, Saga, Vector};
 use crate::choice::words;
 use crate::data::Dataset;
 use crate::kernel::{Drawn, Floats, InPlace, Kernels, LANES, vectors};
@@ -37,6 +37,8 @@ pub(crate) struct Task<'a> {
     pub seed: u64,
     pub protocol: &'a Protocol,
     pub fast: FastPaths,
+    /// Under `--method saga`, its memory. Every step is then its own.
+    pub saga: Option<Saga>,
 }
 
 /// Jobs that send a difference of parameters, which an outer rule applies.

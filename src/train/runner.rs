@@ -10,7 +10,7 @@ use crate::memory;
 use crate::metrics::{Detail, Grid, Limits, Measured, Monitor, Observer};
 use crate::plan::{BatchPlan, Engine, Lr, Plan};
 use crate::schedule::StepSize;
-use crate::step::{LocalSteps, Penalty, Task};
+use crate::step::{LocalSteps, Penalty, Saga, Task};
 use crate::strategy::Strategy;
 
 pub(crate) struct Runner<'a> {
@@ -109,12 +109,16 @@ impl<'a> Runner<'a> {
             let (steps, merge, outer_lr) = (local.steps, local.merge, local.outer_lr as f32);
             Some(LocalSteps { steps, merge, outer_rule: local.outer_rule.compiled()?, outer_lr })
         });
+        let linear = model.as_linear().filter(|_| plan.method.method.is_saga());
         let task = Task {
             kernels: plan.kernels,
             data,
             model,
             shape,
-            penalty: self.penalty(),
+            penalty: Penalty::new(model, self.problem.plan.l2, self.chance_of_touch()),
+            saga: linear.map(|linear| {
+                Saga::new(*linear, rows, self.problem.plan.l2, self.chance_of_touch())
+            }),
             rule,
             local,
             clip: plan.clip.map(|most| most as f32),
@@ -141,14 +145,15 @@ impl<'a> Runner<'a> {
         self.problem.objective(self.plan.kernels).is_cheap()
     }
 
-    fn penalty(&self) -> Penalty {
+    /// For each block, the probability that the rows behind one step touch it.
+    fn chance_of_touch(&self) -> impl Fn(usize) -> f64 + '_ {
         let (problem, rows) = (self.problem, self.batch_plan.rows_per_step(&self.plan));
         let is_always_touched =
             !problem.model().shape().sparse || rows >= problem.loaded.train.all_rows() as f64;
-        Penalty::new(problem.model(), problem.plan.l2, |block| match is_always_touched {
+        move |block| match is_always_touched {
             true => 1.0,
             false => -(rows * (-problem.block_use()[block]).ln_1p()).exp_m1(),
-        })
+        }
     }
 }
 
@@ -183,5 +188,6 @@ fn bytes_needed(problem: &Problem, plan: &Plan, batch_plan: &BatchPlan) -> f64 {
         Engine::Mpi => (VECTORS + 3.0 * workers) * vectors * whole + workers * kept,
         Engine::Threads => (VECTORS * vectors * whole + kept) * workers,
     };
-    floats * size_of::<f32>() as f64
+    let saga = if method.method.is_saga() { data.rows() as f64 + 6.0 * whole } else { 0.0 };
+    (floats + saga) * size_of::<f32>() as f64
 }

@@ -26,6 +26,7 @@ mod released_interface;
 mod replay;
 mod reports;
 mod rows;
+mod saga;
 mod shell;
 mod simulator;
 mod sparse;

@@ -40,7 +40,7 @@ fn every_case_matches_at_every_vector_level() {
 fn every_case_of_an_option_or_a_method_matches() {
     let lines = std::fs::read_to_string(fixture("methods.jsonl")).unwrap();
     let cases: Vec<Case> = lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    assert_eq!(cases.len(), 18);
+    assert_eq!(cases.len(), 20);
     for Case { data, flags, mut weights, intercept } in cases {
         weights.push(intercept);
         let (before, after) = flags.split_once("--method ").unwrap_or((&flags, ""));

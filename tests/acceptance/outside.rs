@@ -112,7 +112,7 @@ pub fn named(spelling: &str) -> AnyMethod {
         "malenia" => {
             own(Needs::new().async_only().vectors_per_worker(1), Plain, Malenia::default())
         }
-        other => panic!("{other}"),
+        built_in => built_in.parse().unwrap(),
     }
 }
 

@@ -72,6 +72,13 @@ pub const SAMPLES: &[Sample] = &[
         let has_neighbours = ["sync", "async"].iter().any(|it| f.given.contains(&("strategy", it)));
         when(has_neighbours && !f.is("schedule", "armijo"), 0.35)
     }),
+    ("method", "saga", |f| {
+        let is_in_place = f.is("strategy", "serial") || f.is("strategy", "hogwild");
+        when(
+            is_in_place && !f.is_simulated() && f.is("model", "linear") && f.is("rule", "sgd"),
+            0.5,
+        )
+    }),
     ("method", "plain", |_| 0.03),
     ("topology", "ring torus complete exponential", |f| when(f.is("method", "own-gossip"), 0.9)),
     // The other flags make the model.

@@ -1,10 +1,13 @@
-//! Loops that compute and apply plain SGD's steps in one go, in place, on plain memory or atomics.
+//! Loops that compute and apply steps in one go, in place, on plain memory or atomics.
 //!
 //! The step of `sgd` is linear in the gradient. So once a batch's slopes are known, each row's part can
 //! go straight into the parameters, and no gradient is ever stored.
 
 mod factors;
+mod saga;
 mod sparse;
+
+pub(crate) use saga::Saga;
 
 use super::Task;
 use crate::data::Dataset;
@@ -66,7 +69,10 @@ fn run_on(store: InPlace<'_>, steps: impl Loop) {
 #[derive(Default)]
 pub(super) struct Scratch {
     floats: Vec<f32>,
+    doubles: Vec<f64>,
     blocks: Vec<u32>,
+    /// Counts batches, for marking the columns that the latest has touched.
+    step: u32,
     columns: sparse::Columns,
 }
 
