@@ -5,7 +5,7 @@ use crate::data::Order;
 use crate::engine::{self, Run};
 use crate::error::{Error, Result, refuse};
 use crate::kernel::Floats;
-use crate::machine::Machine;
+use crate::machine::{Machine, Pin, topology};
 use crate::memory;
 use crate::metrics::{Detail, Grid, Limits, Measured, Monitor, Observer};
 use crate::plan::{BatchPlan, Engine, Lr, Plan};
@@ -78,6 +78,28 @@ impl<'a> Runner<'a> {
         (plan.strategy, plan.engine) = (Strategy::ASYNC.0, Engine::Threads);
         let data = &self.problem.loaded.train;
         engine::roof(&plan, self.batch_plan.row_sources(&plan, data), data, epochs)
+    }
+
+    /// How many trial runs can go side by side without changing each other's results.
+    pub(super) fn trials_at_once(&self) -> usize {
+        let plan = &self.plan;
+        let is_one_thread = plan.engine == Engine::Sim
+            || (plan.engine == Engine::Threads
+                && plan.workers == 1
+                && plan.pin == Pin::None
+                && plan.limits.max_seconds.is_none());
+        // A study that is tuning many cells at once has filled the cores already.
+        let cores = if is_one_thread && rayon::current_thread_index().is_none() {
+            topology().physical_cores
+        } else {
+            1
+        };
+        let bytes = bytes_needed(self.problem, plan, &self.batch_plan)
+            + (self.problem.loaded.train.rows() * size_of::<u32>()) as f64;
+        let fits = |runs: &usize| {
+            memory::check_with_threads(*runs as f64 * bytes, 2 * runs, String::new).is_ok()
+        };
+        (2..=cores.min(3)).rfind(fits).unwrap_or(1)
     }
 
     pub fn machine(&self) -> Machine {

@@ -4,6 +4,7 @@
 //! climb from there to the best. The choice depends on rows, never on time: it repeats if they do.
 
 use std::collections::BTreeMap;
+use std::panic::resume_unwind;
 use std::time::Instant;
 
 use rand::Rng;
@@ -53,7 +54,14 @@ pub(super) fn search(
     let aim = if has_gap { runner.plan.tune_for } else { TuneFor::Final };
     let horizon =
         if stop_at_target && aim == TuneFor::Target { FIRST_HORIZON.min(epochs) } else { epochs };
-    let mut search = Search { runner, observer, horizon, trials: Vec::new(), epochs: 0.0 };
+    let mut search = Search {
+        runner,
+        observer,
+        horizon,
+        at_once: runner.trials_at_once(),
+        trials: Vec::new(),
+        epochs: 0.0,
+    };
     let (best, score) = loop {
         let (best, score) = search.best_rung(aim)?;
         if score.epochs_to_target.is_finite()
@@ -76,11 +84,25 @@ pub(super) fn search(
     Ok((lr_at(best), Tuning { tuned_for, epochs, seconds, trials, revision: REVISION }))
 }
 
+/// Calls `each` for every item, on a thread for each. A run's own passes need rayon's threads to be free.
+fn side_by_side<T: Sync, R: Send>(items: &[T], each: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    std::thread::scope(|scope| {
+        let others: Vec<_> = items[1..].iter().map(|item| scope.spawn(|| each(item))).collect();
+        let first = each(&items[0]);
+        let joined = others
+            .into_iter()
+            .map(|other| other.join().unwrap_or_else(|panic| resume_unwind(panic)));
+        [first].into_iter().chain(joined).collect()
+    })
+}
+
 struct Search<'a> {
     runner: &'a Runner<'a>,
     observer: &'a dyn Observer,
     /// The epochs of a finalist.
     horizon: f64,
+    /// How many trials may run side by side.
+    at_once: usize,
     trials: Vec<Trial>,
     epochs: f64,
 }
@@ -105,7 +127,8 @@ impl Search<'_> {
         Ok((best, finalists.score(best)))
     }
 
-    fn note(&mut self, trial: Trial) {
+    fn note(&mut self, trial: Trial, epochs: f64) {
+        self.epochs += epochs;
         self.observer.on(Event::Trial(&trial));
         self.trials.push(trial);
     }
@@ -135,11 +158,13 @@ struct Stage {
     seeds: usize,
     aim: TuneFor,
     scores: BTreeMap<i32, Score>,
+    /// Trials made before they were wanted. They count only once they are, so the cores do not sway the choice.
+    early: BTreeMap<i32, (Trial, f64)>,
 }
 
 impl Stage {
     fn new(epochs: f64, seeds: usize, aim: TuneFor) -> Self {
-        Self { epochs, seeds, aim, scores: BTreeMap::new() }
+        Self { epochs, seeds, aim, scores: BTreeMap::new(), early: BTreeMap::new() }
     }
 
     fn score(&self, rung: i32) -> Score {
@@ -155,14 +180,20 @@ impl Stage {
         patience: i32,
     ) -> Result<i32> {
         let mut best = start.clamp(*LADDER.start(), *LADDER.end());
-        self.try_rung(search, best)?;
+        self.try_rung(search, best, [best - stride, best + stride])?;
         for stride in [-stride, stride] {
             let mut rung = best + stride;
             while LADDER.contains(&rung) && (rung - best) / stride <= patience {
                 if search.is_interrupted() {
                     return Ok(best);
                 }
-                let score = self.try_rung(search, rung)?;
+                // The far side of the best is needed if this is no better, and the next if it is.
+                let later = if (rung - best) / stride < patience {
+                    [rung + stride, best - stride]
+                } else {
+                    [best - stride, rung + stride]
+                };
+                let score = self.try_rung(search, rung, later)?;
                 // While everything diverges, only smaller steps can help.
                 if score < self.score(best) || (self.score(best) == Score::FAILED && stride < 0) {
                     best = rung;
@@ -173,11 +204,27 @@ impl Stage {
         Ok(best)
     }
 
-    fn try_rung(&mut self, search: &mut Search<'_>, rung: i32) -> Result<Score> {
+    /// `later` are the rungs likeliest to be wanted next, which spare cores try meanwhile.
+    fn try_rung(&mut self, search: &mut Search<'_>, rung: i32, later: [i32; 2]) -> Result<Score> {
         if let Some(score) = self.scores.get(&rung) {
             return Ok(*score);
         }
-        let trial = self.trial(search, lr_at(rung), self.aim == TuneFor::Target)?;
+        if !self.early.contains_key(&rung) {
+            let is_new = |rung: &i32| {
+                LADDER.contains(rung)
+                    && !self.scores.contains_key(rung)
+                    && !self.early.contains_key(rung)
+            };
+            let rungs: Vec<i32> =
+                [rung].into_iter().chain(later).filter(is_new).take(search.at_once).collect();
+            let trials = side_by_side(&rungs, |rung| {
+                self.trial(search, lr_at(*rung), self.aim == TuneFor::Target)
+            });
+            for (rung, trial) in rungs.into_iter().zip(trials) {
+                self.early.insert(rung, trial?);
+            }
+        }
+        let (trial, epochs) = self.early.remove(&rung).expect("it was just tried");
         if search.is_interrupted() {
             return Ok(Score::FAILED);
         }
@@ -186,7 +233,7 @@ impl Stage {
             epochs_to_target: to_target.unwrap_or(f64::INFINITY),
             tail_objective: trial.tail_objective.unwrap_or(f64::INFINITY),
         };
-        search.note(trial);
+        search.note(trial, epochs);
         self.scores.insert(rung, score);
         Ok(score)
     }
@@ -196,7 +243,7 @@ impl Stage {
         if self.score(rung).epochs_to_target.is_infinite() {
             return Ok(true);
         }
-        let trial = self.trial(search, lr_at(rung), false)?;
+        let (trial, epochs) = self.trial(search, lr_at(rung), false)?;
         if search.is_interrupted() {
             return Ok(true);
         }
@@ -204,11 +251,12 @@ impl Stage {
         if !holds {
             self.scores.insert(rung, Score::FAILED);
         }
-        search.note(trial);
+        search.note(trial, epochs);
         Ok(holds)
     }
 
-    fn trial(&self, search: &mut Search<'_>, lr: f64, stops_at_target: bool) -> Result<Trial> {
+    /// The trial, and the epochs that its runs took.
+    fn trial(&self, search: &Search<'_>, lr: f64, stops_at_target: bool) -> Result<(Trial, f64)> {
         let mut plan = search.runner.plan.clone();
         let share = self.epochs / search.horizon;
         plan.limits.max_seconds = plan.limits.max_seconds.map(|seconds| seconds * share);
@@ -223,12 +271,12 @@ impl Stage {
         };
         let attempt =
             Attempt { lr, epochs, detail: (self.aim == TuneFor::Final).then_some(Detail::Tail) };
-        let (mut tails, mut to_target) = (Vec::new(), Vec::new());
+        let (mut tails, mut to_target, mut spent) = (Vec::new(), Vec::new(), 0.0);
         let mut seeds = random::stream(plan.seed, Purpose::Tuning, [0, 0]);
         while tails.len() < self.seeds && !tails.contains(&None) {
             plan.seed = seeds.next_u64();
             let run = search.runner.run(&plan, attempt, search)?;
-            search.epochs += run.trace.last().map_or(0.0, |point| point.epoch);
+            spent += run.trace.last().map_or(0.0, |point| point.epoch);
             let survived = run.stop != Stop::Diverged;
             let at_target = cost_to_reach(&run.trace, run.stop, plan.limits.target_gap);
             tails.push(tail_mean(&run.trace, |point| Some(point.objective)).filter(|_| survived));
@@ -238,6 +286,9 @@ impl Stage {
             values.iter().copied().sum::<Option<f64>>().map(|sum| sum / values.len() as f64)
         };
         let (tail_objective, epochs_to_target) = (mean(&tails), mean(&to_target));
-        Ok(Trial { lr, epochs: self.epochs, runs: tails.len(), tail_objective, epochs_to_target })
+        Ok((
+            Trial { lr, epochs: self.epochs, runs: tails.len(), tail_objective, epochs_to_target },
+            spent,
+        ))
     }
 }
