@@ -78,8 +78,8 @@ pub(super) fn work(
             if !server.requests.is_empty() && leaves_idle(server.requests.drain(..)) {
                 return Err(task.deadlock());
             }
-            let (start, round) = (|| server.job_start(was_discarded), server.updates);
-            group.time_job(|| worker.job(task, server.vectors_for(number), start, &mut space))?;
+            let round = server.updates;
+            group.time_job(|| worker.job(server, was_discarded, &mut space))?;
             if task.protocol.mixes {
                 own_log.merge(&worker.message.log);
             }

@@ -12,10 +12,13 @@ impl Plan {
         let (method, searches) = (&self.method, matches!(self.curve, Curve::Armijo { .. }));
         // Hogwild makes room for a pause job by job, but a serial run cannot.
         let is_paused = self.strategy == Kind::Serial && self.cluster.has_pauses();
+        let is_one_step = method.is_plain() && method.local.is_none() && !searches;
+        let fused_batches = self.clip.is_none() && self.rule == AnyRule::default() && shape.sparse;
         FastPaths {
-            in_place: method.is_plain() && method.local.is_none() && !searches && !is_paused,
+            in_place: is_one_step && !is_paused,
             fused: self.clip.is_none(),
-            fused_batches: self.clip.is_none() && self.rule == AnyRule::default() && shape.sparse,
+            fused_batches,
+            serial_batches: fused_batches && is_one_step && self.strategy == Kind::Serial,
             direct_gradient: method.is_plain()
                 && method.local.is_none()
                 && !shape.sparse

@@ -78,6 +78,8 @@ pub(crate) struct FastPaths {
     pub fused: bool,
     /// Under `sgd`, a small batch of sparse rows or of ratings goes straight into the parameters.
     pub fused_batches: bool,
+    /// A serial run takes those on every engine, so that a replay ends on the same bits.
+    pub serial_batches: bool,
     /// A dense gradient goes straight into its message, without the worker's half.
     pub direct_gradient: bool,
     /// A job on sparse rows reads only the blocks that they touch.

@@ -1,11 +1,11 @@
 //! A worker: it draws rows, reads the parameters, and has its half of the method make a message.
 
 use super::job::{JobSpace, LocalRule};
-use super::{Job, Message, Start, Task, WorkerHalf};
+use super::{Job, Message, Server, Start, StepCounter, Task, WorkerHalf};
 use crate::data::RowSource;
 use crate::error::Result;
 use crate::kernel::Floats;
-use crate::store::Part;
+use crate::store::{Part, Plain};
 
 /// What a worker keeps from one job to the next.
 pub(crate) struct Worker {
@@ -66,16 +66,21 @@ impl Worker {
         if task.fast.partial_reads { self.message.bytes() } else { whole }
     }
 
-    /// A whole job on `vectors` in plain memory, which it borrows if it can. `start` is called only if
-    /// it is needed, since copying the schedule shows in a job of one row.
+    /// A whole job on the vectors of a server in the same memory, which it borrows if it can.
     #[inline(always)]
     pub fn job(
         &mut self,
-        task: &Task<'_>,
-        vectors: &[Floats],
-        start: impl FnOnce() -> Start,
+        server: &mut Server<'_>,
+        was_discarded: bool,
         space: &mut Workspace,
     ) -> Result<()> {
+        let task = server.task;
+        if task.fast.serial_batches {
+            self.step_in_place(server, space);
+            return Ok(());
+        }
+        let (vectors, start) =
+            (server.vectors_for(self.number), || server.job_start(was_discarded));
         self.draw(task, space);
         if task.fast.direct_gradient {
             self.message.clear();
@@ -88,6 +93,18 @@ impl Worker {
         }
         self.read(task, space, |number, part, copy| part.read(&vectors[number], copy));
         self.compute(task, start(), space)
+    }
+
+    /// Takes the step at once, as the serial engine does, and leaves an empty message to be counted.
+    #[inline(never)]
+    fn step_in_place(&mut self, server: &mut Server<'_>, space: &mut Workspace) {
+        let first = StepCounter::start(server.step_size, self.batch, 1);
+        let mut counter = StepCounter { rows: server.rows, updates: server.updates, ..first };
+        let mut store = Plain { w: &mut server.vectors[0], state: &mut [] };
+        self.rows.advance(self.batch);
+        space.job.descent.run(server.task, &mut store, self.rows.drawn(), self.batch, &mut counter);
+        self.message.clear();
+        self.message.push(true);
     }
 
     /// Draws the next job's rows. The latest job's message is left alone.

@@ -46,13 +46,8 @@ impl Simulation<'_, '_> {
     #[inline]
     fn start(&mut self, number: usize) -> Result<()> {
         let (task, was_discarded) = (self.run.task, self.server.start(number));
-        let (server, worker) = (&self.server.aggregator.server, &mut self.workers[number]);
-        worker.job(
-            task,
-            server.vectors_for(number),
-            || server.job_start(was_discarded),
-            &mut self.space,
-        )?;
+        let worker = &mut self.workers[number];
+        worker.job(&mut self.server.aggregator.server, was_discarded, &mut self.space)?;
         if !self.is_foreseen {
             task.data.prefetch(worker.rows.upcoming());
         }
