@@ -68,6 +68,7 @@ pub use plan::{BatchSize, Config, Engine, Group, Init, Lr, Setting, TuneFor};
 pub use report::{CellSummary, MedianRange, Report, View};
 pub use rule::{AnyRule, Rule};
 pub use schedule::Schedule;
+pub use solve::OptimumSearch;
 pub use step::{Arrival, Job, Merge, Server, ServerHalf, Update, Vector, WorkerHalf};
 pub use strategy::{Fate, Strategy};
 pub use study::{Preview, Study, StudyKind};

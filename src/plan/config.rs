@@ -19,6 +19,7 @@ use crate::metrics::{Average, Record};
 use crate::model::{AnyModel, Loss};
 use crate::rule::AnyRule;
 use crate::schedule::Schedule;
+use crate::solve::OptimumSearch;
 use crate::step::Merge;
 use crate::strategy::Strategy;
 
@@ -82,6 +83,9 @@ settings! {
         l2(f64): f64 = "l2" "X", NON_NEGATIVE;
         /// Fit no intercept.
         no_intercept(bool): bool = "no-intercept" "", Switch;
+        /// How hard to look for the optimum, which gaps are measured against: `auto` (the default) gives
+        /// up after a bounded effort, `exact` goes on, and `none` does not look.
+        optimum(OptimumSearch): OptimumSearch = "optimum" "SEARCH", Spelt;
     }
 
     Optimizer {

@@ -8,12 +8,14 @@ use super::{Config, Engine, Plan, Refusal, filled, unused};
 use crate::data::{Column, Holdout, Loading, Missing, Prep, Rows, Sharding, Source, Storage};
 use crate::error::{Result, refuse};
 use crate::metrics::Record;
+use crate::solve::OptimumSearch;
 
 pub(crate) struct ProblemPlan {
     pub loading: Loading,
     pub prep: Prep,
     pub model: ModelPlan,
     pub l2: f64,
+    pub optimum: OptimumSearch,
     /// Under MPI, who keeps which rows.
     pub sharding: Option<Sharding>,
     /// The record that is being replayed.
@@ -34,6 +36,8 @@ impl ProblemPlan {
         let c = &mut config;
         let model = ModelPlan::new(c)?;
         let loading = loading(c, &model)?;
+        // The default is not recorded, so that stored studies still know their runs.
+        c.optimum.take_if(|search| *search == OptimumSearch::Auto);
         let prep = filled(&mut c.prep, Prep::Auto);
         if loading.storage == Storage::Sparse {
             prep.check_keeps_zeros()?;
@@ -54,6 +58,7 @@ impl ProblemPlan {
                 .flatten(),
             replay: c.replay.clone(),
             l2: filled(&mut c.l2, 0.0),
+            optimum: c.optimum.unwrap_or_default(),
             given: given.clone(),
             record: problem_settings(&config),
         })

@@ -16,6 +16,7 @@ use crate::model::{Family, Loss};
 use crate::rule::AnyRule;
 use crate::schedule::{Curve, Schedule};
 
+use crate::solve::OptimumSearch;
 use crate::strategy::{Kind, Strategy};
 
 #[derive(Clone)]
@@ -80,6 +81,7 @@ impl Plan {
             (c.compute, c.latency, c.bandwidth) = (None, None, None);
         }
         // These defaults are not recorded, so that stored studies still know their runs.
+        c.optimum.take_if(|search| *search == OptimumSearch::Auto);
         c.init.take_if(|init| *init == Init::default());
         c.clip.take_if(|most| *most == f64::INFINITY);
         c.warmup.take_if(|epochs| *epochs == 0.0);

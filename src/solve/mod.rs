@@ -10,4 +10,5 @@ pub(crate) use convex::largest_curvature;
 pub(crate) use newton::{Newton, Progress};
 pub(crate) use objective::{Objective, over_chunks, sum_over_rows};
 pub(crate) use optimum::Known;
+pub use optimum::OptimumSearch;
 use quadratic::Quadratic;

@@ -2,6 +2,7 @@
 
 use super::newton::check_memory;
 use super::{Newton, Progress, Quadratic};
+use crate::choice::words;
 use crate::data::Dataset;
 use crate::model::{Glm, Loss, Model};
 use crate::peers::Ranks;
@@ -9,6 +10,18 @@ use crate::peers::Ranks;
 /// The solver may read this many values in all, within these numbers of passes.
 const EFFORT: usize = 20_000_000_000;
 const PASSES: (usize, usize) = (200, 50_000);
+
+words! {
+    /// How hard to look for the optimum, against which gaps are measured.
+    OptimumSearch, "search for the optimum" {
+        /// Give up after a bounded effort.
+        Auto,
+        /// Go on however long it takes, up to 50,000 passes over the rows.
+        Exact,
+        /// Do not look, and report no gap.
+        None,
+    }
+}
 
 #[derive(Default)]
 pub(crate) struct Known {
@@ -27,12 +40,20 @@ pub(crate) struct Known {
 
 impl Known {
     /// `loss` and `intercept` say what a constant prediction costs.
-    pub fn solve(data: &Dataset, model: &dyn Model, l2: f64, loss: Loss, intercept: bool) -> Self {
+    pub fn solve(
+        data: &Dataset,
+        model: &dyn Model,
+        l2: f64,
+        loss: Loss,
+        intercept: bool,
+        search: OptimumSearch,
+    ) -> Self {
         let constant = || {
             best_constant(data, loss, intercept, model.as_glm().map_or(2, |glm| glm.outputs.max(2)))
         };
         let known = match model.as_glm() {
-            Some(glm) => Self::find_optimum(data, glm, l2, constant),
+            _ if search == OptimumSearch::None => Self::without_gap("--optimum none was given"),
+            Some(glm) => Self::find_optimum(data, glm, l2, search, constant),
             None => Self::without_gap(
                 "the optimum is solved for only if the objective is smooth and convex",
             ),
@@ -53,7 +74,13 @@ impl Known {
         }
     }
 
-    fn find_optimum(data: &Dataset, model: Glm, l2: f64, baseline: impl Fn() -> f64) -> Self {
+    fn find_optimum(
+        data: &Dataset,
+        model: Glm,
+        l2: f64,
+        search: OptimumSearch,
+        baseline: impl Fn() -> f64,
+    ) -> Self {
         if let Err(cause) = check_memory(data, Quadratic::bytes(data, model)) {
             return Self::without_gap(cause);
         }
@@ -69,6 +96,7 @@ impl Known {
             / model.outputs
             / (data.values_per_row() * data.all_rows()).max(model.features))
         .clamp(PASSES.0, PASSES.1);
+        let most = if search == OptimumSearch::Exact { PASSES.1 } else { most };
         let mut progress = Progress::Improved;
         while progress == Progress::Improved && newton.passes < most {
             progress = newton.rough_step((most - newton.passes).min(most / 4));
@@ -83,7 +111,8 @@ impl Known {
             }
             Progress::Improved | Progress::Stuck => Self::without_gap(format!(
                 "the optimum was not found: after {passes} passes the gradient's norm is still \
-                 {norm:.1e}. A larger --l2 makes it easier"
+                 {norm:.1e}. A larger --l2 makes it easier, --optimum exact looks for longer, and --optimum none \
+                 saves the time"
             )),
         }
     }

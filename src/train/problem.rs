@@ -158,7 +158,8 @@ impl Problem {
         let model = kind.kind.build(&setup, kind.loss);
         agree(ranks, kind.check_fits(model.shape()))?;
         let loading = began.elapsed().as_secs_f64();
-        let known = Known::solve(data, &*model, plan.l2, kind.loss, kind.intercept).agreed(ranks);
+        let known = Known::solve(data, &*model, plan.l2, kind.loss, kind.intercept, plan.optimum)
+            .agreed(ranks);
         let optimum = began.elapsed().as_secs_f64() - loading;
         let overheads = Overheads { loading, optimum, ..Overheads::default() };
         Ok(Self {

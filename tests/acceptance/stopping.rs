@@ -76,3 +76,12 @@ fn far_more_workers_than_cores_finish_with_a_warning() {
         assert!(outcome.warnings.iter().any(|warning| warning.kind == WarningKind::Oversubscribed));
     }
 }
+
+#[test]
+fn the_search_for_the_optimum_changes_the_gap_and_nothing_else() {
+    let run =
+        |search| outcome(DATA, &format!("--loss huber --lr 0.01 --epochs 1 --optimum {search}"));
+    let [auto, exact, none] = ["auto", "exact", "none"].map(run);
+    assert!(auto.end.gap.is_some() && auto.optimum == exact.optimum);
+    assert_eq!((none.optimum, none.end.gap, none.end.objective), (None, None, auto.end.objective));
+}
