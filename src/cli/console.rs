@@ -1,16 +1,18 @@
-//! Standard error: notes, warnings, and a progress bar if it is a terminal.
+//! Standard error: notes, warnings, and progress: a bar on a terminal, else a line now and then.
 
 use std::fmt::Display;
 use std::io::Write;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use parking_lot::Mutex;
 
 use super::interrupt;
 use crate::text::figure;
 use crate::{Event, Observer};
 
 const BAR_STEPS: u64 = 1000;
+const BETWEEN_LINES: Duration = Duration::from_secs(15);
 
 /// Unlike `eprintln!`, this cannot panic.
 pub fn say(line: impl Display) {
@@ -19,6 +21,8 @@ pub fn say(line: impl Display) {
 
 pub struct Console {
     bar: ProgressBar,
+    /// When a line of progress is next due, if there is no bar.
+    next_line: Mutex<Instant>,
 }
 
 impl Console {
@@ -28,7 +32,7 @@ impl Console {
         bar.set_style(style("{spinner} {wide_msg}"));
         bar.set_message("loading the data");
         bar.enable_steady_tick(Duration::from_millis(100));
-        Self { bar }
+        Self { bar, next_line: Mutex::new(Instant::now() + BETWEEN_LINES) }
     }
 
     /// Ends the spinner's thread, which would compete with timed workers. Now Ctrl-C keeps results.
@@ -39,13 +43,30 @@ impl Console {
         }
     }
 
+    /// Whether progress is to be shown `now`: always on a bar, and otherwise once a line is due.
+    fn is_due(&self, now: Instant) -> bool {
+        let mut next = self.next_line.lock();
+        let is_due = !self.bar.is_hidden() || now >= *next;
+        if is_due {
+            *next = now + BETWEEN_LINES;
+        }
+        is_due
+    }
+
+    fn tell(&self, message: String) {
+        match self.bar.is_hidden() {
+            true => say(format_args!("progress: {message}")),
+            false => self.bar.set_message(message),
+        }
+    }
+
     fn show(&self, done: f64, message: String) {
         if self.bar.position() == 0 {
             self.bar.set_style(style("{bar:30} {eta:>3} left  {wide_msg}"));
             self.bar.reset_eta();
         }
         self.bar.set_position(((done * BAR_STEPS as f64) as u64).max(1));
-        self.bar.set_message(message);
+        self.tell(message);
     }
 }
 
@@ -55,17 +76,18 @@ fn style(template: &str) -> ProgressStyle {
 
 impl Observer for Console {
     fn on(&self, event: Event<'_>) {
+        if let Event::Study { .. } = event {
+            self.begin_training();
+        }
         match event {
             _ if !super::ranks::is_leader() => {}
             Event::Warning(warning) => self.bar.suspend(|| say(format_args!("warning: {warning}"))),
+            _ if !self.is_due(Instant::now()) => {}
             Event::Study { stage, done, total, .. } => {
-                self.begin_training();
                 self.show(done as f64 / total.max(1) as f64, format!("{stage}: {done} of {total}"));
             }
-            _ if self.bar.is_hidden() => {}
-            Event::Trial(trial) => {
-                self.bar.set_message(format!("tuning: tried lr {}", figure(trial.lr)))
-            }
+
+            Event::Trial(trial) => self.tell(format!("tuning: tried lr {}", figure(trial.lr))),
             Event::Progress { point, done, .. } => {
                 let level = match point.gap {
                     Some(gap) => format!("gap {}", figure(gap)),
@@ -78,5 +100,20 @@ impl Observer for Console {
 
     fn is_interrupted(&self) -> bool {
         interrupt::is_requested()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn without_a_terminal_a_line_is_due_once_in_each_interval() {
+        let start = Instant::now();
+        let console =
+            Console { bar: ProgressBar::hidden(), next_line: Mutex::new(start + BETWEEN_LINES) };
+        let due =
+            [1, 16, 17, 30, 31].map(|seconds| console.is_due(start + Duration::from_secs(seconds)));
+        assert_eq!(due, [false, true, false, false, true]);
     }
 }
