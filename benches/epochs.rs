@@ -26,6 +26,7 @@ const SUITES: &[Suite] = &[
             ("batch=1", Goal::Roof(1.6)),
             ("batch=1 rule=adagrad", Goal::Speed(1.0 / 2.0)),
             ("batch=1 rule=adam", Goal::Speed(1.0 / 3.0)),
+            ("batch=1 order=blocks", Goal::Speed(1.6)),
             ("batch=32", Goal::None),
             ("strategy=hogwild workers=2 batch=1", Goal::None),
             ("strategy=hogwild workers=2 batch=32", Goal::Roof(1.2)),
@@ -35,10 +36,11 @@ const SUITES: &[Suite] = &[
         ],
     ),
     (
-        "data=synth:sparse loss=logistic l2=1e-4 lr=0.02 epochs=2",
+        "data=synth:sparse loss=logistic optimum=none l2=1e-4 lr=0.02 epochs=2",
         &[
             ("batch=1", Goal::None),
             ("batch=1 rule=adagrad", Goal::None),
+            ("batch=1 method=saga", Goal::None),
             ("batch=32", Goal::None),
             ("strategy=hogwild workers=2 batch=1", Goal::None),
             ("strategy=hogwild workers=2 batch=1 local-steps=4096 merge=sum", Goal::None),
@@ -46,12 +48,16 @@ const SUITES: &[Suite] = &[
         ],
     ),
     (
-        "data=synth:sparse:skew=0:features=1000000 loss=logistic no-intercept=true l2=1e-5 lr=0.05 epochs=2 batch=1",
+        "data=synth:sparse:skew=0:features=1000000 loss=logistic optimum=none no-intercept=true l2=1e-5 lr=0.05 epochs=2 batch=1",
         &[("strategy=serial", Goal::None), ("strategy=hogwild workers=2", Goal::Speed(1.6))],
     ),
     (
         "data=synth:ratings model=mf lr=0.2 epochs=1",
-        &[("strategy=serial", Goal::None), ("strategy=hogwild workers=2", Goal::Speed(1.6))],
+        &[
+            ("strategy=serial", Goal::None),
+            ("strategy=hogwild workers=2", Goal::Speed(1.6)),
+            ("batch=1 lr=0.02", Goal::None),
+        ],
     ),
 ];
 

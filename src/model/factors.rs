@@ -1,9 +1,12 @@
 //! Matrix factorization: the mean rating, plus two biases, plus the product of two rows of factors.
 
 use super::{Batch, Loss, Model, Row, Shape, Touched, fill_uniform};
+use crate::kernel::prefetch_near;
 use crate::random::{self, Purpose};
 
 const INITIAL_DEVIATION: f32 = 0.01;
+/// How many ratings ahead an evaluation fetches the parameters.
+const ROWS_AHEAD: usize = 12;
 
 /// A row's columns are its user and its item, apart from any that training never saw. Each has a
 /// block: its factors, then its bias.
@@ -69,7 +72,14 @@ impl Model for Factors {
     }
 
     fn loss_sum(&self, batch: Batch<'_>, w: &[f32]) -> f64 {
-        batch.rows().map(|row| self.loss.value(self.rating(w, ids(row)).into(), row.label)).sum()
+        let mut later = batch.rows().skip(ROWS_AHEAD);
+        let loss = |row: Row<'_>| {
+            for id in later.next().map(ids).unwrap_or_default() {
+                prefetch_near(self.block(w, *id));
+            }
+            self.loss.value(self.rating(w, ids(row)).into(), row.label)
+        };
+        batch.rows().map(loss).sum()
     }
 
     fn predict(&self, batch: Batch<'_>, w: &[f32], out: &mut Vec<f32>) {

@@ -156,6 +156,10 @@ fn best_constant(data: &Dataset, loss: Loss, intercept: bool, classes: usize) ->
     let mean = |of: &dyn Fn(f32) -> f64| {
         shares.iter().map(|(label, share)| share * of(*label)).sum::<f64>()
     };
+    if loss == Loss::Squared {
+        let centre = mean(&f64::from);
+        return mean(&|label| loss.value(centre, label));
+    }
     let (mut low, mut high) = (f64::from(shares[0].0), f64::from(shares[shares.len() - 1].0));
     for _ in 0..f64::MANTISSA_DIGITS {
         let middle = low.midpoint(high);

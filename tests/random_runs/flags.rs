@@ -37,6 +37,7 @@ pub const SAMPLES: &[Sample] = &[
     ("loss", "squared huber huber:delta=0.1", |f| when(f.data.classes == 0, 0.3)),
     ("l2", "0 1e-4 0.1", |_| 0.25),
     ("no-intercept", "true", |f| when(f.is_convex(), 0.2)),
+    ("optimum", "auto exact none", |_| 0.1),
     ("storage", "auto dense sparse", |f| when(!f.is("model", "mf"), 0.3)),
     ("prep", "center standardize whiten whiten:keep=1", |f| when(f.is_dense(), 0.3)),
     ("prep", "auto none scale unit-rows", |f| when(!f.is("model", "mf"), 0.25)),

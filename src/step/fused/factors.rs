@@ -6,8 +6,8 @@ use crate::kernel::{FloatCell, prefetch_at};
 use crate::model::Factors;
 
 /// How many ratings ahead a rating is fetched, and then its user's and its item's parameters.
-const RATING_AHEAD: usize = 24;
-const BLOCKS_AHEAD: usize = 10;
+const RATING_AHEAD: usize = 31;
+const BLOCKS_AHEAD: usize = 12;
 /// A training row is its label, two ids and two values.
 const ROW_WORDS: usize = 5;
 
@@ -70,16 +70,19 @@ impl Batches<'_> {
                     }
                 }
                 let [label, user, item, ..] = ratings[*row as usize];
-                // Each side's gradient is the slope times the other side's factors, and then the slope.
-                let (for_user, for_item) = both.split_at_mut(len);
-                for_user.iter_mut().zip(block(item)).for_each(|(copy, w)| *copy = w.get());
-                for_item.iter_mut().zip(block(user)).for_each(|(copy, w)| *copy = w.get());
+                let (of_user, of_item) = (block(user), block(item));
                 let product: f32 =
-                    for_user[..rank].iter().zip(&*for_item).map(|(a, b)| a * b).sum();
-                let rating = model.mean + (for_item[rank] + for_user[rank]) + product;
+                    of_user[..rank].iter().zip(of_item).map(|(a, b)| a.get() * b.get()).sum();
+                let rating = model.mean + (of_user[rank].get() + of_item[rank].get()) + product;
                 let step = lr * share * model.loss.slope(rating, f32::from_bits(label));
-                (for_user[rank], for_item[rank]) = (1.0, 1.0);
-                both.iter_mut().for_each(|value| *value *= step);
+                // Each side's gradient is the slope times the other side's factors, and then the slope.
+                for (own, other) in both.chunks_exact_mut(len).zip([of_item, of_user]) {
+                    own[..rank]
+                        .iter_mut()
+                        .zip(other)
+                        .for_each(|(own, other)| *own = step * other.get());
+                    own[rank] = step;
+                }
                 blocks.extend([user, item]);
             }
             for (id, steps) in blocks.iter().zip(floats.chunks_exact(len)) {
