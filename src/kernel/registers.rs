@@ -4,7 +4,7 @@ use super::Kernels;
 
 impl Kernels {
     /// faer's products return with the upper halves of the vector registers in use. Until those are
-    /// cleared, scalar code such as `exp` is many times slower on some CPUs.
+    /// cleared, scalar code such as `exp` is slow: softmax on 64 features took nine times as long.
     #[allow(unsafe_code)]
     #[inline]
     pub fn clear_upper_halves() {
