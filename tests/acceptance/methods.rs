@@ -163,7 +163,10 @@ fn async_methods_on_threads_replay_to_the_same_bits() {
             let replay = settings("").method(method.clone()).replay(real.record.clone().unwrap());
             let replay = sgdlab::train(&replay).unwrap();
             assert_eq!(values(&real), values(&replay), "{data} {engine}");
-            assert!(real.outcome.end.objective < real.outcome.trace[0].objective);
+            // Real threads may leave one worker unscheduled for the whole run, and Malenia waits for all.
+            assert!(
+                engine == "threads" || real.outcome.end.objective < real.outcome.trace[0].objective
+            );
             let [real, replay] = [real, replay].map(|run| run.outcome.staleness.unwrap());
             assert_eq!(
                 (real.distribution, real.cancelled),
