@@ -49,6 +49,13 @@ fn overwrite(w: &impl FloatCell, step: f32) {
     w.set(w.get() - step);
 }
 
+/// A table to look a `bool` up in. Whether a column is new to a batch is as good as random, and the
+/// compiler would turn anything that it could see through into a branch.
+#[inline(always)]
+fn zero_or_one() -> [f32; 2] {
+    std::hint::black_box([0.0, 1.0])
+}
+
 fn run_on(store: InPlace<'_>, steps: impl Loop) {
     match store {
         InPlace::Plain { w, .. } => {

@@ -8,7 +8,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use super::{Loop, Scratch, Steps, Weights, run_on};
+use super::{Loop, Scratch, Steps, Weights, run_on, zero_or_one};
 use crate::data::{Dataset, DenseRows};
 use crate::kernel::{FloatCell, InPlace, prefetch_at, vectorized};
 use crate::model::Linear;
@@ -165,7 +165,7 @@ impl<const SHARED: bool> Loop for ByEntry<'_, SHARED> {
         let (lr, share, columns, w) =
             (steps.lr, 1.0 / steps.batch as f32, &saga.columns[..=features], &w[..=features]);
         // A rare column's large rate is applied implicitly, as plain SGD's is.
-        let implicit = if sparse { lr } else { 0.0 };
+        let (implicit, zero_or_one) = (if sparse { lr } else { 0.0 }, zero_or_one());
         for drawn in steps.batches() {
             floats.clear();
             for (at, row) in drawn.rows.iter().enumerate() {
@@ -204,7 +204,12 @@ impl<const SHARED: bool> Loop for ByEntry<'_, SHARED> {
                     let column = &columns[at];
                     let dense = column.weight * column.add::<SHARED>(follow * f64::from(x))
                         + column.rate * w[at].get();
-                    let g = change * x + f32::from(u8::from(is_first)) * dense;
+                    let g = change * x
+                        + if steps.batch == 1 {
+                            dense
+                        } else {
+                            zero_or_one[usize::from(is_first)] * dense
+                        };
                     subtract(&w[at], lr * g / (1.0 + implicit * column.rate));
                 };
                 if steps.batch == 1 {

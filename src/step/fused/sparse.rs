@@ -1,6 +1,6 @@
 //! Batches of a linear model on sparse rows.
 
-use super::{Loop, Scratch, Steps, Weights};
+use super::{Loop, Scratch, Steps, Weights, zero_or_one};
 use crate::kernel::FloatCell;
 use crate::kernel::sparse::Rows;
 use crate::model::Linear;
@@ -36,7 +36,7 @@ impl Loop for Batches<'_> {
         Weights { w, mut subtract, end_step }: Weights<'_, C, impl FnMut(&C, f32), impl Fn()>,
     ) {
         let Self { steps, model, rows, scratch: Scratch { floats: slopes, columns, .. } } = self;
-        let (lr, share) = (steps.lr, 1.0 / steps.batch as f32);
+        let (lr, share, zero_or_one) = (steps.lr, 1.0 / steps.batch as f32, zero_or_one());
         for drawn in steps.batches() {
             let intercept = if model.intercept { w[model.features].get() } else { 0.0 };
             slopes.clear();
@@ -56,11 +56,8 @@ impl Loop for Batches<'_> {
                     for (row, step) in scaled {
                         for (at, x) in row.entries() {
                             let (rate, touched_in) = &mut columns[at];
-                            // Whether a column is new is as good as random, so this avoids branching on it.
                             let is_new = std::mem::replace(touched_in, this_step) != this_step;
-                            let unpaid = f32::from_bits(
-                                w[at].get().to_bits() & u32::from(is_new).wrapping_neg(),
-                            );
+                            let unpaid = zero_or_one[usize::from(is_new)] * w[at].get();
                             let shrinkage = lr * *rate;
                             subtract(&w[at], (step * x + shrinkage * unpaid) / (1.0 + shrinkage));
                         }
