@@ -159,7 +159,7 @@ struct Stage {
     aim: TuneFor,
     scores: BTreeMap<i32, Score>,
     /// Trials made before they were wanted. They count only once they are, so the cores do not sway the choice.
-    early: BTreeMap<i32, (Trial, f64)>,
+    early: BTreeMap<i32, Result<(Trial, f64)>>,
 }
 
 impl Stage {
@@ -220,11 +220,9 @@ impl Stage {
             let trials = side_by_side(&rungs, |rung| {
                 self.trial(search, lr_at(*rung), self.aim == TuneFor::Target)
             });
-            for (rung, trial) in rungs.into_iter().zip(trials) {
-                self.early.insert(rung, trial?);
-            }
+            self.early.extend(rungs.into_iter().zip(trials));
         }
-        let (trial, epochs) = self.early.remove(&rung).expect("it was just tried");
+        let (trial, epochs) = self.early.remove(&rung).expect("it was just tried")?;
         if search.is_interrupted() {
             return Ok(Score::FAILED);
         }
