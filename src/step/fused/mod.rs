@@ -11,6 +11,7 @@ pub(crate) use saga::Saga;
 
 use super::Task;
 use crate::data::Dataset;
+use crate::kernel::sparse::Rows;
 use crate::kernel::{AtomicFloat, Drawn, FloatCell, InPlace, cells, count_commit};
 use crate::model::{Factors, Linear};
 
@@ -24,6 +25,11 @@ pub(super) struct Steps<'a> {
 }
 
 impl<'a> Steps<'a> {
+    fn sparse_rows(self) -> Rows<'a> {
+        let Dataset::Sparse(rows) = self.task.data else { unreachable!("the model is sparse") };
+        rows.view()
+    }
+
     #[inline(always)]
     fn batches(self) -> impl Iterator<Item = Drawn<'a>> {
         (0..self.drawn.rows.len())
@@ -90,8 +96,7 @@ pub(super) fn sparse_batches(
     store: InPlace<'_>,
     scratch: &mut Scratch,
 ) {
-    let Dataset::Sparse(rows) = steps.task.data else { unreachable!("the model is sparse") };
-    run_on(store, sparse::Batches { steps, model, rows: rows.view(), scratch });
+    run_on(store, sparse::Batches { steps, model, rows: steps.sparse_rows(), scratch });
 }
 
 /// Steps of `sgd` on ratings.
@@ -101,6 +106,5 @@ pub(super) fn factor_batches(
     store: InPlace<'_>,
     scratch: &mut Scratch,
 ) {
-    let Dataset::Sparse(rows) = steps.task.data else { unreachable!("ratings are sparse") };
-    run_on(store, factors::Batches { steps, model, rows: rows.view(), scratch });
+    run_on(store, factors::Batches { steps, model, rows: steps.sparse_rows(), scratch });
 }
