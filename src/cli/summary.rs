@@ -27,7 +27,8 @@ pub fn write(out: &mut dyn Write, outcome: &Outcome, given: &[&str]) -> io::Resu
         ("simulate", outcome.network.as_ref().map(Network::simulator_flags)),
         ("off clock", Some(off_clock(outcome))),
     ];
-    for (heading, line) in lines {
+    let advice = outcome.advice.iter().map(|advice| ("advice", Some(advice.clone())));
+    for (heading, line) in lines.into_iter().chain(advice) {
         if let Some(line) = line {
             writeln!(out, "{heading:>9}  {line}")?;
         }

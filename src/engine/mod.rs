@@ -18,6 +18,7 @@ use control::{Instructions, RunControl};
 pub(crate) use newton::newton;
 pub(crate) use roof::roof;
 pub(crate) use run::Run;
+pub(crate) use serial::share_passes;
 
 use crate::error::Result;
 use crate::metrics::{Events, Measured, Monitor};

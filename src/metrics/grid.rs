@@ -11,8 +11,12 @@ pub(crate) enum Detail {
     Fine,
     /// A point costs a pass over the rows.
     Coarse,
+    /// A point costs a long pass, so that all of them must cost much less than the run.
+    Thin,
     /// Enough to catch divergence early and to measure the tail, for trials.
     Tail,
+    /// The same tail, and only one point before it.
+    ThinTail,
     /// The start and the end alone, for timing.
     Ends,
 }
@@ -37,6 +41,17 @@ impl Grid {
             Detail::Fine => (now / 16).min(widest),
             Detail::Coarse => {
                 (now / 2).min(widest.max(TICKS_PER_EPOCH / 4)).max(TICKS_PER_EPOCH / 32)
+            }
+            Detail::Thin if now < TICKS_PER_EPOCH => now.max(TICKS_PER_EPOCH / 4).min(end / 2),
+            Detail::Thin => (now / 2).min(end / 8).max(TICKS_PER_EPOCH),
+            Detail::ThinTail => {
+                let (tail, mut next) = (Self { detail: Detail::Tail, ..*self }, rows);
+                loop {
+                    next = tail.after(next);
+                    if rows == 0 || next as f64 >= 0.9 * self.budget as f64 {
+                        return next;
+                    }
+                }
             }
             Detail::Tail => ((end - now.min(end)) / 2).max(end / 24).min(now.max(end / 8)),
         };

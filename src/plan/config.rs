@@ -117,6 +117,9 @@ settings! {
         init(Init): Init = "init" "START", Trusted;
         /// Shorten each batch's gradient to this length, if it is longer. Default: `none`.
         clip(f64): f64 = "clip" "X", Bound;
+        /// Multiply the step of a linear model's intercept by this. On short sparse rows, 0.01 often
+        /// converges several times as fast. Default: 1.
+        intercept_step(f64): f64 = "intercept-step" "FACTOR", POSITIVE;
         /// Raise the step size from zero over this many epochs. Default: 0.
         warmup(f64): f64 = "warmup" "E", NON_NEGATIVE;
         /// Report and save a running average of the parameters: `none` (the default), `uniform`, or

@@ -16,7 +16,7 @@ impl Plan {
         let fused_batches = self.clip.is_none() && self.rule == AnyRule::default() && shape.sparse;
         FastPaths {
             in_place: is_one_step && !is_paused,
-            fused: self.clip.is_none(),
+            fused: self.clip.is_none() && (shape.sparse || self.intercept_step.is_none()),
             fused_batches,
             serial_batches: fused_batches && is_one_step && self.strategy == Kind::Serial,
             direct_gradient: method.is_plain()

@@ -3,19 +3,20 @@
 use serde_json::{Map, Value};
 
 use super::model::ModelPlan;
+use super::run::DEFAULT_EPOCHS;
 use super::setting::text_of;
-use super::{Config, Engine, Plan, Refusal, filled, unused};
+use super::{Config, Engine, Lr, Plan, Refusal, TuneFor, filled, unused};
 use crate::data::{Column, Holdout, Loading, Missing, Prep, Rows, Sharding, Source, Storage};
 use crate::error::{Result, refuse};
 use crate::metrics::Record;
-use crate::solve::OptimumSearch;
+use crate::solve::{Effort, OptimumSearch};
 
 pub(crate) struct ProblemPlan {
     pub loading: Loading,
     pub prep: Prep,
     pub model: ModelPlan,
     pub l2: f64,
-    pub optimum: OptimumSearch,
+    pub optimum: Effort,
     /// Under MPI, who keeps which rows.
     pub sharding: Option<Sharding>,
     /// The record that is being replayed.
@@ -58,7 +59,7 @@ impl ProblemPlan {
                 .flatten(),
             replay: c.replay.clone(),
             l2: filled(&mut c.l2, 0.0),
-            optimum: c.optimum.unwrap_or_default(),
+            optimum: Effort { search: c.optimum.unwrap_or_default(), epochs: planned_epochs(c) },
             given: given.clone(),
             record: problem_settings(&config),
         })
@@ -100,6 +101,16 @@ impl ProblemPlan {
         }
         Ok(())
     }
+}
+
+/// Roughly the epochs of a run and its trials. None if the settings ask about the gap.
+fn planned_epochs(c: &Config) -> Option<f64> {
+    const RUNS_WHEN_TUNED: f64 = 6.0;
+    let needs_gap = c.target_gap.is_some()
+        || c.stop_at_target == Some(true)
+        || c.tune_for == Some(TuneFor::Target);
+    let runs = if matches!(c.lr, Some(Lr::Fixed(_))) { 1.0 } else { RUNS_WHEN_TUNED };
+    (!needs_gap).then(|| runs * c.epochs.unwrap_or(DEFAULT_EPOCHS))
 }
 
 fn loading(c: &mut Config, model: &ModelPlan) -> Result<Loading, Refusal> {

@@ -19,6 +19,8 @@ use crate::schedule::{Curve, Schedule};
 use crate::solve::OptimumSearch;
 use crate::strategy::{Kind, Strategy};
 
+pub(super) const DEFAULT_EPOCHS: f64 = 20.0;
+
 #[derive(Clone)]
 pub(crate) struct Plan {
     pub kernels: Kernels,
@@ -38,6 +40,7 @@ pub(crate) struct Plan {
     pub method: MethodPlan,
     pub init: Init,
     pub clip: Option<f64>,
+    pub intercept_step: Option<f64>,
     /// In epochs.
     pub warmup: f64,
     pub average: Average,
@@ -95,6 +98,10 @@ impl Plan {
         if matches!(curve, Curve::Armijo { .. }) {
             check_armijo(&rule, strategy, &method)?;
         }
+        c.intercept_step.take_if(|factor| *factor == 1.0);
+        if let Some(why) = obstacle_to_intercept_step(c) {
+            unused(&mut c.intercept_step, 1.0, "intercept-step", why)?;
+        }
         let ends_at_target = c.lr == Some(Lr::Auto) && c.stop_at_target == Some(true);
         Ok(Self {
             warnings: replay::warnings(given, c, kernels),
@@ -122,12 +129,13 @@ impl Plan {
             method,
             init: c.init.clone().unwrap_or_default(),
             clip: c.clip,
+            intercept_step: c.intercept_step,
             warmup: c.warmup.unwrap_or(0.0),
             average: c.average.unwrap_or_default(),
             replay: c.replay.clone(),
             keeps_record: c.keeps_record,
             limits: Limits {
-                epochs: filled(&mut c.epochs, 20.0),
+                epochs: filled(&mut c.epochs, DEFAULT_EPOCHS),
                 max_seconds: c.max_seconds,
                 tol: c.tol,
                 target_gap: filled(&mut c.target_gap, 0.01),
@@ -136,6 +144,13 @@ impl Plan {
             seed: filled(&mut c.seed, 0),
             resolved: config,
         })
+    }
+
+    /// Whether `--intercept-step` could be added to these settings, as far as the run's own go.
+    pub fn could_scale_intercept_step(&self) -> bool {
+        self.intercept_step.is_none()
+            && self.replay.is_none()
+            && obstacle_to_intercept_step(&self.resolved).is_none()
     }
 
     /// Under MPI, who keeps which rows.
@@ -163,6 +178,28 @@ impl Plan {
     /// The settings that repeat this run, given the step size that it used.
     pub fn record(&self, lr: Option<f64>) -> Map<String, Value> {
         Config { lr: lr.map(Lr::Fixed), ..self.resolved.clone() }.record()
+    }
+}
+
+fn obstacle_to_intercept_step(c: &Config) -> Option<&'static str> {
+    if c.no_intercept == Some(true) {
+        Some("under --no-intercept")
+    } else if c.model.as_ref().is_some_and(|model| !matches!(model.family, Family::Linear)) {
+        Some("unless --model is linear")
+    } else if c.method.is_some() {
+        Some("unless --method is plain")
+    } else if c.rule.as_ref().is_some_and(|rule| !rule.is_proportional()) {
+        Some(
+            "unless --rule is sgd, momentum or nesterov, whose steps are proportional to the gradient",
+        )
+    } else if c
+        .schedule
+        .as_ref()
+        .is_some_and(|schedule| matches!(schedule.curve, Curve::Armijo { .. }))
+    {
+        Some("under --schedule armijo, which searches along the true gradient")
+    } else {
+        None
     }
 }
 

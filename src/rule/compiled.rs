@@ -63,6 +63,8 @@ pub(crate) struct FusedSteps<'a> {
     /// The L2 term's rate for each parameter.
     pub rates: Option<&'a [f32]>,
     pub lr: f32,
+    /// What multiplies the intercept's gradient. On dense rows it is 1.
+    pub intercept_step: f32,
     /// The number of the first update.
     pub t: u64,
     pub t_per_step: u64,

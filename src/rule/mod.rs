@@ -81,8 +81,17 @@ impl AnyRule {
         self.is_built_in
     }
 
+    fn is_among(&self, names: &[&str]) -> bool {
+        self.is_built_in && names.contains(&self.spelling.split(':').next().unwrap_or_default())
+    }
+
     pub(crate) fn is_adagrad(&self) -> bool {
-        self.is_built_in && self.spelling.split(':').next() == Some("adagrad")
+        self.is_among(&["adagrad"])
+    }
+
+    /// Whether scaling a parameter's gradients scales its steps alike.
+    pub(crate) fn is_proportional(&self) -> bool {
+        self.is_among(&["sgd", "momentum", "nesterov"])
     }
 
     pub(crate) fn is_newton(&self) -> bool {

@@ -55,7 +55,7 @@ fn run<R: Rule<STATE>, C: FloatCell, const STATE: usize>(
     commits: Option<&AtomicU64>,
     mut apply: impl FnMut(R::Coefficients, f32, &C, [&C; STATE]),
 ) {
-    let FusedSteps { model, rows: batch, rates, lr, mut t, t_per_step } = steps;
+    let FusedSteps { model, rows: batch, rates, lr, intercept_step, mut t, t_per_step } = steps;
     let planes: [&[C]; STATE] = from_fn(|plane| &state[plane * w.len()..][..w.len()]);
     let intercept = model.intercept.then_some(model.features);
     let vectors = 1 + STATE + usize::from(rates.is_some());
@@ -79,7 +79,9 @@ fn run<R: Rule<STATE>, C: FloatCell, const STATE: usize>(
                 step(at, (slope * x + rates[at] * w[at].get()) / (1.0 + lr * rates[at]));
             }),
         }
-        intercept.into_iter().for_each(|at| step(at, slope));
+        if let Some(at) = intercept {
+            step(at, intercept_step * slope);
+        }
         commits.into_iter().for_each(count_commit);
     });
 }

@@ -126,7 +126,7 @@ impl Convex<'_> {
     }
 
     /// The mean over the rows of what `add` adds to `len` sums. It is lent room for a row's scores.
-    fn mean(&self, len: usize, add: impl Fn(usize, &mut [f64], &mut [f64]) + Sync) -> Vec<f64> {
+    pub fn mean(&self, len: usize, add: impl Fn(usize, &mut [f64], &mut [f64]) + Sync) -> Vec<f64> {
         let (rows, outputs) = (self.data.rows(), self.model.outputs);
         // A part must be worth its own vector of sums.
         let parts =

@@ -5,10 +5,11 @@ mod newton;
 mod objective;
 mod optimum;
 mod quadratic;
+mod separation;
 
 pub(crate) use convex::largest_curvature;
 pub(crate) use newton::{Newton, Progress};
 pub(crate) use objective::{Objective, over_chunks, sum_over_rows};
-pub(crate) use optimum::Known;
 pub use optimum::OptimumSearch;
+pub(crate) use optimum::{Effort, Known};
 use quadratic::Quadratic;

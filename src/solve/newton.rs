@@ -33,6 +33,8 @@ pub(crate) struct Newton<'a> {
     pub value: f64,
     /// Passes over the rows so far.
     pub passes: usize,
+    /// An error in the value that counts as solved, once the L2 term bounds the error by it.
+    pub tolerance: f64,
     scores: Vec<f64>,
     around: Option<Expansion>,
     damping: f64,
@@ -49,7 +51,17 @@ impl<'a> Newton<'a> {
         check_memory(data, floats * size_of::<f64>() as f64 + Quadratic::bytes(data, model))?;
         let (w, scores) = (vec![0.0; convex.len()], vec![0.0; data.rows() * model.outputs]);
         let value = convex.value(&w, |_| 0.0);
-        Ok(Self { convex, w, value, passes: 0, scores, around: None, damping: 1.0, start: value })
+        Ok(Self {
+            convex,
+            w,
+            value,
+            passes: 0,
+            tolerance: 0.0,
+            scores,
+            around: None,
+            damping: 1.0,
+            start: value,
+        })
     }
 
     /// Starts from `w` instead.
@@ -96,7 +108,8 @@ impl<'a> Newton<'a> {
         self.damping =
             if length == Some(1.0) { self.damping / 4.0 } else { (self.damping * 4.0).min(1.0) };
         let around = self.expand();
-        let is_solved = scaled_square(&around, &around.gradient) <= self.enough();
+        let is_solved = scaled_square(&around, &around.gradient) <= self.enough()
+            || self.is_tolerable(&around.gradient, 1.0);
         self.around = Some(around);
         if self.convex.l2 == 0.0 && self.convex.separates(&self.scores) {
             Progress::Separable
@@ -109,6 +122,12 @@ impl<'a> Newton<'a> {
 
     fn enough(&self) -> f64 {
         SOLVED * self.value.max(1e-9 * self.start)
+    }
+
+    /// With a curvature of at least `l2`, the error is at most `|gradient|^2 / (2 l2)`. An intercept has no
+    /// penalty, so it is counted at half that curvature.
+    fn is_tolerable(&self, gradient: &[f64], share: f64) -> bool {
+        self.tolerance > 0.0 && dot(gradient, gradient) < share * self.convex.l2 * self.tolerance
     }
 
     fn expand(&mut self) -> Expansion {
@@ -128,7 +147,7 @@ impl<'a> Newton<'a> {
         let mut previous = f64::INFINITY;
         for _ in 0..most_passes.min(10 * residual.len()) {
             let size = scaled_square(around, &residual);
-            if size <= goal {
+            if size <= goal || self.is_tolerable(&residual, 0.5) {
                 break;
             }
             for ((direction, r), diagonal) in

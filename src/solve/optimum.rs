@@ -1,5 +1,6 @@
 //! What is known of an objective before any run: its least value, and that of a constant.
 
+use super::convex::Convex;
 use super::newton::check_memory;
 use super::{Newton, Progress, Quadratic};
 use crate::choice::words;
@@ -7,9 +8,20 @@ use crate::data::Dataset;
 use crate::model::{Glm, Loss, Model};
 use crate::peers::Ranks;
 
-/// The solver may read this many values in all, within these numbers of passes.
-const EFFORT: usize = 20_000_000_000;
-const PASSES: (usize, usize) = (200, 50_000);
+/// For runs that need the gap, the solver may read this many values, within these numbers of passes.
+const MOST_VALUES: f64 = 2e10;
+const PASSES: (f64, f64) = (200.0, 50_000.0);
+/// For any other run it may read this many, or make so many passes in all, or for each epoch.
+const USUAL_VALUES: f64 = 5e9;
+const USUAL_PASSES: f64 = 100.0;
+const PASSES_PER_EPOCH: f64 = 5.0;
+/// With no optimum, it may read this many values to find the objective's limit, if that makes so many passes.
+const LIMIT_VALUES: f64 = 5e8;
+const LIMIT_PASSES: f64 = 50.0;
+/// A trace is evaluated from f32 scores, so it cannot resolve a smaller share of the gap's scale.
+const FINEST_GAP: f64 = 1e-9;
+/// Where a pass reads fewer values, solving to rounding takes no time worth saving.
+const COSTLY_PASS: f64 = 1e7;
 
 words! {
     /// How hard to look for the optimum, against which gaps are measured.
@@ -20,6 +32,28 @@ words! {
         Exact,
         /// Do not look, and report no gap.
         None,
+    }
+}
+
+/// How much the optimum is worth to the runs that will be made.
+#[derive(Clone, Copy)]
+pub(crate) struct Effort {
+    pub search: OptimumSearch,
+    /// Roughly the epochs that will be trained, trials included. None if the gap decides something.
+    pub epochs: Option<f64>,
+}
+
+impl Effort {
+    /// The passes allowed, if each reads so many `values`.
+    fn passes(self, values: f64) -> f64 {
+        let most = (MOST_VALUES / values).clamp(PASSES.0, PASSES.1);
+        match (self.search, self.epochs) {
+            (OptimumSearch::Exact, _) => PASSES.1,
+            (_, None) => most,
+            (_, Some(epochs)) => {
+                (USUAL_VALUES / values).max(USUAL_PASSES).max(PASSES_PER_EPOCH * epochs).min(most)
+            }
+        }
     }
 }
 
@@ -46,14 +80,16 @@ impl Known {
         l2: f64,
         loss: Loss,
         intercept: bool,
-        search: OptimumSearch,
+        effort: Effort,
     ) -> Self {
         let constant = || {
             best_constant(data, loss, intercept, model.as_glm().map_or(2, |glm| glm.outputs.max(2)))
         };
         let known = match model.as_glm() {
-            _ if search == OptimumSearch::None => Self::without_gap("--optimum none was given"),
-            Some(glm) => Self::find_optimum(data, glm, l2, search, constant),
+            _ if effort.search == OptimumSearch::None => {
+                Self::without_gap("--optimum none was given")
+            }
+            Some(glm) => Self::find_optimum(data, glm, l2, effort, constant),
             None => Self::without_gap(
                 "the optimum is solved for only if the objective is smooth and convex",
             ),
@@ -78,7 +114,7 @@ impl Known {
         data: &Dataset,
         model: Glm,
         l2: f64,
-        search: OptimumSearch,
+        effort: Effort,
         baseline: impl Fn() -> f64,
     ) -> Self {
         if let Err(cause) = check_memory(data, Quadratic::bytes(data, model)) {
@@ -92,24 +128,44 @@ impl Known {
             Ok(newton) => newton,
             Err(cause) => return Self::without_gap(cause),
         };
-        let most = (EFFORT
-            / model.outputs
-            / (data.values_per_row() * data.all_rows()).max(model.features))
-        .clamp(PASSES.0, PASSES.1);
-        let most = if search == OptimumSearch::Exact { PASSES.1 } else { most };
+        let values = model.outputs as f64
+            * (data.values_per_row() * data.all_rows()).max(model.features) as f64;
+        let (mut most, is_auto, baseline) =
+            (effort.passes(values), effort.search == OptimumSearch::Auto, baseline());
+        let may_give_up = is_auto && effort.epochs.is_some() && LIMIT_VALUES / values < most;
+        let unbounded =
+            may_give_up.then(|| Convex { data, model, l2 }.separating_feature()).flatten();
+        let no_optimum = |feature: usize| {
+            Self::without_gap(format!(
+                "there is no optimum without --l2: feature {} tells some rows' class for certain, so its \
+                 weight would grow for ever. --optimum exact looks for the value that the objective approaches",
+                feature + 1
+            ))
+        };
+        if let Some(feature) = unbounded {
+            most = LIMIT_VALUES / values;
+            if most < LIMIT_PASSES {
+                return no_optimum(feature);
+            }
+        }
+        let most = most as usize;
         let mut progress = Progress::Improved;
         while progress == Progress::Improved && newton.passes < most {
+            if is_auto && values >= COSTLY_PASS {
+                newton.tolerance = FINEST_GAP * (baseline - newton.value).max(0.0);
+            }
             progress = newton.rough_step((most - newton.passes).min(most / 4));
         }
         let (norm, passes) = (newton.gradient_norm(), newton.passes);
-        match progress {
-            Progress::Solved => {
-                Self { gradient_norm: Some(norm), ..Self::between(newton.value, baseline()) }
+        match (progress, unbounded) {
+            (Progress::Solved, _) => {
+                Self { gradient_norm: Some(norm), ..Self::between(newton.value, baseline) }
             }
-            Progress::Separable => {
+            (Progress::Separable, _) => {
                 Self::without_gap("the classes are separable, so there is no optimum without --l2")
             }
-            Progress::Improved | Progress::Stuck => Self::without_gap(format!(
+            (_, Some(feature)) => no_optimum(feature),
+            (_, None) => Self::without_gap(format!(
                 "the optimum was not found: after {passes} passes the gradient's norm is still \
                  {norm:.1e}. A larger --l2 makes it easier, --optimum exact looks for longer, and --optimum none \
                  saves the time"

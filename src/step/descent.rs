@@ -134,7 +134,11 @@ impl Descent {
         match (task.model.as_linear(), task.model.as_factors()) {
             (Some(model), _) if fuses_row => {
                 let (rows, rates) = (task.batch(drawn), task.penalty.rates());
-                task.rule.descend(FusedSteps { model, rows, rates, lr, t, t_per_step }, store);
+                let intercept_step = task.intercept_step.unwrap_or(1.0);
+                task.rule.descend(
+                    FusedSteps { model, rows, rates, lr, intercept_step, t, t_per_step },
+                    store,
+                );
             }
             (Some(model), _) => fused::sparse_batches(steps, model, store, &mut self.fused),
             (_, Some(model)) if fuses_batch => {

@@ -27,6 +27,8 @@ pub(crate) struct Task<'a> {
     pub shape: Shape,
     pub penalty: Penalty,
     pub clip: Option<f32>,
+    /// What multiplies the gradient of a linear model's intercept, unless that is 1.
+    pub intercept_step: Option<f32>,
     pub rule: &'a dyn Compiled,
     pub local: Option<LocalSteps<'a>>,
     /// The parameters that the run starts from.
@@ -230,6 +232,11 @@ impl<'a> Task<'a> {
             self.long_gradient(batch, w, space, g);
         }
         self.penalty.add_if_dense(self.kernels, w, g);
+        if let Some(factor) = self.intercept_step {
+            // The intercept is the last parameter, and the last that a batch names.
+            g[space.touched.slots().last().map_or(self.shape.blocks - 1, |slot| *slot as usize)] *=
+                factor;
+        }
     }
 
     /// Follows `--clip`.

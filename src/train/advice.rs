@@ -1,4 +1,4 @@
-//! Why a run went wrong, and what to try.
+//! Why a run went wrong or was slow, and what to try.
 
 use super::runner::Runner;
 use crate::method::CompensationKind;
@@ -6,7 +6,7 @@ use crate::metrics::{Measured, Stop, Warning, WarningKind, tail_mean};
 use crate::plan::{Engine, Lr, Plan};
 use crate::step::Merge;
 use crate::strategy::Kind;
-use crate::text::{counted, figure};
+use crate::text::{counted, figure, percent};
 
 /// A warning, if the run diverged or ended worse than it began.
 pub(super) fn on_instability(
@@ -62,6 +62,29 @@ pub(super) fn on_instability(
         message += "; --outer-lr above 1 overshoots too";
     }
     Some(Warning::new(kind, message))
+}
+
+/// Advice, if the intercept brings much of the noise of a sparse model's gradient.
+///
+/// A row's gradient is its slope times its values, and times 1 for the intercept. Sparse rows spread their
+/// length over many rare columns, which need the large step that this one common column forbids.
+pub(super) fn on_intercept(runner: &Runner<'_>) -> Option<String> {
+    const SAMPLED_ROWS: usize = 2000;
+    const LARGE_SHARE: f64 = 1.0 / 3.0;
+    let (data, model) = (&runner.problem.loaded.train, runner.problem.model().as_linear()?);
+    if !(model.sparse && model.intercept && runner.plan.could_scale_intercept_step()) {
+        return None;
+    }
+    let (rows, mut squares) = ((0..data.rows()).step_by(data.rows().div_ceil(SAMPLED_ROWS)), 0.0);
+    rows.clone().for_each(|row| data.entries(row, |_, x| squares += f64::from(x).powi(2)));
+    let share = 1.0 / (1.0 + squares / rows.len() as f64);
+    (share >= LARGE_SHARE).then(|| {
+        format!(
+            "the intercept makes up {} of a row's squared gradient, which holds the step size down; \
+             try --intercept-step 0.01 with --lr auto",
+            percent(share)
+        )
+    })
 }
 
 /// A warning, if AdaGrad's sum of squares had more terms than an f32 can take in.

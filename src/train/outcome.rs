@@ -54,6 +54,9 @@ pub struct Outcome {
     pub overheads: Overheads,
     /// Its caveats.
     pub warnings: Vec<Warning>,
+    /// Settings that are likely to make it faster, each in a sentence with the reason.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub advice: Vec<String>,
     /// The figures that its method logged, by name, with an entry for each point of the trace: the mean
     /// of the values logged since the point before.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]

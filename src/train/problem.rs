@@ -21,7 +21,8 @@ use crate::solve::{Known, Objective, largest_curvature, sum_over_rows};
 
 /// Data that is loaded and prepared, with its model and its exact optimum.
 ///
-/// It is made from the settings of the data and the model, and ignores the rest.
+/// It is made from the settings of the data and the model. Of the rest, it uses only the run's length
+/// and aim, to bound the search for the optimum.
 ///
 /// ```
 /// use sgdlab::{Config, Problem};
@@ -92,7 +93,9 @@ impl Problem {
         let places = plans.into_iter().map(&mut place).collect();
         let (mut problems, mut spare) = (Vec::new(), Vec::<(Loading, Loaded)>::new());
         while !distinct.is_empty() {
-            let (began, plan) = (Instant::now(), distinct.remove(0));
+            let (began, mut plan) = (Instant::now(), distinct.remove(0));
+            // A study ranks its cells by the gap.
+            plan.optimum.epochs = None;
             let loaded = match spare.iter().position(|(loading, _)| *loading == plan.loading) {
                 Some(at) => spare.swap_remove(at).1,
                 None => plan.loading.load()?,
@@ -323,6 +326,11 @@ impl Problem {
     pub(super) fn epoch_work(&self) -> f64 {
         let (data, shape) = (&self.loaded.train, self.model.shape());
         data.all_rows() as f64 * shape.touched_by_a_row(data) as f64
+    }
+
+    /// Whether a pass over the rows takes long enough to be worth saving.
+    pub(super) fn is_large(&self) -> bool {
+        self.epoch_work() >= 2e7
     }
 
     pub(super) fn fitted(&self, w: &[f32]) -> Fitted {

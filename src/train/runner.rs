@@ -11,7 +11,7 @@ use crate::metrics::{Detail, Grid, Limits, Measured, Monitor, Observer};
 use crate::plan::{BatchPlan, Engine, Lr, Plan};
 use crate::schedule::StepSize;
 use crate::step::{LocalSteps, Penalty, Saga, Task};
-use crate::strategy::Strategy;
+use crate::strategy::{Kind, Strategy};
 
 pub(crate) struct Runner<'a> {
     pub problem: &'a Problem,
@@ -24,7 +24,6 @@ pub(crate) struct Runner<'a> {
 /// How one run of a plan differs from another.
 #[derive(Clone, Copy)]
 pub(super) struct Attempt {
-    pub lr: f64,
     /// It may be cut short of the plan's epochs. The schedule still spans those.
     pub epochs: f64,
     /// Fewer points than usual, if its whole curve is not needed.
@@ -63,7 +62,7 @@ impl<'a> Runner<'a> {
         plan.limits.epochs = ENDLESS;
         let lr = if let Some(Lr::Fixed(lr)) = plan.lr { lr } else { 1.0 };
         let run =
-            self.run(&plan, Attempt { lr, epochs: ENDLESS, detail: Some(Detail::Ends) }, observer)?;
+            self.run(&plan, lr, Attempt { epochs: ENDLESS, detail: Some(Detail::Ends) }, observer)?;
         let last = run.trace.last().expect("every trace has its starting point");
         Ok((
             last.seconds / last.epoch,
@@ -80,8 +79,22 @@ impl<'a> Runner<'a> {
         engine::roof(&plan, self.batch_plan.row_sources(&plan, data), data, epochs)
     }
 
-    /// How many trial runs can go side by side without changing each other's results.
-    pub(super) fn trials_at_once(&self) -> usize {
+    /// How many trial runs can share one thread's pass over the rows, which pays where memory is the limit.
+    pub(super) fn trials_per_pass(&self) -> usize {
+        let (plan, shape) = (&self.plan, self.problem.model().shape());
+        let is_serial = plan.engine == Engine::Threads
+            && plan.strategy == Kind::Serial
+            && plan.fast_paths(shape).in_place;
+        let is_bound_by_memory =
+            self.problem.is_large() && !shape.sparse && self.problem.model().as_linear().is_some();
+        let is_free = plan.limits.max_seconds.is_none()
+            && plan.pin == Pin::None
+            && !plan.method.method.is_saga();
+        if is_serial && is_bound_by_memory && is_free { 2 } else { 1 }
+    }
+
+    /// How many threads can make trial runs side by side without changing each other's results.
+    pub(super) fn trial_threads(&self) -> usize {
         let plan = &self.plan;
         let is_one_thread = plan.engine == Engine::Sim
             || (plan.engine == Engine::Threads
@@ -110,23 +123,39 @@ impl<'a> Runner<'a> {
     pub(super) fn run(
         &self,
         plan: &Plan,
+        lr: f64,
         attempt: Attempt,
         observer: &dyn Observer,
     ) -> Result<Measured> {
+        Ok(self.run_each(plan, &[lr], attempt, observer)?.remove(0))
+    }
+
+    /// A run for each step size, of which there are at most [`trials_per_pass`](Self::trials_per_pass).
+    pub(super) fn run_each(
+        &self,
+        plan: &Plan,
+        lrs: &[f64],
+        attempt: Attempt,
+        observer: &dyn Observer,
+    ) -> Result<Vec<Measured>> {
         let objective = self.problem.objective(plan.kernels);
         let (data, model) = (objective.data, objective.model);
         let (rows, shape) = (data.all_rows(), model.shape());
         let detail = match (attempt.detail, objective.is_cheap()) {
             (None | Some(Detail::Tail), true) => Detail::Fine,
+            (None, _) if self.problem.is_large() && !plan.limits.stop_at_target => Detail::Thin,
+            (Some(Detail::Tail), _) if self.problem.is_large() => Detail::ThinTail,
             (detail, _) => detail.unwrap_or(Detail::Coarse),
         };
         // The nudge keeps 0.07 epochs of 100 rows from rounding up to 8.
         let budget = ((attempt.epochs * rows as f64 * (1.0 - 1e-15)).ceil() as u64).min(1 << 60);
         let grid = Grid { epoch_rows: rows as u64, budget, detail };
         let is_exact = self.is_exact();
-        let monitor = Monitor::new(objective, grid, plan.limits, is_exact, observer);
+        let monitor = || Monitor::new(objective, grid, plan.limits, is_exact, observer);
         let initial = self.problem.initial(&plan.init, self.saved.as_ref(), plan.seed);
-        let Some(rule) = plan.rule.compiled() else { return engine::newton(monitor, &initial) };
+        let Some(rule) = plan.rule.compiled() else {
+            return Ok(vec![engine::newton(monitor(), &initial)?]);
+        };
         let local = plan.method.local.as_ref().and_then(|local| {
             let (steps, merge, outer_lr) = (local.steps, local.merge, local.outer_lr as f32);
             Some(LocalSteps { steps, merge, outer_rule: local.outer_rule.compiled()?, outer_lr })
@@ -144,6 +173,7 @@ impl<'a> Runner<'a> {
             rule,
             local,
             clip: plan.clip.map(|most| most as f32),
+            intercept_step: plan.intercept_step.map(|factor| factor as f32),
             initial: &initial,
             workers: plan.workers,
             seed: plan.seed,
@@ -151,9 +181,15 @@ impl<'a> Runner<'a> {
             fast: plan.fast_paths(shape),
             total_batch: self.batch_plan.total_batch(),
         };
-        let step_size = StepSize::new(plan.curve, attempt.lr, rows, plan.limits.epochs)
-            .with_warmup(plan.warmup, self.batch_plan.schedule_rows_per_step(plan));
-        Run { plan, batch_plan: &self.batch_plan, task: &task, step_size }.execute(monitor)
+        let run = |lr: &f64| {
+            let step_size = StepSize::new(plan.curve, *lr, rows, plan.limits.epochs)
+                .with_warmup(plan.warmup, self.batch_plan.schedule_rows_per_step(plan));
+            Run { plan, batch_plan: &self.batch_plan, task: &task, step_size }
+        };
+        match lrs {
+            [lr] => Ok(vec![run(lr).execute(monitor())?]),
+            _ => engine::share_passes(lrs.iter().map(|lr| (run(lr), monitor()))),
+        }
     }
 
     /// Whether a job from every worker covers all the rows, so that there is no sampling noise.

@@ -12,11 +12,14 @@ use rand::Rng;
 use super::runner::{Attempt, Runner};
 use super::{REVISION, Tuning};
 use crate::error::Result;
+use crate::method::AnyMethod;
 use crate::metrics::{
-    Detail, Event, Limits, Observer, Stop, Trial, Warning, WarningKind, cost_to_reach, tail_mean,
+    Average, Detail, Event, Limits, Measured, Observer, Stop, Trial, Warning, WarningKind,
+    cost_to_reach, tail_mean,
 };
 use crate::plan::TuneFor;
 use crate::random::{self, Purpose};
+use crate::schedule::Curve;
 
 /// Step sizes lie on a ladder with these rungs in each decade.
 const RUNGS: [f64; 6] = [1.0, 1.5, 2.0, 3.0, 5.0, 7.0];
@@ -25,6 +28,10 @@ const LADDER: std::ops::RangeInclusive<i32> = -30 * 6..=6 * 6;
 /// A short run's share of the epochs, and the updates that it gets if the run has them.
 const SHORT_SHARE: f64 = 1.0 / 32.0;
 const SHORT_UPDATES: f64 = 100.0;
+/// On a large problem, runs of this share drop the losers. The whole run's best step is then about so
+/// many rungs below theirs.
+const MIDDLE_SHARE: f64 = 1.0 / 4.0;
+const MIDDLE_RUNGS: i32 = 2;
 /// Small problems are noisy and cheap: a finalist gets more seeds until it has seen this many values.
 const VALUES_FOR_A_FINALIST: f64 = 1e8;
 const PATIENCE_FOR_TARGET: f64 = 4.0;
@@ -58,7 +65,7 @@ pub(super) fn search(
         runner,
         observer,
         horizon,
-        at_once: runner.trials_at_once(),
+        threads: runner.trial_threads(),
         trials: Vec::new(),
         epochs: 0.0,
     };
@@ -101,8 +108,8 @@ struct Search<'a> {
     observer: &'a dyn Observer,
     /// The epochs of a finalist.
     horizon: f64,
-    /// How many trials may run side by side.
-    at_once: usize,
+    /// How many threads may make trials side by side.
+    threads: usize,
     trials: Vec<Trial>,
     epochs: f64,
 }
@@ -118,7 +125,21 @@ impl Search<'_> {
         let seeds = (VALUES_FOR_A_FINALIST / (epochs * problem.epoch_work())) as usize;
         let mut finalists = Stage::new(epochs, seeds.clamp(1, MOST_SEEDS), aim);
         let start = if aim == TuneFor::Final && short < epochs { rough - 4 } else { rough };
-        let close = finalists.climb(self, start, 2, 1)?;
+        // With a constant step, the best balances progress against noise, and falls steadily as runs lengthen.
+        let is_predictable = problem.optimum().is_some()
+            && plan.curve == Curve::Constant
+            && plan.method.method == AnyMethod::default()
+            && plan.average == Average::default();
+        let middle = epochs * MIDDLE_SHARE;
+        let close = if problem.is_large()
+            && is_predictable
+            && aim == TuneFor::Final
+            && 4.0 * short <= middle
+        {
+            Stage::new(middle, 1, aim).climb(self, start, 2, 1)? - MIDDLE_RUNGS
+        } else {
+            finalists.climb(self, start, 2, 1)?
+        };
         let mut best = finalists.climb(self, close, 1, 1)?;
         // Trials end at the target, but the run goes on, and may yet diverge.
         while !plan.limits.stop_at_target && !finalists.confirm(self, best)? {
@@ -180,7 +201,7 @@ impl Stage {
         patience: i32,
     ) -> Result<i32> {
         let mut best = start.clamp(*LADDER.start(), *LADDER.end());
-        self.try_rung(search, best, [best - stride, best + stride])?;
+        self.try_rung(search, best, [best - stride, best + stride, best - 2 * stride])?;
         for stride in [-stride, stride] {
             let mut rung = best + stride;
             while LADDER.contains(&rung) && (rung - best) / stride <= patience {
@@ -189,9 +210,9 @@ impl Stage {
                 }
                 // The far side of the best is needed if this is no better, and the next if it is.
                 let later = if (rung - best) / stride < patience {
-                    [rung + stride, best - stride]
+                    [rung + stride, best - stride, rung + 2 * stride]
                 } else {
-                    [best - stride, rung + stride]
+                    [best - stride, rung + stride, rung + 2 * stride]
                 };
                 let score = self.try_rung(search, rung, later)?;
                 // While everything diverges, only smaller steps can help.
@@ -205,7 +226,7 @@ impl Stage {
     }
 
     /// `later` are the rungs likeliest to be wanted next, which spare cores try meanwhile.
-    fn try_rung(&mut self, search: &mut Search<'_>, rung: i32, later: [i32; 2]) -> Result<Score> {
+    fn try_rung(&mut self, search: &mut Search<'_>, rung: i32, later: [i32; 3]) -> Result<Score> {
         if let Some(score) = self.scores.get(&rung) {
             return Ok(*score);
         }
@@ -215,12 +236,24 @@ impl Stage {
                     && !self.scores.contains_key(rung)
                     && !self.early.contains_key(rung)
             };
+            let at_once = search.threads * search.runner.trials_per_pass();
             let rungs: Vec<i32> =
-                [rung].into_iter().chain(later).filter(is_new).take(search.at_once).collect();
-            let trials = side_by_side(&rungs, |rung| {
-                self.trial(search, lr_at(*rung), self.aim == TuneFor::Target)
-            });
-            self.early.extend(rungs.into_iter().zip(trials));
+                [rung].into_iter().chain(later).filter(is_new).take(at_once).collect();
+            let lrs: Vec<f64> = rungs.iter().copied().map(lr_at).collect();
+            let shares: Vec<&[f64]> = lrs.chunks(lrs.len().div_ceil(search.threads)).collect();
+            let trials =
+                side_by_side(&shares, |lrs| self.trials(search, lrs, self.aim == TuneFor::Target));
+            let mut rungs = rungs.into_iter();
+            for (lrs, trials) in shares.iter().zip(trials) {
+                let own: Vec<i32> = rungs.by_ref().take(lrs.len()).collect();
+                match trials {
+                    Ok(trials) => {
+                        self.early.extend(own.into_iter().zip(trials.into_iter().map(Ok)))
+                    }
+                    // The others are tried again if they are wanted.
+                    Err(cause) => _ = self.early.insert(own[0], Err(cause)),
+                }
+            }
         }
         let (trial, epochs) = self.early.remove(&rung).expect("it was just tried")?;
         if search.is_interrupted() {
@@ -241,7 +274,7 @@ impl Stage {
         if self.score(rung).epochs_to_target.is_infinite() {
             return Ok(true);
         }
-        let (trial, epochs) = self.trial(search, lr_at(rung), false)?;
+        let (trial, epochs) = self.trials(search, &[lr_at(rung)], false)?.remove(0);
         if search.is_interrupted() {
             return Ok(true);
         }
@@ -253,8 +286,13 @@ impl Stage {
         Ok(holds)
     }
 
-    /// The trial, and the epochs that its runs took.
-    fn trial(&self, search: &Search<'_>, lr: f64, stops_at_target: bool) -> Result<(Trial, f64)> {
+    /// A trial of each step size, and the epochs that its runs took.
+    fn trials(
+        &self,
+        search: &Search<'_>,
+        lrs: &[f64],
+        stops_at_target: bool,
+    ) -> Result<Vec<(Trial, f64)>> {
         let mut plan = search.runner.plan.clone();
         let share = self.epochs / search.horizon;
         plan.limits.max_seconds = plan.limits.max_seconds.map(|seconds| seconds * share);
@@ -268,25 +306,53 @@ impl Stage {
             self.epochs
         };
         let attempt =
-            Attempt { lr, epochs, detail: (self.aim == TuneFor::Final).then_some(Detail::Tail) };
-        let (mut tails, mut to_target, mut spent) = (Vec::new(), Vec::new(), 0.0);
+            Attempt { epochs, detail: (self.aim == TuneFor::Final).then_some(Detail::Tail) };
+        let mut trials: Vec<Runs> =
+            lrs.iter().map(|lr| Runs { lr: *lr, ..Runs::default() }).collect();
         let mut seeds = random::stream(plan.seed, Purpose::Tuning, [0, 0]);
-        while tails.len() < self.seeds && !tails.contains(&None) {
+        for _ in 0..self.seeds {
             plan.seed = seeds.next_u64();
-            let run = search.runner.run(&plan, attempt, search)?;
-            spent += run.trace.last().map_or(0.0, |point| point.epoch);
-            let survived = run.stop != Stop::Diverged;
-            let at_target = cost_to_reach(&run.trace, run.stop, plan.limits.target_gap);
-            tails.push(tail_mean(&run.trace, |point| Some(point.objective)).filter(|_| survived));
-            to_target.push(at_target.map(|reached| reached.epoch));
+            let alive: Vec<&mut Runs> =
+                trials.iter_mut().filter(|runs| !runs.tails.contains(&None)).collect();
+            let lrs: Vec<f64> = alive.iter().map(|runs| runs.lr).collect();
+            if lrs.is_empty() {
+                break;
+            }
+            for (runs, run) in
+                alive.into_iter().zip(search.runner.run_each(&plan, &lrs, attempt, search)?)
+            {
+                runs.add(&run, plan.limits.target_gap);
+            }
         }
+        Ok(trials.iter().map(|runs| (runs.trial(self.epochs), runs.spent)).collect())
+    }
+}
+
+/// The runs of one step size, on several seeds.
+#[derive(Default)]
+struct Runs {
+    lr: f64,
+    /// None for a run that diverged.
+    tails: Vec<Option<f64>>,
+    to_target: Vec<Option<f64>>,
+    /// Their epochs together.
+    spent: f64,
+}
+
+impl Runs {
+    fn add(&mut self, run: &Measured, target: f64) {
+        self.spent += run.trace.last().map_or(0.0, |point| point.epoch);
+        let tail = tail_mean(&run.trace, |point| Some(point.objective));
+        self.tails.push(tail.filter(|_| run.stop != Stop::Diverged));
+        self.to_target
+            .push(cost_to_reach(&run.trace, run.stop, target).map(|reached| reached.epoch));
+    }
+
+    fn trial(&self, epochs: f64) -> Trial {
         let mean = |values: &[Option<f64>]| {
             values.iter().copied().sum::<Option<f64>>().map(|sum| sum / values.len() as f64)
         };
-        let (tail_objective, epochs_to_target) = (mean(&tails), mean(&to_target));
-        Ok((
-            Trial { lr, epochs: self.epochs, runs: tails.len(), tail_objective, epochs_to_target },
-            spent,
-        ))
+        let (tail_objective, epochs_to_target) = (mean(&self.tails), mean(&self.to_target));
+        Trial { lr: self.lr, epochs, runs: self.tails.len(), tail_objective, epochs_to_target }
     }
 }

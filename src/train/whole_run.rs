@@ -49,9 +49,8 @@ impl Runner<'_> {
             Some(Lr::Fixed(lr)) => (Some(lr), None),
             None => (None, None),
         };
-        let attempt =
-            Attempt { lr: lr.unwrap_or(1.0), epochs: self.plan.limits.epochs, detail: None };
-        let mut measured = self.run(&self.plan, attempt, observer)?;
+        let attempt = Attempt { epochs: self.plan.limits.epochs, detail: None };
+        let mut measured = self.run(&self.plan, lr.unwrap_or(1.0), attempt, observer)?;
         let pinning = self.pinned(&measured).and_then(|cpus| pinning_shortfall(&cpus));
         let caveats = [
             advice::on_instability(self, lr, &measured),
@@ -148,6 +147,7 @@ impl Runner<'_> {
             },
             tuning,
             warnings,
+            advice: advice::on_intercept(self).into_iter().collect(),
             logged: measured.logged,
             trace: measured.trace,
         }

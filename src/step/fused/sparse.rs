@@ -65,7 +65,8 @@ impl Loop for Batches<'_> {
                 }
             }
             if model.intercept {
-                subtract(&w[model.features], lr * slopes.iter().sum::<f32>());
+                let factor = steps.task.intercept_step.unwrap_or(1.0);
+                subtract(&w[model.features], factor * lr * slopes.iter().sum::<f32>());
             }
             end_step();
         }
