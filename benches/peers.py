@@ -1,35 +1,40 @@
-"""sgdlab beside scikit-learn, Vowpal Wabbit, polars and pandas, on the same rows, loss and batch size.
+"""sgdlab beside scikit-learn, Vowpal Wabbit, cyanure, polars and pandas, on the same rows and loss.
 
     pip install -r benches/requirements.txt
     cargo build --release
-    python benches/peers.py [dense] [sparse] [mlp] [load] [whole]
+    python benches/peers.py [dense] [sparse] [exact] [mlp] [load] [whole]
 
 Contenders take turns, and each ratio is the median of the rounds' ratios. Files go under target/peers.
+`exact` reads multiclass/news20.gz, of the LIBSVM collection, from the folder that SGDLAB_DATA names.
 """
 
 import json
+import os
 import subprocess
 import sys
 import time
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 from typing import Any
 
+import cyanure.estimators
 import numpy as np
 import polars
+import scipy.sparse
 import sklearn
 import vowpalwabbit
 from numpy.typing import NDArray
-from sklearn.datasets import load_svmlight_file
-from sklearn.linear_model import SGDClassifier, SGDRegressor
+from sklearn.datasets import dump_svmlight_file, load_svmlight_file
+from sklearn.linear_model import LogisticRegression, SGDClassifier, SGDRegressor
 from sklearn.neural_network import MLPClassifier
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import StandardScaler, normalize
 
 TARGET = Path(__file__).resolve().parent.parent / "target"
 WORK = TARGET / "peers"
-ROUNDS = 5
+ROUNDS = 3
 EPOCHS = 3
 GAP = 0.01
 # The epochs that a peer may be given to reach the gap.
@@ -174,9 +179,9 @@ def tune(task: Task, peer: Peer, steps: Sequence[float], goal: float) -> tuple[f
     return None
 
 
-def goal_of(result: dict[str, Any]) -> float:
+def goal_of(result: dict[str, Any], gap: float = GAP) -> float:
     optimum = result["optimum"]
-    return float(optimum["objective"] + GAP * (optimum["baseline"] - optimum["objective"]))
+    return float(optimum["objective"] + gap * (optimum["baseline"] - optimum["objective"]))
 
 
 def race_epochs(title: str, task: Task, lr: float, ours: Sequence[str]) -> None:
@@ -243,9 +248,58 @@ def sparse() -> None:
     )
     race_epochs("synth:sparse", replace(task, l2=0), 0.01, ["--batch 1"])
     race_epochs("synth:sparse, l2 1e-4", task, 0.01, ["--batch 1"])
-    summed = "--batch 1 --strategy hogwild --workers 2 --local-steps 1024 --merge sum"
-    ours = ["--batch 1", summed, "--batch 1 --rule adagrad"]
+    ours = ["--batch 1 --intercept-step 0.01", "--batch 1"]
     race_to_gap("synth:sparse, l2 1e-4", task, [0.01, 0.02, 0.03, 0.05], ours)
+
+
+def text() -> Task:
+    """The rows of news20 at unit length, 25 times over, with its groups as two classes."""
+    news = Path(os.environ["SGDLAB_DATA"]) / "multiclass/news20.gz"
+    x, groups = load_svmlight_file(str(news), dtype=np.float32)
+    x.indices, x.indptr = x.indices.astype(np.int32), x.indptr.astype(np.int32)
+    x, y, path = normalize(x), np.where(groups > 10, 1, -1).astype(np.float32), WORK / "text.txt"
+    if not path.exists():
+        dump_svmlight_file(x, y, str(path), zero_based=False)
+        path.write_bytes(25 * path.read_bytes())
+    return Task(path, scipy.sparse.vstack(25 * [x], format="csr"), np.tile(y, 25), True, 1e-5)
+
+
+def exact() -> None:
+    """Each solver gets the fewest iterations that reach the gap, and is timed without any checks."""
+    task, gap = text(), 1e-6
+    flags = f"--no-intercept --method saga --batch 1 --target-gap {gap} --stop-at-target"
+    tuned = task.train(flags)
+    doubles = task.x.astype(np.float64)
+
+    def by_scikit_learn(solver: str) -> Callable[[int], Any]:
+        options = {"C": 1 / (task.l2 * len(task.y)), "fit_intercept": False, "random_state": 0}
+        return lambda most: LogisticRegression(
+            solver=solver, dual=solver == "liblinear", max_iter=most, tol=1e-15, **options
+        ).fit(task.x if solver == "saga" else doubles, task.y)
+
+    def by_cyanure(most: int) -> Any:
+        options = {"fit_intercept": False, "verbose": False, "duality_gap_interval": most + 1}
+        return cyanure.estimators.Classifier(
+            loss="logistic", penalty="l2", lambda_1=task.l2, max_iter=most, tol=1e-15, **options
+        ).fit(task.x, task.y)
+
+    def timing(fit: Callable[[int], Any], most: int) -> Timing:
+        return lambda: timed(lambda: fit(most))
+
+    def own() -> float:
+        return float(task.train(f"{flags} --lr {tuned['lr']}")["to_target"]["seconds"])
+
+    contenders = {"sgdlab --method saga --batch 1": own}
+    solvers = {f"scikit-learn {s}": by_scikit_learn(s) for s in ["liblinear", "lbfgs", "saga"]}
+    warnings.simplefilter("ignore")
+    for name, fit in ({"cyanure": by_cyanure} | solvers).items():
+        for most in [3, 4, 5, 6, 8, 10, 13, 16, 20, 25, 30, 40]:
+            if task.objective(fit(most).coef_.ravel().astype(np.float64), 0) <= goal_of(tuned, gap):
+                contenders[f"{name}, {most} iterations"] = timing(fit, most)
+                break
+        else:
+            print(f"\n{name} did not reach the gap")
+    race(f"Text, l2 1e-5, no intercept: to a gap of {gap}", contenders)
 
 
 def mlp() -> None:
@@ -314,7 +368,7 @@ def whole() -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in [dense, sparse, mlp, load, whole]}
+    parts = {part.__name__: part for part in [dense, sparse, exact, mlp, load, whole]}
     wanted = sys.argv[1:] or list(parts)
     if not set(wanted) <= set(parts):
         sys.exit(__doc__)

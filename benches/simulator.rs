@@ -34,8 +34,8 @@ fn speed() -> Result<()> {
             ratios.push(seconds / run.end.epoch / (baseline.seconds / baseline.epoch));
         }
         let (rate, ratio) = (median(rates), median(ratios));
-        let goals = [verdict("8 M", rate >= 8.0), verdict("4x", ratio <= 4.0)].join(", ");
-        println!("  compute={compute:<30} {rate:11.1} {ratio:9.1}  {goals}");
+        let goal = verdict("3x", ratio <= 3.0);
+        println!("  compute={compute:<30} {rate:11.1} {ratio:9.1}  {goal}");
     }
     Ok(())
 }

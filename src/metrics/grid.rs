@@ -85,8 +85,24 @@ mod tests {
     }
 
     #[test]
+    fn thin_grids_keep_the_tail() {
+        assert_eq!(
+            points(4, 20, Detail::Thin),
+            [0, 1, 2, 4, 8, 12, 16, 24, 32, 40, 48, 56, 64, 72, 80]
+        );
+        let tail = |detail| points(1000, 20, detail).into_iter().filter(|rows| *rows >= 18_000);
+        assert!(tail(Detail::ThinTail).eq(tail(Detail::Tail)));
+    }
+
+    #[test]
     fn any_run_has_a_bounded_number_of_rising_points() {
-        for (detail, most) in [(Detail::Fine, 1000), (Detail::Coarse, 400), (Detail::Tail, 25)] {
+        for (detail, most) in [
+            (Detail::Fine, 1000),
+            (Detail::Coarse, 400),
+            (Detail::Thin, 120),
+            (Detail::Tail, 25),
+            (Detail::ThinTail, 6),
+        ] {
             for (rows, epochs) in [(1, 1), (3, 7), (1000, 1), (1000, 1_000_000_000), (1 << 31, 20)]
             {
                 let points = points(rows, epochs, detail);

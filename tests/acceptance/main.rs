@@ -35,3 +35,4 @@ mod stopping;
 mod stored_formats;
 mod studies;
 mod support;
+mod waiting;

@@ -84,6 +84,7 @@ pub const SAMPLES: &[Sample] = &[
     ("topology", "ring torus complete exponential", |f| when(f.is("method", "own-gossip"), 0.9)),
     // The other flags make the model.
     ("init", "model constant:value=0.5 normal normal:deviation=0.1 MODEL MODEL", |_| 0.25),
+    ("intercept-step", "1 0.01 2", |f| when(f.takes_steps(), 0.1)),
     ("clip", "none 0.1 10", |f| when(f.takes_steps(), 0.2)),
     ("warmup", "0 0.5 3", |f| when(f.takes_steps(), 0.2)),
     ("average", "none uniform poly poly:power=1", |f| when(f.takes_steps(), 0.2)),

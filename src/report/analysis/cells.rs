@@ -237,7 +237,7 @@ pub(super) fn group(
 /// The defaults that a result's `config` leaves out. Beside any other value, they tell cells apart.
 pub(super) fn unrecorded_defaults() -> Map<String, Value> {
     let config = Config::new().method(Default::default()).init(Default::default());
-    config.clip(f64::INFINITY).warmup(0.0).average(Default::default()).record()
+    config.intercept_step(1.0).clip(f64::INFINITY).warmup(0.0).average(Default::default()).record()
 }
 
 /// Gives gaps to runs with no known optimum, against the best objective that any run of the same

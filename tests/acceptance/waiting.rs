@@ -1,0 +1,88 @@
+//! What shortens the wait for a result without changing it, and `--intercept-step`.
+
+use sgdlab::{Problem, WarningKind};
+
+use crate::support::{SPARSE, Sandbox, assert_close, config, outcome, parameters};
+
+/// Just large enough for the thin trace and the shorter search.
+const LARGE: &str = "synth:gaussian:rows=100000:features=200";
+
+#[test]
+fn trials_that_share_a_pass_score_as_they_do_alone() {
+    let problem = Problem::load(&config(LARGE, "")).unwrap();
+    let tuned = |flags: &str| {
+        let outcome =
+            problem.train(&config(LARGE, &format!("--epochs 2 {flags}"))).unwrap().outcome;
+        (outcome.lr.unwrap(), outcome.tuning.unwrap().trials)
+    };
+    // A time limit has each trial run by itself.
+    let (lr, trials) = tuned("");
+    assert_eq!((lr, trials.clone()), tuned("--max-seconds 1e6"));
+
+    let mut finalists: Vec<_> = trials.iter().filter(|trial| trial.epochs == 2.0).collect();
+    finalists.sort_by(|a, b| a.lr.total_cmp(&b.lr));
+    let at = finalists.iter().position(|trial| trial.lr == lr).unwrap();
+    for neighbour in [at - 1, at + 1] {
+        assert!(finalists[neighbour].tail_objective > finalists[at].tail_objective);
+    }
+    assert!(trials.iter().any(|trial| trial.epochs == 0.5));
+}
+
+#[test]
+fn a_feature_of_one_class_shows_at_once_that_there_is_no_optimum() {
+    let sandbox = Sandbox::new();
+    // The first feature says nothing. The far one makes every pass over the parameters long.
+    let rows: String = (0..60).map(|row| format!("{} 1:{}\n", row % 3, 1 + row % 5)).collect();
+    let file = sandbox.write("rows.svm", rows + "0 1:1 3500000:1\n");
+    let run = outcome(&file, "--model softmax --lr 0.1 --epochs 0.1");
+    let why = run.warnings.iter().find(|warning| warning.kind == WarningKind::NoGap).unwrap();
+    assert!(run.optimum.is_none() && why.message.contains("feature 3500000 tells"), "{why}");
+}
+
+#[test]
+fn a_small_problem_with_such_a_feature_keeps_the_limit_as_its_optimum() {
+    let sandbox = Sandbox::new();
+    let file = sandbox.write("rows.svm", "1 1:1\n0 1:1\n1 1:1\n0 1:1\n1 9:1\n");
+    let optimum = outcome(&file, "--loss logistic --lr 0.1").optimum.unwrap();
+    assert!((optimum.objective - 0.8 * 2f64.ln()).abs() < 1e-9);
+}
+
+#[test]
+fn the_intercept_step_scales_that_one_step_on_every_path() {
+    for (data, prep) in [(SPARSE, ""), ("synth:year:rows=2000:features=5", "--prep scale")] {
+        for (path, rows) in [
+            ("--batch 1", 1),
+            ("--batch 8", 8),
+            ("--batch 8 --rule momentum", 8),
+            ("--batch 300", 300),
+            ("--batch 1 --strategy hogwild --workers 1", 1),
+            ("--batch 8 --strategy sync --workers 2 --engine sim", 16),
+        ] {
+            let flags = format!("{prep} {path} --lr 0.001 --epochs {}", f64::from(rows) / 2000.0);
+            let mut wanted = parameters(data, &format!("{flags} --init constant:value=0.5"));
+            let intercept = wanted.last_mut().unwrap();
+            assert_ne!(*intercept, 0.5);
+            *intercept = 0.5 + 4.0 * (*intercept - 0.5);
+            let found =
+                parameters(data, &format!("{flags} --init constant:value=0.5 --intercept-step 4"));
+            assert_close(&found, &wanted, 1e-5, &flags);
+        }
+    }
+}
+
+#[test]
+fn the_summary_suggests_the_intercept_step_where_it_helps() {
+    let flags = "--loss logistic --l2 1e-3 --batch 1 --epochs 10";
+    let (plain, scaled) =
+        (outcome(SPARSE, flags), outcome(SPARSE, &format!("{flags} --intercept-step 0.01")));
+    assert!(plain.advice[0].contains("50%") && scaled.advice.is_empty());
+    assert!(scaled.end.tail_gap < plain.end.tail_gap);
+    for other in ["--no-intercept", "--rule adagrad", "--storage dense"] {
+        assert!(outcome(SPARSE, &format!("{flags} --lr 0.1 {other}")).advice.is_empty());
+    }
+    let sandbox = Sandbox::new();
+    assert!(sandbox.run(&format!("train {SPARSE} {flags}")).out.contains("--intercept-step 0.01"));
+    sandbox
+        .run("train --rule adam --intercept-step 0.1")
+        .assert_refused(2, &["--intercept-step", "sgd"]);
+}
