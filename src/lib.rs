@@ -48,7 +48,9 @@ mod text;
 mod train;
 mod ulimit;
 
-pub use cluster::{Bandwidth, Compute, Latency, Slow, Topology};
+pub use cluster::{
+    Bandwidth, Compute, Latency, MachineModel, Predicted, PredictionCheck, Slow, Topology,
+};
 pub use data::{Column, Generator, Missing, Order, Prep, Rows, Shard, Source, Storage};
 pub use data::{Conditioning, Labels, Profile, Scales, Sparsity, fetch_year, verify_year};
 pub use error::{Error, Result};
@@ -65,7 +67,7 @@ pub use model::{AnyModel, Batch, Loss, Model, Row, Setup, Shape, Touched};
 pub use ndarray;
 pub use peers::Ranks;
 pub use plan::{BatchSize, Config, Engine, Group, Init, Lr, Setting, TuneFor};
-pub use report::{CellSummary, MedianRange, Report, View};
+pub use report::{Bottleneck, CellSummary, MedianRange, Report, View};
 pub use rule::{AnyRule, Rule};
 pub use schedule::Schedule;
 pub use solve::OptimumSearch;

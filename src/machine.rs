@@ -131,6 +131,13 @@ pub(crate) fn pinning_shortfall(cpus: &[Option<usize>]) -> Option<String> {
     }
 }
 
+/// The size of one core's second-level cache, or a common one if the system does not say.
+pub(crate) fn private_cache_kb() -> f64 {
+    let size = std::fs::read_to_string("/sys/devices/system/cpu/cpu0/cache/index2/size")
+        .unwrap_or_default();
+    size.trim().strip_suffix('K').and_then(|kb| kb.parse().ok()).unwrap_or(1024.0)
+}
+
 fn first_number(cpu: usize, file: &str) -> Option<usize> {
     let path = format!("/sys/devices/system/cpu/cpu{cpu}/topology/{file}");
     std::fs::read_to_string(path).ok()?.trim().split([',', '-']).next()?.parse().ok()
@@ -147,6 +154,11 @@ impl Topology {
             physical_cores: if cores == 0 { quota } else { cores.min(quota) },
             logical_cores: quota,
         }
+    }
+
+    /// Whether this process may run on that CPU.
+    pub fn allows(&self, id: usize) -> bool {
+        self.cpus.is_empty() || self.cpus.iter().any(|cpu| cpu.id == id)
     }
 
     /// The CPUs to give to workers, in order. Empty if they are not pinned.

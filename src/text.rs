@@ -18,6 +18,11 @@ pub fn figure(value: f64) -> String {
     significant(value, 3)
 }
 
+/// To the three digits that a measurement deserves.
+pub fn roughly(value: f64) -> f64 {
+    figure(value).parse().unwrap_or(value)
+}
+
 /// A share, to the nearest whole percent.
 pub fn percent(share: f64) -> String {
     format!("{:.0}%", 100.0 * share)

@@ -43,6 +43,12 @@ impl Console {
         }
     }
 
+    /// Ends the spinner's thread likewise, for work that has no result until it is done.
+    pub fn begin_timing(&self, message: &'static str) {
+        self.bar.disable_steady_tick();
+        self.bar.set_message(message);
+    }
+
     /// Whether progress is to be shown `now`: always on a bar, and otherwise once a line is due.
     fn is_due(&self, now: Instant) -> bool {
         let mut next = self.next_line.lock();

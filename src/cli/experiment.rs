@@ -14,7 +14,7 @@ use crate::{Config, Error, Init, Source, Study};
 
 const FORMAT: i64 = 1;
 const OWN_KEYS: [&str; 4] = ["format", "command", "question", "run"];
-const PATHS: [&str; 6] = ["data", "test", "replay", "record", "save-model", "out"];
+const PATHS: [&str; 7] = ["data", "test", "replay", "machine", "record", "save-model", "out"];
 
 pub fn command() -> Command {
     let file = Arg::new("file").value_name("FILE.toml").value_parser(value_parser!(PathBuf));

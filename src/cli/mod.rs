@@ -1,5 +1,6 @@
 //! The command line, for a program that offers the `sgdlab` command itself. It needs the `cli` feature.
 
+mod calibrate;
 mod completions;
 mod console;
 mod data;
@@ -56,6 +57,7 @@ fn command() -> Command {
         .subcommands(
             [StudyKind::Compare, StudyKind::Scale, StudyKind::Staleness].map(study::command),
         )
+        .subcommand(calibrate::command())
         .subcommand(experiment::command())
         .subcommand(report::command())
         .subcommand(predict::command())
@@ -107,6 +109,7 @@ fn dispatch(args: &[OsString]) -> Result<Exit> {
     limits::prepare()?;
     match matches.subcommand() {
         Some(("train", matches)) => train::run(matches, None, args),
+        Some(("calibrate", matches)) => calibrate::run(matches, args),
         Some(("completions", matches)) => completions::run(matches),
         Some(("data", matches)) => {
             repeated::warn(args);

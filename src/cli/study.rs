@@ -14,7 +14,7 @@ pub fn command(kind: StudyKind) -> Command {
     let (about, more) = match kind {
         StudyKind::Scale => (
             "Measure the speed-up over the best serial run, against the number of workers",
-            "By default: hogwild and sync, on 1, 2, 4... workers up to the physical cores. With --engine sim: async and sync, on up to 1,024. The step size is tuned for each cell unless given.",
+            "By default: hogwild and sync, on 1, 2, 4... workers up to the physical cores. With --engine sim: async and sync, on up to 1,024. With --machine: all three, up to its cores. The step size is tuned for each cell unless given.",
         ),
         StudyKind::Staleness => (
             "Map convergence over delay and step size, in the simulator",

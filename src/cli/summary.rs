@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde_json::Value;
 
 use super::plot;
-use crate::text::{counted, duration, figure, percent, significant};
+use crate::text::{counted, duration, figure, percent, printable, significant};
 use crate::{Config, Network, Outcome, Staleness, Stop, TestScore, WarningKind};
 
 /// Settings that are worth stating even at their defaults.
@@ -25,6 +25,12 @@ pub fn write(out: &mut dyn Write, outcome: &Outcome, given: &[&str]) -> io::Resu
         ("staleness", outcome.staleness.as_ref().map(staleness)),
         ("network", outcome.network.as_ref().map(network)),
         ("simulate", outcome.network.as_ref().map(Network::simulator_flags)),
+        (
+            "machine",
+            outcome.predicted.as_ref().map(|predicted| {
+                format!("{} ({})", printable(&predicted.machine), predicted.label())
+            }),
+        ),
         ("off clock", Some(off_clock(outcome))),
     ];
     let advice = outcome.advice.iter().map(|advice| ("advice", Some(advice.clone())));
@@ -145,6 +151,10 @@ fn staleness(staleness: &Staleness) -> String {
     for (count, noun) in counts.into_iter().filter(|(count, _)| *count > 0) {
         line += &format!("; {}", counted(count, noun));
     }
+    if let Some((lost, torn)) = staleness.lost_writes.zip(staleness.torn_reads) {
+        let [lost, torn] = [lost, torn].map(|share| significant(100.0 * share, 2));
+        line += &format!("; {lost}% of writes overwrote another's, {torn}% of reads were torn");
+    }
     line + &staleness
         .waiting
         .map(|share| format!("; workers waited {} of the time", percent(share)))
@@ -165,6 +175,7 @@ fn on_clock(outcome: &Outcome, seconds: f64) -> String {
     let is_crowded =
         outcome.warnings.iter().any(|warning| warning.kind == WarningKind::Oversubscribed);
     let caveats = [
+        (outcome.predicted.is_some(), " (predicted)"),
         (outcome.simulated, " (simulated)"),
         (outcome.config.contains_key("replay"), " (as recorded)"),
         (is_crowded, " (more threads than cores)"),

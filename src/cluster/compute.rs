@@ -78,6 +78,10 @@ impl Compute {
         Self { law, mean: Mean::PerBatch(nanos.round().max(1.0)) }
     }
 
+    pub(crate) fn fixed(nanos: f64) -> Self {
+        Self { law: TimeLaw::Fixed, mean: Mean::PerBatch(nanos) }
+    }
+
     pub(crate) fn is_fixed(self) -> bool {
         self.law == TimeLaw::Fixed
     }

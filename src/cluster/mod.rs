@@ -1,11 +1,14 @@
 //! The cluster that the simulator imagines, and that injected pauses imitate.
 
 mod compute;
+mod machine_model;
 mod topology;
 mod units;
 
 pub(crate) use compute::JobTimer;
 pub use compute::{Compute, Slow};
+pub(crate) use machine_model::{CoreGroup, Hardware, JobCosts, MachineFile, Work};
+pub use machine_model::{MachineModel, Predicted, PredictionCheck};
 pub(crate) use topology::Graph;
 pub use topology::Topology;
 pub(crate) use units::NANOS_PER_SECOND;

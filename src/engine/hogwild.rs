@@ -16,8 +16,7 @@ use crate::error::Result;
 use crate::kernel::Floats;
 use crate::metrics::{Average, Events, Measured};
 use crate::step::{Start, Status, StepCounter, Vector, Worker, Workspace};
-use crate::store::{Abandoned, Part, SharedStore, SharedView, Store, Waiting};
-use crate::strategy::Write;
+use crate::store::{Abandoned, Part, SharedStore, SharedView, Sharing, Store, Waiting};
 
 /// The run's progress. Threads add to it a stretch of steps at a time, never at every step.
 #[derive(Default)]
@@ -34,8 +33,17 @@ const SHORTEST_STRETCH: u64 = 32;
 /// Between samples of staleness a thread works through this many values for each thread there is.
 const VALUES_PER_SAMPLE: usize = 100_000;
 
-pub(super) fn run(run: &Run<'_>, write: Write, control: RunControl<'_>) -> Result<Measured> {
-    let store = SharedStore::new(run.task.initial, run.task.store_planes(), run.plan.workers);
+/// Races are counted in one job of this many, since that job takes several times as long.
+const JOBS_PER_RACE_COUNT: usize = 256;
+
+pub(super) fn run(run: &Run<'_>, sharing: Sharing, control: RunControl<'_>) -> Result<Measured> {
+    let store = SharedStore::new(
+        run.task.kernels,
+        run.task.initial,
+        run.task.store_planes(),
+        run.plan.workers,
+        sharing,
+    );
     let progress = CachePadded::new(Progress::default());
     let recorder = run.plan.keeps_record.then(|| Recorder {
         next_place: CachePadded::default(),
@@ -48,6 +56,9 @@ pub(super) fn run(run: &Run<'_>, write: Write, control: RunControl<'_>) -> Resul
     } else {
         (VALUES_PER_SAMPLE * run.plan.workers).div_ceil(run.job_values())
     };
+    let count_races_every = if run.plan.cluster.has_pauses() { 1 } else { JOBS_PER_RACE_COUNT };
+    // A rule numbers the updates that have gone into its state.
+    let updates_per_step = if sharing.has_private_state { 1 } else { run.plan.workers };
     let (grid, round_rows) = (control.monitor.grid, run.task.round_rows());
     let mut measured =
         WorkerThreads::new(run, control).run(run.row_sources(), |threads, timer, row_source| {
@@ -57,12 +68,16 @@ pub(super) fn run(run: &Run<'_>, write: Write, control: RunControl<'_>) -> Resul
                 waiting: &threads.waiting,
                 worker: run.worker(number, row_source)?,
                 space: Workspace::new(run.task),
-                store: store.view(number, write == Write::Cas),
-                counter: StepCounter::start(run.step_size, round_rows, run.plan.workers),
+                store: store.view(number),
+                counter: StepCounter::start(run.step_size, round_rows, updates_per_step),
                 recorder: recorder.as_ref(),
                 places: Vec::new(),
+                reread: Floats::default(),
                 sample_every,
                 until_sample: 0,
+                count_races_every,
+                // SAGA's steps have no phases to watch.
+                until_race_count: if run.task.saga.is_some() { usize::MAX } else { 0 },
             };
             let before =
                 run.batch_plan.batches[..number].iter().sum::<usize>() * run.task.batches_per_job();
@@ -92,7 +107,7 @@ pub(super) fn run(run: &Run<'_>, write: Write, control: RunControl<'_>) -> Resul
             }
         })?;
     (measured.stats.is_sampled, measured.stats.has_retries) =
-        (sample_every > 1, write == Write::Cas);
+        (sample_every > 1, sharing.is_lossless);
     let events = recorder.map(|recorder| Events::merged(&recorder.logs.into_inner()));
     if let Some(events) = &events {
         // From the record itself, so that a replay finds the same staleness.
@@ -126,8 +141,12 @@ struct HogwildWorker<'a> {
     recorder: Option<&'a Recorder>,
     /// The places of its starts and arrivals in the record.
     places: Vec<u64>,
+    /// A second read of the parameters, which shows whether they changed during the first.
+    reread: Floats,
     sample_every: usize,
     until_sample: usize,
+    count_races_every: usize,
+    until_race_count: usize,
 }
 
 impl HogwildWorker<'_> {
@@ -190,14 +209,19 @@ impl HogwildWorker<'_> {
         let at_once = if self.run.plan.shard == Shard::Shared { 1 } else { DRAW.div_ceil(batch) };
         while jobs > 0 {
             let is_sample = self.until_sample == 0;
-            let steps = if is_sample || !task.fast.in_place {
+            // Counting slows a job, which would add to its staleness.
+            let counts_races = self.until_race_count == 0 && (!is_sample || self.sample_every == 1);
+            let has_phases = counts_races
+                || !task.fast.in_place
+                || self.recorder.is_some()
+                || self.run.plan.cluster.has_pauses();
+            let steps = if is_sample || has_phases {
                 1
             } else {
-                jobs.min(at_once).min(self.until_sample)
+                jobs.min(at_once).min(self.until_sample).min(self.until_race_count)
             };
-            if !task.fast.in_place || self.recorder.is_some() || self.run.plan.cluster.has_pauses()
-            {
-                self.job_in_phases(timer, is_sample)?;
+            if has_phases {
+                self.job_in_phases(timer, is_sample, counts_races)?;
                 if !self.worker.message.log.is_empty() {
                     threads.control.lock().monitor.log.merge(&self.worker.message.log);
                 }
@@ -215,14 +239,22 @@ impl HogwildWorker<'_> {
             }
             self.until_sample =
                 if is_sample { self.sample_every } else { self.until_sample } - steps;
+            self.until_race_count =
+                if counts_races { self.count_races_every } else { self.until_race_count }
+                    .saturating_sub(steps);
             jobs -= steps;
         }
         Ok(())
     }
 
     /// A job by way of a message, with room for a pause or a record between its read and its commit.
-    fn job_in_phases(&mut self, timer: &mut WorkerTimer, is_sample: bool) -> Result<()> {
-        let Self { run: Run { task, plan, .. }, worker, space, store, counter, .. } = self;
+    fn job_in_phases(
+        &mut self,
+        timer: &mut WorkerTimer,
+        is_sample: bool,
+        counts_races: bool,
+    ) -> Result<()> {
+        let Self { run: Run { task, plan, .. }, worker, space, store, counter, reread, .. } = self;
         let began = plan.cluster.has_pauses().then(Instant::now);
         let stream = self
             .recorder
@@ -232,16 +264,24 @@ impl HogwildWorker<'_> {
         self.places.extend(self.recorder.map(Recorder::take_place));
         drop(stream);
         let before = (is_sample && self.recorder.is_none()).then(|| store.commits_by_others());
-        worker.read(task, space, |_, part, copy| store.read(part, copy));
-        let start =
-            Start { step_size: counter.step_size, rows: counter.rows, was_discarded: false };
-        worker.compute(task, start, space)?;
+        worker.read(task, space, |_, part, copy| {
+            store.read(part, copy);
+            if counts_races {
+                store.read(part, reread);
+                timer.log.races.count_read(copy, reread);
+            }
+        });
+        worker.compute(task, Start::at(counter), space)?;
         if let Some(began) = began {
             timer.finish(began, self.waiting, sleep_until);
         }
         let sent = task.guard(Some(timer.number), || Vector::only(worker.message.vectors_mut()))?;
         sent.scale(task.weight_alone());
+        store.lost_writes = counts_races.then_some(0);
         task.commit(store, sent, counter.commit(), &mut space.job.descent.scratch);
+        if let Some(lost) = store.lost_writes.take() {
+            timer.log.races.count_writes(sent.values().len(), lost);
+        }
         self.places.extend(self.recorder.map(Recorder::take_place));
         counter.advance(1);
         self.sample(timer, before);

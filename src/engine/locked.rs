@@ -24,12 +24,19 @@ struct State<'a> {
     /// The rows at which the next sample is due.
     until: u64,
     is_over: bool,
+    /// The seconds so far for which the lock was held with the training clock stopped.
+    off_clock: f64,
 }
 
 pub(super) fn run(run: &Run<'_>, mut control: RunControl<'_>) -> Result<Measured> {
     let mut server = run.parameter_server()?;
     control.sample_paused(server.aggregator.status()?);
-    let state = Mutex::new(State { server, until: control.instructions.until, is_over: false });
+    let state = Mutex::new(State {
+        server,
+        until: control.instructions.until,
+        is_over: false,
+        off_clock: 0.0,
+    });
     let locked =
         LockedServer { state, wakeups: (0..run.plan.workers).map(|_| Condvar::new()).collect() };
     let measured =
@@ -64,12 +71,19 @@ impl LockedServer<'_> {
         let draws_early = threads.run.plan.shard != Shard::Shared;
         let is_wanted =
             |state: &mut State<'_>| !state.is_over && state.server.coordinator.is_running(number);
+        let mut off_clock = 0.0;
         loop {
             if draws_early {
                 worker.draw(task, space);
             }
-            let asked = Instant::now();
-            let mut state = self.state.lock();
+            // Reading the clock takes as long as a short job, so only a real wait is timed.
+            let mut waited = 0.0;
+            let mut state = self.state.try_lock().unwrap_or_else(|| {
+                let asked = Instant::now();
+                let state = self.state.lock();
+                waited = asked.elapsed().as_secs_f64();
+                state
+            });
             if is_wanted(&mut state) {
                 self.deliver(threads, &mut state, number, worker)?;
             }
@@ -77,10 +91,15 @@ impl LockedServer<'_> {
                 || state.server.coordinator.is_ready(number)
                 || threads.waiting.is_abandoned())
             {
+                let asked = Instant::now();
                 wakeup.wait_for(&mut state, FAILURE_POLL);
+                waited += asked.elapsed().as_secs_f64();
             }
+            if waited > 0.0 {
+                timer.log.waited += (waited - (state.off_clock - off_clock)).max(0.0);
+            }
+            off_clock = state.off_clock;
             if state.is_over || threads.waiting.is_abandoned() {
-                timer.log.waited += asked.elapsed().as_secs_f64();
                 return if state.is_over { Ok(()) } else { Err(Abandoned.into()) };
             }
             let was_discarded = state.server.start(number);
@@ -92,15 +111,17 @@ impl LockedServer<'_> {
             worker.read(task, space, |vector, part, copy| part.read(&vectors[vector], copy));
             drop(state);
 
-            let began = Instant::now();
-            timer.log.waited += (began - asked).as_secs_f64();
+            let began = timer.needs_timing().then(Instant::now);
             worker.compute(task, start, space)?;
-            timer.finish(began, &threads.waiting, |end| {
-                wakeup.wait_while_until(&mut self.state.lock(), is_wanted, end).timed_out()
-            });
+            if let Some(began) = began {
+                timer.finish(began, &threads.waiting, |end| {
+                    wakeup.wait_while_until(&mut self.state.lock(), is_wanted, end).timed_out()
+                });
+            }
         }
     }
 
+    #[inline(always)]
     fn deliver(
         &self,
         threads: &WorkerThreads<'_>,
@@ -114,7 +135,9 @@ impl LockedServer<'_> {
         server.deliver(number, worker)?;
         if server.aggregator.rows() >= state.until {
             let mut control = threads.control.lock();
+            let (began, on_clock) = (Instant::now(), control.clock.seconds());
             control.sample_server(&mut server.aggregator)?;
+            state.off_clock += began.elapsed().as_secs_f64() - (control.clock.seconds() - on_clock);
             (state.until, is_over) = (control.instructions.until, control.instructions.stop);
         }
         state.is_over = is_over;

@@ -52,9 +52,7 @@ pub(super) fn work(
 ) -> Result<()> {
     let (task, round_rows, batches) = (run.task, run.task.round_rows(), &run.batch_plan.batches);
     let job_rows = |worker: usize| batches[worker] * task.batches_per_job();
-    let weights: Vec<f32> = (0..task.workers)
-        .map(|worker| task.weight(job_rows(worker), task.workers, round_rows))
-        .collect();
+    let weights = run.round_weights();
     let (mut worker, mut space) = (run.worker(number, rows)?, Workspace::new(task));
     let mut aggregator = run.aggregator(number..number + 1)?;
     let (mut dropped, mut was_discarded, mut own_log) = (0, false, Log::default());

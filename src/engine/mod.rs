@@ -1,6 +1,7 @@
 //! Engines: what runs the workers, and what time is.
 
 mod control;
+mod hardware;
 mod hogwild;
 mod locked;
 mod lockstep;
@@ -13,12 +14,15 @@ mod sim;
 mod sync;
 mod threads;
 mod timer;
+mod updates;
 
 use control::{Instructions, RunControl};
+pub(crate) use hardware::measure_hardware;
 pub(crate) use newton::newton;
 pub(crate) use roof::roof;
 pub(crate) use run::Run;
 pub(crate) use serial::share_passes;
+pub(crate) use threads::pool_of;
 
 use crate::error::Result;
 use crate::metrics::{Events, Measured, Monitor};
@@ -32,7 +36,7 @@ impl Run<'_> {
         let mut measured = match (plan.engine, plan.strategy) {
             (Engine::Sim, _) => sim::run(self, control),
             (Engine::Mpi, _) => ranks::run(self, Ranks::join()?, control),
-            (_, Kind::Hogwild(write)) => hogwild::run(self, write, control),
+            (_, Kind::Hogwild(sharing)) => hogwild::run(self, sharing, control),
             (_, Kind::Serial) if self.task.fast.in_place => serial::run(self, control),
             (_, strategy) if strategy.is_lockstep() => sync::run(self, control),
             _ => locked::run(self, control),

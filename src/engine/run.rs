@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::cluster::{JobTimer, NANOS_PER_SECOND};
+use crate::cluster::{Cluster, Compute, JobTimer, NANOS_PER_SECOND};
 use crate::data::RowSource;
 use crate::error::Result;
 use crate::metrics::Clock;
@@ -19,11 +19,12 @@ pub(crate) struct Run<'a> {
 
 impl<'a> Run<'a> {
     pub(super) fn clock(&self) -> Clock {
-        let Plan { engine: Engine::Sim, cluster, replay, .. } = self.plan else {
+        let Plan { engine: Engine::Sim, replay, .. } = self.plan else {
             return Clock::default();
         };
         let rounds = self.task.data.rows() as f64 / self.task.total_batch as f64;
-        let pass = rounds * cluster.compute.unwrap_or_default().mean(self.batch_plan.batches[0])
+        let pass = rounds
+            * self.cluster(0).compute.unwrap_or_default().mean(self.batch_plan.batches[0])
             / NANOS_PER_SECOND;
         // A record's clock has such passes in it already.
         Clock::simulated(if replay.is_some() { 0.0 } else { pass })
@@ -49,9 +50,33 @@ impl<'a> Run<'a> {
         self.batch_plan.row_sources(self.plan, self.task.data)
     }
 
+    /// The plan's, with a worker's time for a batch if that comes from `--machine`.
+    pub(super) fn cluster(&self, worker: usize) -> Cluster {
+        let on_machine =
+            self.plan.machine.as_ref().map(|machine| self.batch_nanos(&machine.file, worker)[1]);
+        Cluster {
+            compute: on_machine.map(Compute::fixed).or(self.plan.cluster.compute),
+            ..self.plan.cluster
+        }
+    }
+
     pub(super) fn job_timer(&self, worker: usize) -> Option<JobTimer> {
         let (plan, batch) = (self.plan, self.batch_plan.batches[worker]);
-        plan.cluster.timer(plan.seed, (worker, plan.workers), batch, self.task.batches_per_job())
+        self.cluster(worker).timer(
+            plan.seed,
+            (worker, plan.workers),
+            batch,
+            self.task.batches_per_job(),
+        )
+    }
+
+    /// Each worker's weight in a round in which all take part.
+    pub(super) fn round_weights(&self) -> Vec<f32> {
+        let task = self.task;
+        let weight = |batch: &usize| {
+            task.weight(batch * task.batches_per_job(), task.workers, task.round_rows())
+        };
+        self.batch_plan.batches.iter().map(weight).collect()
     }
 
     /// Roughly the work in one job.

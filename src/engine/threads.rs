@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::machine::{pin, topology};
 use crate::metrics::{Measured, WorkerLog, WorkerStats};
 use crate::step::describe_panic;
-use crate::store::{Abandoned, Barrier, Waiting};
+use crate::store::{Abandoned, Barrier, Waiting, take_waited};
 
 /// Threads that live for the whole run, and what watches over it.
 pub(super) struct WorkerThreads<'a> {
@@ -86,10 +86,17 @@ impl<'a> WorkerThreads<'a> {
         timer: &mut WorkerTimer,
         sample: impl FnOnce(&mut RunControl<'a>),
     ) -> Result<Instructions> {
-        let arrived = Instant::now();
-        self.barrier.meet(&self.waiting, true, || sample(&mut self.control.lock()))?;
+        let (arrived, waited, mut is_last) = (Instant::now(), take_waited(), false);
+        self.barrier.meet(&self.waiting, true, || {
+            is_last = true;
+            sample(&mut self.control.lock());
+        })?;
         let instructions = self.control.lock().instructions;
-        timer.log.waited += (instructions.paused_at - arrived).as_secs_f64();
+        // Otherwise the clock had stopped already, and no wait counts.
+        if instructions.paused_at >= arrived {
+            let for_others = (instructions.paused_at - arrived).as_secs_f64();
+            timer.log.waited += waited + if is_last { 0.0 } else { for_others };
+        }
         Ok(instructions)
     }
 
@@ -103,6 +110,7 @@ impl<'a> WorkerThreads<'a> {
         if !instructions.stop {
             self.barrier.meet(&self.waiting, false, || self.control.lock().clock.resume())?;
         }
+        take_waited();
         timer.resume(&instructions);
         Ok(instructions)
     }
@@ -120,7 +128,7 @@ pub(super) fn pool_for(workers: usize) -> Result<rayon::ThreadPool> {
     pool_of(workers.min(topology().logical_cores))
 }
 
-pub(super) fn pool_of(threads: usize) -> Result<rayon::ThreadPool> {
+pub(crate) fn pool_of(threads: usize) -> Result<rayon::ThreadPool> {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
     pool.map_err(|cause| Error::Worker(format!("a thread could not start: {cause}")))
 }

@@ -41,6 +41,17 @@ impl WorkerTimer {
         self.timer.is_some() || self.log.wants_span(self.number)
     }
 
+    /// Does a job that nothing can call off, and makes it last its drawn time.
+    #[inline(always)]
+    pub fn time_job<T>(&mut self, waiting: &Waiting, work: impl FnOnce() -> T) -> T {
+        let began = self.needs_timing().then(Instant::now);
+        let result = work();
+        if let Some(began) = began {
+            self.finish(began, waiting, sleep_until);
+        }
+        result
+    }
+
     /// Makes the job that `began` last its drawn time, and returns when it ended.
     ///
     /// `sleep_until` returns false if the job is called off.

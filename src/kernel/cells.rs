@@ -45,6 +45,12 @@ impl FloatCell for AtomicFloat {
 }
 
 impl AtomicFloat {
+    /// Stores `value`, and returns whether that overwrote anything but `seen`.
+    #[inline(always)]
+    pub fn overwrites(&self, seen: f32, value: f32) -> bool {
+        self.0.swap(value.to_bits(), Relaxed) != seen.to_bits()
+    }
+
     /// Subtracts without overwriting another thread's write. Returns how often it had to retry.
     #[inline(always)]
     pub fn subtract_exactly(&self, amount: f32) -> u64 {

@@ -52,10 +52,7 @@ impl Floats {
     /// Becomes a copy of `values`, whose length is a multiple of [`LANES`].
     #[inline]
     pub fn assign(&mut self, values: &[f32]) {
-        // Not even the length is written needlessly: another core may be reading it.
-        if self.len() != values.len() {
-            self.resize(values.len());
-        }
+        self.resize(values.len());
         self.copy_from_slice(values);
     }
 
@@ -71,7 +68,10 @@ impl Floats {
     /// Makes room for `len` values. Vectors that it keeps are unchanged, and new ones are zero.
     #[inline]
     pub fn resize(&mut self, len: usize) {
-        self.0.resize(len.div_ceil(LANES), Line::zeroed());
+        // Not even the length is written needlessly: another core may be reading it.
+        if self.0.len() != len.div_ceil(LANES) {
+            self.0.resize(len.div_ceil(LANES), Line::zeroed());
+        }
     }
 }
 

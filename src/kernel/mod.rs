@@ -4,6 +4,7 @@ mod cells;
 pub(crate) mod dense;
 mod floats;
 mod level;
+mod lines;
 mod prefetch;
 pub(crate) mod primitives;
 mod registers;

@@ -16,6 +16,16 @@ impl Kernels {
         })
     }
 
+    /// What [`add_scaled`](Self::add_scaled) would make of zeros.
+    #[inline]
+    pub fn set_scaled(self, y: &mut [f32], scale: f32, x: &[f32]) {
+        vectorized!(self, |simd| {
+            for (y, x) in vectors_mut(y).iter_mut().zip(vectors(x)) {
+                f32x16::load_array_ref(simd, x).mul_add(scale, 0.0).store_array(y);
+            }
+        })
+    }
+
     /// `y += a * x`, coordinate by coordinate.
     #[inline]
     pub fn add_product(self, y: &mut [f32], a: &[f32], x: &[f32]) {

@@ -17,7 +17,7 @@ pub(crate) enum Detail {
     Tail,
     /// The same tail, and only one point before it.
     ThinTail,
-    /// The start and the end alone, for timing.
+    /// The start and the end alone, for timing. Neither is evaluated.
     Ends,
 }
 

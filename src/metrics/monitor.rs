@@ -4,8 +4,9 @@ use std::time::Instant;
 
 use super::trace::{WINDOW, holds_from};
 use super::{
-    Event, Events, Grid, Log, Logged, Network, Observer, Plateau, Point, Stop, WorkerStats,
+    Detail, Event, Events, Grid, Log, Logged, Network, Observer, Plateau, Point, Stop, WorkerStats,
 };
+use crate::cluster::Predicted;
 use crate::kernel::Floats;
 use crate::solve::Objective;
 
@@ -44,6 +45,7 @@ pub(crate) struct Measured {
     pub stats: WorkerStats,
     pub events: Option<Events>,
     pub network: Option<Network>,
+    pub predicted: Option<Predicted>,
 }
 
 pub(crate) struct Monitor<'a> {
@@ -98,6 +100,7 @@ impl<'a> Monitor<'a> {
                 stats: WorkerStats::default(),
                 events: None,
                 network: None,
+                predicted: None,
             },
         }
     }
@@ -152,7 +155,11 @@ impl<'a> Monitor<'a> {
             let (stamp, w) = &mut self.snapshots[at];
             std::mem::swap(w, &mut self.measured.w);
             let stamp = *stamp;
-            self.add_point(stamp, self.objective.value(&self.measured.w));
+            let is_only_timed = self.grid.detail == Detail::Ends;
+            self.add_point(
+                stamp,
+                if is_only_timed { 0.0 } else { self.objective.value(&self.measured.w) },
+            );
         }
         self.measured.evaluation_seconds += began.elapsed().as_secs_f64();
     }

@@ -3,6 +3,8 @@
 use hdrhistogram::Histogram;
 use serde::{Deserialize, Serialize};
 
+use super::Races;
+
 /// Past this many workers only the totals are reported: a histogram can take 64 KB.
 const MOST_REPORTED: usize = 256;
 /// The timeline shows the first jobs of this many workers.
@@ -41,6 +43,15 @@ pub struct Staleness {
     pub cancelled: u64,
     /// Failed swaps, under `hogwild:write=cas`.
     pub retries: Option<u64>,
+    /// Under Hogwild, the share of writes of a parameter that overwrote another worker's.
+    #[serde(default)]
+    pub lost_writes: Option<f64>,
+    /// Under Hogwild, the share of jobs during whose read another worker wrote one of their parameters.
+    #[serde(default)]
+    pub torn_reads: Option<f64>,
+    /// Under `sync` on threads, the messages that a worker opens in a round plus the values that it sums.
+    #[serde(default)]
+    pub operations_per_round: Option<f64>,
     /// The share of the workers' time that went on waiting. None for a replay.
     pub waiting: Option<f64>,
     /// Each worker's own figures, if there are at most 256.
@@ -115,6 +126,9 @@ pub(crate) struct WorkerLog {
     pub dropped: u64,
     pub cancelled: u64,
     pub retries: u64,
+    pub races: Races,
+    /// In rounds on threads: the messages that it opened, plus the values that it summed.
+    pub operations: u64,
     /// The CPU that it was pinned to.
     pub cpu: Option<usize>,
     pub waited: f64,
@@ -187,7 +201,13 @@ impl WorkerStats {
             timeline: log.timeline.clone(),
         };
         let reported = if self.workers.len() <= MOST_REPORTED { &self.workers[..] } else { &[] };
+        let races = self.workers.iter().fold(Races::default(), |all, log| all.and(log.races));
+        let (operations, jobs): (u64, u64) =
+            (total(|log| log.operations), total(|log| log.updates + log.dropped));
         Some(Staleness {
+            lost_writes: races.lost_writes(),
+            torn_reads: races.torn_reads(),
+            operations_per_round: (operations > 0).then(|| operations as f64 / jobs as f64),
             distribution: all.distribution()?,
             sampled: self.is_sampled,
             dropped: total(|log| log.dropped),

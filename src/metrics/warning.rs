@@ -39,6 +39,8 @@ pub enum WarningKind {
     Unstable,
     /// Rounding affects the result more than usual.
     Rounding,
+    /// Other programs were using the cores, so the timings are suspect.
+    Busy,
 }
 
 impl Warning {

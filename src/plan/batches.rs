@@ -23,6 +23,8 @@ const SHORT_JOB: usize = 64;
 pub(crate) struct BatchPlan {
     pub batches: Vec<usize>,
     pub warnings: Vec<Warning>,
+    /// The rows of a lone worker, if not all.
+    pub only_rows: Option<Vec<u32>>,
     has_classes: bool,
 }
 
@@ -61,7 +63,7 @@ impl BatchPlan {
         }
         warnings
             .extend(plan.substitution().map(|what| Warning::new(WarningKind::Substitution, what)));
-        let mut batch_plan = Self { batches, warnings, has_classes };
+        let mut batch_plan = Self { batches, warnings, only_rows: None, has_classes };
         let queued = batch_plan.total_batch() as f64 * plan.batches_per_job() as f64;
         let copies = if plan.draws_in_turn() { workers as f64 } else { 1.0 };
         memory::check(copies * (queued + rows as f64) * size_of::<u32>() as f64, || {
@@ -106,9 +108,7 @@ impl BatchPlan {
 
     /// How far one step moves the schedule. A worker that steps by itself counts the others' steps too.
     pub fn schedule_rows_per_step(&self, plan: &Plan) -> f64 {
-        let is_hogwild =
-            matches!(plan.strategy, Kind::Hogwild(_)) && plan.engine == Engine::Threads;
-        if is_hogwild || plan.method.local.is_some() {
+        if plan.has_races() || plan.method.local.is_some() {
             self.total_batch() as f64
         } else {
             self.rows_per_step(plan)
@@ -138,7 +138,10 @@ impl BatchPlan {
 
     /// Each worker's supply of rows.
     pub fn row_sources(&self, plan: &Plan, data: &Dataset) -> Vec<RowSource> {
-        let mut shards = plan.shard.split(data, plan.workers, plan.seed);
+        let mut shards = match &self.only_rows {
+            Some(rows) => vec![rows.clone()],
+            None => plan.shard.split(data, plan.workers, plan.seed),
+        };
         let cursor = |shard, rows, ahead| self.cursor(plan, data, shard, rows, ahead);
         let steps = plan.batches_per_job();
         let waits_between_jobs = plan.engine == Engine::Sim || plan.strategy.is_lockstep();
@@ -193,8 +196,8 @@ impl Plan {
                 "a replay of Hogwild leaves out torn reads and overwritten writes: its difference \
                  from the real run is what those races cost",
             ),
-            (Kind::Hogwild(_), Engine::Sim) => {
-                Some("the simulator has no races, so hogwild runs as async")
+            (Kind::Hogwild(_), Engine::Sim) if !self.has_races() => {
+                Some("without --machine the simulator has no races, so hogwild runs as async")
             }
             (Kind::Sync { .. }, _) if self.method.compensation != CompensationKind::None => Some(
                 "--compensate changes nothing under sync, where every update that counts is fresh",

@@ -2,7 +2,7 @@
 
 use super::{Config, Refusal, filled, unused};
 use crate::choice::words;
-use crate::cluster::{Bandwidth, Cluster, Compute, Latency};
+use crate::cluster::{Bandwidth, Cluster, Compute, Latency, MachineModel};
 use crate::data::Shard;
 use crate::error::{Result, refuse};
 use crate::machine::{Pin, topology};
@@ -25,6 +25,34 @@ words! {
 const MOST_THREADS: usize = 4096;
 const SIMULATED_WORKERS: usize = 8;
 pub(super) const NEEDS_WORKERS: &str = "on a serial run: add a --strategy such as hogwild or sync";
+
+/// `--machine` implies the simulator.
+pub(super) fn engine(c: &mut Config) -> Result<Engine, Refusal> {
+    let engine =
+        filled(&mut c.engine, if c.machine.is_some() { Engine::Sim } else { Engine::Threads });
+    if engine != Engine::Sim && c.machine.is_some() {
+        return Err(Refusal::idle("machine", "outside the simulator: use --engine sim"));
+    }
+    Ok(engine)
+}
+
+/// Refuses what a machine file has no costs for, or gives costs for itself.
+fn check_machine(c: &mut Config, machine: &MachineModel, workers: usize) -> Result<(), Refusal> {
+    if c.delay.is_some() {
+        refuse!("--delay needs jobs of equal length, which --machine does not give: use --workers");
+    } else if workers > machine.file.cores {
+        refuse!(
+            "--workers {workers} is more than the {} cores of {machine}: edit its \"cores\"",
+            machine.file.cores
+        );
+    } else if let Some(method) = c.method.as_ref().filter(|method| **method != Default::default()) {
+        refuse!("--machine has costs only for plain SGD, not for --method {method}: use --compute");
+    }
+    let why = "beside --machine, which gives every time";
+    unused(&mut c.compute, Compute::default(), "compute", why)?;
+    unused(&mut c.latency, Latency::default(), "latency", why)?;
+    unused(&mut c.bandwidth, Bandwidth::default(), "bandwidth", why)
+}
 
 /// Spells out `--delay`.
 pub(crate) fn expand_delay(c: &mut Config) -> Result<()> {
@@ -66,8 +94,9 @@ pub(super) fn workers(c: &mut Config, engine: Engine, strategy: Kind) -> Result<
     }
     c.shard.get_or_insert_default();
     let is_real = engine == Engine::Threads;
+    let simulated = c.machine.as_ref().map_or(SIMULATED_WORKERS, |machine| machine.file.cores);
     let workers =
-        filled(&mut c.workers, if is_real { topology().physical_cores } else { SIMULATED_WORKERS });
+        filled(&mut c.workers, if is_real { topology().physical_cores } else { simulated });
     if is_real && workers > MOST_THREADS {
         refuse!(
             "--workers: {workers} is more than the limit of {MOST_THREADS} threads; try --engine sim"
@@ -122,6 +151,10 @@ pub(super) fn cluster(
     }
     if engine == Engine::Sim {
         unused(&mut c.pin, Pin::None, "pin", "in the simulator")?;
+        if let Some(machine) = c.machine.clone() {
+            check_machine(c, &machine, workers)?;
+            return Ok(Cluster { slow: c.slow, ..Cluster::default() });
+        }
         c.compute.get_or_insert(Compute::default());
     } else {
         c.pin.get_or_insert_default();

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use serde_json::{Map, Value};
 
 use super::setting::{
-    Bound, Count, File, List, RecordFile, Spelt, Switch, Syntax, Trusted, settings, text_of, within,
+    Bound, Count, File, List, MachineFile, RecordFile, Spelt, Switch, Syntax, Trusted, settings,
+    text_of, within,
 };
 use super::{BatchSize, Engine, Group, Init, Lr, Setting, TuneFor};
 use crate::choice::{FRACTION, NON_NEGATIVE, POSITIVE, unknown};
-use crate::cluster::{Bandwidth, Compute, Latency, Slow, Topology};
+use crate::cluster::{Bandwidth, Compute, Latency, MachineModel, Slow, Topology};
 use crate::data::{Column, Missing, Order, Prep, Shard, Source, Storage};
 use crate::error::Result;
 use crate::kernel::VectorLevel;
@@ -128,7 +129,8 @@ settings! {
     }
 
     Parallelism {
-        /// How workers share the parameters: `serial` (the default), `hogwild[:write=store|cas]`,
+        /// How workers share the parameters: `serial` (the default),
+        /// `hogwild[:write=store|cas][:state=shared|private]`,
         /// `sync[:spare=K]`, `async[:buffer=K][:max-staleness=R]` or `ssp:bound=S`.
         strategy(Strategy): Strategy = "strategy" "STRATEGY", Spelt;
         /// The number of workers. Default: the physical cores, 8 in the simulator, or 1 for `serial`.
@@ -171,6 +173,9 @@ settings! {
         latency(Latency): Latency = "latency" "TIME", Spelt;
         /// The simulated rate of a link, such as `10Gbit`. Default: `unlimited`.
         bandwidth(Bandwidth): Bandwidth = "bandwidth" "RATE", Spelt;
+        /// Simulate the multicore machine in this file, which `sgdlab calibrate` writes. Job times then follow the
+        /// cache lines that each job touches, and Hogwild has races.
+        machine(MachineModel): MachineModel = "machine" "FILE", MachineFile;
         /// Follow a recorded order of reads and commits, in the simulator. Settings come from the
         /// record; the rule, step size, schedule and compensation may be changed.
         replay(Record): Record = "replay" "FILE", RecordFile;

@@ -1,11 +1,15 @@
 //! The one place that chooses a run's shortcuts.
 
 use super::Plan;
+use crate::kernel::LANES;
 use crate::model::Shape;
 use crate::rule::AnyRule;
 use crate::schedule::Curve;
-use crate::step::FastPaths;
+use crate::step::{FastPaths, MOST_TERMS};
 use crate::strategy::Kind;
+
+/// A reduce-scatter has the workers meet twice in a round. With fewer than this, that costs more than it saves.
+const FEWEST_SCATTERED: usize = 4;
 
 impl Plan {
     pub fn fast_paths(&self, shape: Shape) -> FastPaths {
@@ -27,6 +31,11 @@ impl Plan {
                 && shape.sparse
                 && !method.protocol.is_dense,
             unseen_arrivals: method.traits.has_plain_server && !method.compensates(),
+            direct_rounds: is_one_step && !shape.sparse && self.workers <= MOST_TERMS,
+            scattered_rounds: method.is_plain()
+                && !searches
+                && self.workers >= FEWEST_SCATTERED
+                && shape.parameters() >= LANES * self.workers,
             // An all-reduce sums in an order of its own, which no replay could follow. Nor may the ranks
             // of a line search differ by even a rounding.
             all_reduce: method.is_plain() && !shape.sparse && !self.keeps_record && !searches,

@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::files::Files;
 
 impl Files {
-    /// Adds the inputs of a run: its data, its test file, its starting model and its record, which may name
+    /// Adds the inputs of a run: its data, its test file, its starting model, its machine and its record, which may name
     /// the data and the test file.
     pub(crate) fn with_inputs_of(mut self, config: &Config) -> Result<Self> {
         let loading = ProblemPlan::new(config)?.loading;
@@ -23,6 +23,9 @@ impl Files {
         }
         if let Some(path) = config.init.as_ref().and_then(Init::path) {
             self = self.input("--init", path);
+        }
+        if let Some(path) = config.machine.as_ref().and_then(|machine| machine.path()) {
+            self = self.input("--machine", path);
         }
         if let Some(record) = &config.replay {
             self = self.input("--replay", record.to_string());

@@ -1,6 +1,7 @@
 //! Checking a method's needs against the other settings, and what follows from them.
 
 use super::cluster::NEEDS_WORKERS;
+use super::run::has_races;
 use super::{Config, Engine, Refusal, filled, unused};
 use crate::cluster::{Graph, Topology};
 use crate::error::refuse;
@@ -61,7 +62,7 @@ impl MethodPlan {
             .map(|()| None)?,
         };
         traits.has_plain_server &= graph.is_none();
-        let compensation = compensation(c, traits, &why, engine, strategy)?;
+        let compensation = compensation(c, traits, &why, strategy)?;
         let protocol = Protocol {
             method: method.to_string(),
             vectors: needs.vectors,
@@ -178,14 +179,13 @@ fn compensation(
     c: &mut Config,
     traits: Traits,
     method: &str,
-    engine: Engine,
     strategy: Kind,
 ) -> Result<CompensationKind, Refusal> {
     let why = match strategy {
         _ if strategy.is_lockstep() => {
             "where no update is stale: use --strategy async or ssp, or --delay"
         }
-        Kind::Hogwild(_) if engine == Engine::Threads => {
+        _ if has_races(c) => {
             "under Hogwild, whose threads do not know their staleness: use --strategy async"
         }
         _ if traits.needs.own_update => method,

@@ -38,6 +38,12 @@ pub(crate) struct Refusal {
     pub idle: Option<&'static str>,
 }
 
+impl Refusal {
+    fn idle(name: &'static str, why: &str) -> Self {
+        Self { error: Error::usage(format!("--{name} has no effect {why}")), idle: Some(name) }
+    }
+}
+
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
         Self { error, idle: None }
@@ -64,10 +70,7 @@ fn unused<T: PartialEq>(
     why: &str,
 ) -> Result<(), Refusal> {
     match setting.take() {
-        Some(given) if given != default => Err(Refusal {
-            error: Error::usage(format!("--{name} has no effect {why}")),
-            idle: Some(name),
-        }),
+        Some(given) if given != default => Err(Refusal::idle(name, why)),
         _ => Ok(()),
     }
 }

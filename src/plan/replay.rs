@@ -14,6 +14,8 @@ const FREE: [&str; 7] =
 pub(super) fn with_record(given: &Config) -> Result<Config> {
     let Some(record) = &given.replay else { return Ok(given.clone()) };
     let mut settings = record.content.config.clone();
+    // The record has the order that its machine gave, and that file may be gone.
+    settings.shift_remove("machine");
     // A rule, model or method from another crate cannot be rebuilt from its name, but the caller may supply it.
     let mut given_names = given.record();
     let rules = [("rule", &given.rule), ("outer-rule", &given.outer_rule)];

@@ -6,7 +6,7 @@ use super::cluster;
 use super::method::MethodPlan;
 use super::replay::{self, with_record};
 use super::{BatchSize, Config, Engine, Init, Lr, Refusal, TuneFor, filled, unused};
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, MachineModel};
 use crate::data::{Order, Shard, Sharding};
 use crate::error::{Result, refuse};
 use crate::kernel::{Kernels, VectorLevel};
@@ -37,6 +37,7 @@ pub(crate) struct Plan {
     pub pin: Pin,
     pub engine: Engine,
     pub cluster: Cluster,
+    pub machine: Option<MachineModel>,
     pub method: MethodPlan,
     pub init: Init,
     pub clip: Option<f64>,
@@ -71,7 +72,7 @@ impl Plan {
         let mut config = with_record(given)?;
         let c = &mut config;
         cluster::expand_delay(c)?;
-        let engine = filled(&mut c.engine, Engine::Threads);
+        let engine = cluster::engine(c)?;
         c.rule.get_or_insert_default();
         let strategy = filled(&mut c.strategy, Strategy::default()).0;
         let kernels = Kernels::new(c.vector_level.unwrap_or_default())?;
@@ -80,6 +81,14 @@ impl Plan {
         let cluster = cluster::cluster(c, engine, strategy, workers)?;
         let method = MethodPlan::new(c, engine, strategy, workers)?;
         let rule = c.rule.clone().unwrap_or_default();
+        let applied = method.local.as_ref().map_or(&rule, |local| &local.outer_rule);
+        if strategy.has_private_state() && applied.compiled().is_none_or(|rule| rule.planes() == 0)
+        {
+            let flag = if method.local.is_some() { "--outer-rule" } else { "--rule" };
+            refuse!(
+                "hogwild:state=private has no effect with {flag} {applied}, which keeps no state"
+            );
+        }
         if c.replay.is_some() {
             (c.compute, c.latency, c.bandwidth) = (None, None, None);
         }
@@ -126,6 +135,7 @@ impl Plan {
             pin: c.pin.unwrap_or_default(),
             engine,
             cluster,
+            machine: c.machine.clone(),
             method,
             init: c.init.clone().unwrap_or_default(),
             clip: c.clip,
@@ -153,6 +163,22 @@ impl Plan {
             && obstacle_to_intercept_step(&self.resolved).is_none()
     }
 
+    /// Whether Hogwild's workers write the parameters themselves. Otherwise it runs as async, with a server.
+    pub fn has_races(&self) -> bool {
+        has_races(&self.resolved)
+    }
+
+    /// The same strategy on one worker with this batch, which has nobody to wait for.
+    pub fn alone(&self, batch: usize) -> Result<Self> {
+        let mut c = self.resolved.clone().workers(1).batch(batch);
+        (c.total_batch, c.slow, c.pin, c.compensate) = Default::default();
+        if matches!(self.strategy, Kind::Sync { .. }) {
+            c.strategy = Some(Strategy::SYNC);
+        }
+        // No buffer may outlast the run.
+        Self::new(&c.epochs(self.limits.epochs * self.workers as f64))
+    }
+
     /// Under MPI, who keeps which rows.
     pub fn sharding(&self) -> Option<Sharding> {
         (self.engine == Engine::Mpi).then_some(Sharding {
@@ -162,8 +188,8 @@ impl Plan {
         })
     }
 
-    /// The settings beyond the problem's, with the step size as it was given, and a saved model's hash
-    /// in place of its path.
+    /// The settings beyond the problem's, with the step size as it was given, and each file's hash in
+    /// place of its path.
     pub fn run_record(&self) -> Map<String, Value> {
         let mut record = self.resolved.record();
         record.retain(|name, _| {
@@ -172,6 +198,9 @@ impl Plan {
         if let Some(init) = record.get_mut("init") {
             *init = self.init.identity().into();
         }
+        if let Some(machine) = &self.machine {
+            record.insert("machine".to_owned(), machine.identity().into());
+        }
         record
     }
 
@@ -179,6 +208,11 @@ impl Plan {
     pub fn record(&self, lr: Option<f64>) -> Map<String, Value> {
         Config { lr: lr.map(Lr::Fixed), ..self.resolved.clone() }.record()
     }
+}
+
+pub(super) fn has_races(c: &Config) -> bool {
+    matches!(c.strategy, Some(Strategy(Kind::Hogwild(_))))
+        && (c.engine == Some(Engine::Threads) || c.machine.is_some())
 }
 
 fn obstacle_to_intercept_step(c: &Config) -> Option<&'static str> {

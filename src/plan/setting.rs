@@ -7,6 +7,7 @@ use std::str::FromStr;
 use serde_json::Value;
 
 use crate::choice::{self, Range};
+use crate::cluster::MachineModel;
 use crate::error::{Error, Result, refuse};
 use crate::metrics::Record;
 
@@ -194,6 +195,22 @@ impl Syntax<Record> for RecordFile {
     }
 
     fn check(&self, _: &Record) -> Result<()> {
+        Ok(())
+    }
+}
+
+pub(super) struct MachineFile;
+
+impl Syntax<MachineModel> for MachineFile {
+    fn read(&self, text: &str) -> Result<MachineModel> {
+        MachineModel::load(File.read(text)?)
+    }
+
+    fn record(&self, machine: &MachineModel) -> Value {
+        machine.to_string().into()
+    }
+
+    fn check(&self, _: &MachineModel) -> Result<()> {
         Ok(())
     }
 }

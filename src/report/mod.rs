@@ -14,7 +14,7 @@ use std::{fmt, fs};
 use serde::{Serialize, Serializer};
 
 use self::analysis::Analysis;
-pub use self::analysis::MedianRange;
+pub use self::analysis::{Bottleneck, MedianRange};
 pub use self::summary::CellSummary;
 pub use self::view::View;
 use crate::error::{Error, Result};

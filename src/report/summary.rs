@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::analysis::{Analysis, MedianRange};
+use super::analysis::{Analysis, Bottleneck, MedianRange};
 use crate::plan::Config;
 use crate::train::{Outcome, TestScore};
 
@@ -53,6 +53,19 @@ pub struct CellSummary<'a> {
     pub statistical_speedup: Option<f64>,
     /// The baseline's seconds per epoch, over its own.
     pub hardware_speedup: Option<f64>,
+    /// The baseline's seconds per epoch, over this cell's on one worker. With the next two, it multiplies to
+    /// [`hardware_speedup`](Self::hardware_speedup).
+    pub overhead_factor: Option<f64>,
+    /// That worker's seconds per epoch, over those of all its workers if they share nothing.
+    pub independent_factor: Option<f64>,
+    /// Those seconds per epoch, over its own.
+    pub sharing_factor: Option<f64>,
+    /// In a scaling study, its largest loss against the ideal speed-up.
+    pub bottleneck: Option<Bottleneck>,
+    /// Under Hogwild, the share of writes that overwrote another worker's.
+    pub lost_writes: Option<f64>,
+    /// Under Hogwild, the share of reads during which another worker wrote.
+    pub torn_reads: Option<f64>,
     /// In a scaling study, the seconds that merely reading an epoch's rows took on as many threads.
     pub roof_seconds_per_epoch: Option<f64>,
     /// In a scaling study, the share of its time that a worker waited.
@@ -83,8 +96,9 @@ impl<'a> CellSummary<'a> {
         let arrival = cell.arrival(cell.target_gap());
         let point = analysis.scaling.iter().flat_map(|s| &s.points).find(|point| point.cell == at);
         let speedup = point.and_then(|point| point.speedup);
-        let staleness = |of: fn(&crate::Distribution) -> f64| {
-            let range = cell.over_runs(|run| Some(of(&run.staleness.as_ref()?.distribution)));
+        let factors = point.and_then(|point| point.factors);
+        let staleness = |of: fn(&crate::Staleness) -> Option<f64>| {
+            let range = cell.over_runs(|run| of(run.staleness.as_ref()?));
             Some(range.median).filter(|median| median.is_finite())
         };
         Self {
@@ -103,14 +117,20 @@ impl<'a> CellSummary<'a> {
                 "rmse" => TestScore::Rmse(score),
                 _ => TestScore::Accuracy(score),
             }),
-            staleness_mean: staleness(|distribution| distribution.mean),
-            staleness_p99: staleness(|distribution| distribution.p99 as f64),
+            staleness_mean: staleness(|all| Some(all.distribution.mean)),
+            staleness_p99: staleness(|all| Some(all.distribution.p99 as f64)),
             seconds_per_epoch: MedianRange::of(cell.seconds_per_epoch()).median,
             baseline: analysis.scaling.iter().any(|series| series.baseline == Some(at)),
             speedup: speedup.map(|ratio| ratio.value),
             speedup_interval: speedup.and_then(|ratio| ratio.interval),
             statistical_speedup: point.and_then(|point| point.statistical),
             hardware_speedup: point.and_then(|point| point.hardware),
+            overhead_factor: factors.map(|factors| factors.overhead),
+            independent_factor: factors.map(|factors| factors.independent),
+            sharing_factor: factors.map(|factors| factors.sharing),
+            bottleneck: point.and_then(|point| point.bottleneck()).map(|(cause, _)| cause),
+            lost_writes: staleness(|all| all.lost_writes),
+            torn_reads: staleness(|all| all.torn_reads),
             roof_seconds_per_epoch: point.and_then(|point| point.roof),
             waiting: point.and_then(|point| point.waiting),
             simulated: cell.is_simulated(),
@@ -156,6 +176,23 @@ impl<'a> CellSummary<'a> {
             put("hardware_speedup", self.hardware_speedup.into());
             put("roof_seconds_per_epoch", self.roof_seconds_per_epoch.into());
             put("waiting", self.waiting.into());
+            put("overhead_factor", self.overhead_factor.into());
+            put("independent_factor", self.independent_factor.into());
+            put("sharing_factor", self.sharing_factor.into());
+            put("bottleneck", self.bottleneck.map(|cause| cause.to_string()).into());
+        }
+        put("lost_writes", self.lost_writes.into());
+        put("torn_reads", self.torn_reads.into());
+        if settings.contains(&"machine") {
+            let predicted = self.runs[0].predicted.as_ref();
+            put("predicted", predicted.is_some().into());
+            put(
+                "prediction_error",
+                predicted
+                    .and_then(|predicted| predicted.check)
+                    .map(|check| check.median_error)
+                    .into(),
+            );
         }
         put("simulated", self.simulated.into());
         put("synthetic", self.synthetic.into());

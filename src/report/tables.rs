@@ -141,6 +141,18 @@ fn scaling(series: &Scaling) -> Table {
             (heading, Some(speedup.unwrap_or("target missed".to_owned()))),
             ("= statistical", point.statistical.map(figure)),
             ("x hardware", point.hardware.map(figure)),
+            (
+                "(overhead x independent x sharing)",
+                point.factors.map(|factors| {
+                    format!(
+                        "({})",
+                        [factors.overhead, factors.independent, factors.sharing]
+                            .map(figure)
+                            .join(" x ")
+                    )
+                }),
+            ),
+            ("bottleneck", point.bottleneck().map(|(cause, _)| cause.to_string())),
             ("epoch", Some(duration(point.seconds_per_epoch))),
             ("memory roof", point.roof.map(duration)),
             ("waiting", point.waiting.map(percent)),

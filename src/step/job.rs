@@ -17,11 +17,19 @@ pub(crate) struct Start {
     pub was_discarded: bool,
 }
 
+impl Start {
+    /// Where no job is ever discarded.
+    #[inline]
+    pub fn at(counter: &StepCounter) -> Self {
+        Self { step_size: counter.step_size, rows: counter.rows, was_discarded: false }
+    }
+}
+
 /// The rule's state on one worker, and how many steps it has taken there.
-#[derive(Default)]
-pub(super) struct LocalRule {
-    state: Floats,
-    steps: u64,
+#[derive(Clone, Default)]
+pub(crate) struct LocalRule {
+    pub(super) state: Floats,
+    pub(super) steps: u64,
 }
 
 /// Memory that a job needs only while it runs.
@@ -39,6 +47,13 @@ impl JobSpace {
             point: Floats::default(),
             g: Vector::new(task.shape),
         }
+    }
+
+    /// What a plain worker sends, if the model is dense and there are no local steps.
+    #[inline(always)]
+    pub fn dense_gradient(&mut self, task: &Task<'_>, drawn: Drawn<'_>, w: &[f32], g: &mut Vector) {
+        task.gradient(drawn, w, &mut self.descent.space, g);
+        task.clip(g);
     }
 }
 

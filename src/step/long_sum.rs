@@ -3,7 +3,7 @@
 use crate::store::Part;
 
 /// This many terms of one sign still sum to within 1e-5 in f32.
-pub(super) const MOST_TERMS: usize = 256;
+pub(crate) const MOST_TERMS: usize = 256;
 
 /// An f64 total of partial sums that were made in f32.
 #[derive(Default)]

@@ -68,6 +68,11 @@ impl Message {
         self.vectors().iter().map(Vector::bytes).sum()
     }
 
+    #[inline]
+    pub fn values(&self) -> usize {
+        self.vectors().iter().map(|vector| vector.values().len()).sum()
+    }
+
     /// As `clone_from`. It writes nothing needlessly, since another core may have it in its cache.
     #[inline]
     pub fn assign(&mut self, other: &Self) {

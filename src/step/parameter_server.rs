@@ -119,9 +119,9 @@ impl<'a> ParameterServer<'a> {
         })
     }
 
-    /// The size of `worker`'s message in the latest round.
-    pub fn bytes_in_round(&self, worker: usize) -> usize {
-        self.parked[worker].0.bytes()
+    /// `worker`'s message in the latest round.
+    pub fn message_in_round(&self, worker: usize) -> &Message {
+        &self.parked[worker].0
     }
 
     fn count_drop(&mut self, worker: usize) {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::halves::misuse;
 use super::task::Commit;
-use super::{Start, Task, Vector};
+use super::{LocalRule, Start, Task, Vector};
 use crate::error::Result;
 use crate::kernel::Floats;
 use crate::metrics::Log;
@@ -156,6 +156,13 @@ impl<'a> Server<'a> {
             log: Log::default(),
             scratch: Floats::default(),
         }
+    }
+
+    /// Trades the rule's state for a worker's own.
+    pub(crate) fn swap_rule(&mut self, own: &mut LocalRule) {
+        own.state.resize(self.state.len());
+        std::mem::swap(&mut self.state, &mut own.state);
+        std::mem::swap(&mut self.steps, &mut own.steps);
     }
 
     /// Where in `vectors` those that `worker` reads are.

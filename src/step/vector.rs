@@ -104,6 +104,12 @@ impl Vector {
         }
     }
 
+    /// Makes a sparse vector hold these values of these blocks.
+    pub(super) fn set_sparse_values(&mut self, blocks: &[u32], values: &[f32]) {
+        blocks.clone_into(self.blocks.get_or_insert_default());
+        self.floats.assign_padded(values);
+    }
+
     /// Becomes dense, with `spare` for room.
     pub(super) fn spread(&mut self, spare: &mut Floats) {
         if self.is_sparse() {

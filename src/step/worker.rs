@@ -83,16 +83,19 @@ impl Worker {
             (server.vectors_for(self.number), || server.job_start(was_discarded));
         self.draw(task, space);
         if task.fast.direct_gradient {
-            self.message.clear();
-            let g = self.message.push(false);
-            task.gradient(self.rows.drawn(), &vectors[0], &mut space.job.descent.space, g);
-            task.clip(g);
+            self.send_gradient(task, &vectors[0], &mut space.job);
             return Ok(());
         } else if !self.reads_part(task) {
             return self.work(task, vectors, start(), &mut space.job);
         }
         self.read(task, space, |number, part, copy| part.read(&vectors[number], copy));
         self.compute(task, start(), space)
+    }
+
+    #[inline(always)]
+    fn send_gradient(&mut self, task: &Task<'_>, w: &[f32], space: &mut JobSpace) {
+        self.message.clear();
+        space.dense_gradient(task, self.rows.drawn(), w, self.message.push(false));
     }
 
     /// Takes the step at once, as the serial engine does, and leaves an empty message to be counted.
@@ -137,6 +140,10 @@ impl Worker {
     /// Does the job that it has drawn and read for, leaving the result in `message`.
     #[inline]
     pub fn compute(&mut self, task: &Task<'_>, start: Start, space: &mut Workspace) -> Result<()> {
+        if task.fast.direct_gradient {
+            self.send_gradient(task, &space.read[0], &mut space.job);
+            return Ok(());
+        }
         self.work(task, &space.read, start, &mut space.job)
     }
 

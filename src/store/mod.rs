@@ -9,8 +9,8 @@ mod waiting;
 pub(crate) use barrier::Barrier;
 pub(crate) use exchange::Exchange;
 pub(crate) use plain::Plain;
-pub(crate) use shared::{SharedStore, SharedView};
-pub(crate) use waiting::{Abandoned, Waiting};
+pub(crate) use shared::{SharedStore, SharedView, Sharing};
+pub(crate) use waiting::{Abandoned, Waiting, take_waited};
 
 use crate::kernel::{Floats, InPlace, Kernels, LANES, padded, prefetch_near};
 use crate::rule::{Compiled, Step};

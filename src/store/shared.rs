@@ -9,7 +9,18 @@ use super::{Part, Store};
 use crate::kernel::{AtomicFloat, FloatCell, Floats, InPlace, Kernels, LANES, count_commit};
 use crate::rule::{Compiled, Step};
 
+/// How threads write the store.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Sharing {
+    /// By compare-and-swap, which overwrites no other thread's write.
+    pub is_lossless: bool,
+    /// Each thread has rule state of its own.
+    pub has_private_state: bool,
+}
+
 pub(crate) struct SharedStore {
+    kernels: Kernels,
+    sharing: Sharing,
     /// The parameters, then the state, from `start` on. The slack on both sides keeps them on cache
     /// lines of their own.
     cells: Vec<AtomicFloat>,
@@ -21,12 +32,21 @@ pub(crate) struct SharedStore {
 }
 
 impl SharedStore {
-    pub fn new(w: &[f32], planes: usize, threads: usize) -> Self {
-        let count = (planes + 1) * w.len() + LANES;
+    pub fn new(
+        kernels: Kernels,
+        w: &[f32],
+        planes: usize,
+        threads: usize,
+        sharing: Sharing,
+    ) -> Self {
+        let states = if sharing.has_private_state { threads } else { 1 };
+        let count = (states * planes + 1) * w.len() + LANES;
         let cells: Vec<_> = std::iter::repeat_with(AtomicFloat::default).take(count).collect();
         let start = (LANES - cells.as_ptr().addr() / size_of::<AtomicFloat>() % LANES) % LANES;
         cells[start..].iter().zip(w).for_each(|(cell, w)| cell.set(*w));
         Self {
+            kernels,
+            sharing,
             cells,
             start,
             len: w.len(),
@@ -35,14 +55,17 @@ impl SharedStore {
         }
     }
 
-    /// One thread's handle. If `lossless`, it writes parameters and state by compare-and-swap.
-    pub fn view(&self, thread: usize, lossless: bool) -> SharedView<'_> {
+    /// One thread's handle.
+    pub fn view(&self, thread: usize) -> SharedView<'_> {
         let (w, rest) = self.cells[self.start..].split_at(self.len);
+        let (state_len, is_private) = (self.planes * self.len, self.sharing.has_private_state);
         SharedView {
+            kernels: self.kernels,
             w,
-            state: &rest[..self.planes * self.len],
-            lossless,
+            state: &rest[usize::from(is_private) * thread * state_len..][..state_len],
+            lossless: self.sharing.is_lossless,
             retries: 0,
+            lost_writes: None,
             commits: &self.commits,
             own: &self.commits[thread],
         }
@@ -50,6 +73,7 @@ impl SharedStore {
 }
 
 pub(crate) struct SharedView<'a> {
+    kernels: Kernels,
     w: &'a [AtomicFloat],
     state: &'a [AtomicFloat],
     lossless: bool,
@@ -57,6 +81,8 @@ pub(crate) struct SharedView<'a> {
     own: &'a AtomicU64,
     /// Failed swaps so far.
     pub retries: u64,
+    /// While it is set, it counts the parameters whose write overwrote another thread's.
+    pub lost_writes: Option<u64>,
 }
 
 impl SharedView<'_> {
@@ -65,12 +91,47 @@ impl SharedView<'_> {
         self.commits.iter().map(|commits| commits.load(Relaxed)).sum::<u64>()
             - self.own.load(Relaxed)
     }
+
+    /// Overwrites whole lines of the parameters, from number `first` on.
+    pub fn write(&self, first: usize, values: &[f32]) {
+        self.kernels.store_shared(&self.w[first..], values);
+    }
+
+    /// Subtracts as usual, and returns how many writes overwrote another thread's.
+    ///
+    /// A cache line changes hands whole, so the first float of each speaks for the rest.
+    #[cold]
+    fn subtract_counting(&self, part: Part<'_>, scale: f32, steps: &[f32]) -> u64 {
+        let mut lost = 0;
+        part.runs(self.w, |run, at| {
+            for (cells, steps) in run.chunks(LANES).zip(steps[at..].chunks(LANES)) {
+                let mut seen = [0.0; LANES];
+                seen.iter_mut().zip(cells).for_each(|(seen, cell)| *seen = cell.get());
+                if cells[0].overwrites(seen[0], seen[0] - scale * steps[0]) {
+                    lost += cells.len() as u64;
+                }
+                (1..cells.len()).for_each(|at| cells[at].set(seen[at] - scale * steps[at]));
+            }
+        });
+        lost
+    }
+
+    #[inline(always)]
+    fn gather(&self, part: Part<'_>, cells: &[AtomicFloat], into: &mut Floats) {
+        match part {
+            Part::All => {
+                into.resize(cells.len());
+                self.kernels.load_shared(cells, into);
+            }
+            Part::Blocks { .. } => part.gather(cells, self.w.len(), into, AtomicFloat::get),
+        }
+    }
 }
 
 impl Store for SharedView<'_> {
     #[inline]
     fn read(&self, part: Part<'_>, into: &mut Floats) {
-        part.gather(self.w, self.w.len(), into, AtomicFloat::get);
+        self.gather(part, self.w, into);
     }
 
     #[inline]
@@ -89,15 +150,24 @@ impl Store for SharedView<'_> {
                 rule.steps_by_swap(step, g, &mut part.indices(self.w.len()), self.state);
             return;
         }
-        part.gather(self.state, self.w.len(), scratch, AtomicFloat::get);
+        self.gather(part, self.state, scratch);
         rule.steps(step, g, scratch);
-        part.scatter(self.state, self.w.len(), scratch, AtomicFloat::set);
+        match part {
+            Part::All => self.kernels.store_shared(self.state, scratch),
+            Part::Blocks { .. } => {
+                part.scatter(self.state, self.w.len(), scratch, AtomicFloat::set)
+            }
+        }
     }
 
     #[inline]
     fn subtract(&mut self, _: Kernels, part: Part<'_>, scale: f32, steps: &[f32]) {
         if self.lossless {
             part.pair(self.w, steps, |w, step| self.retries += w.subtract_exactly(scale * step));
+        } else if let Some(lost) = self.lost_writes {
+            self.lost_writes = Some(lost + self.subtract_counting(part, scale, steps));
+        } else if matches!(part, Part::All) {
+            self.kernels.subtract_shared(self.w, scale, steps);
         } else {
             part.pair(self.w, steps, |w, step| w.set(w.get() - scale * step));
         }
@@ -121,11 +191,33 @@ mod tests {
     use crate::rule::AnyRule;
     use crate::store::Plain;
 
+    fn store(len: usize, planes: usize, threads: usize, is_lossless: bool) -> SharedStore {
+        let sharing = Sharing { is_lossless, has_private_state: false };
+        SharedStore::new(Kernels::best(), &vec![0.0; len], planes, threads, sharing)
+    }
+
+    #[test]
+    fn whole_lines_move_alike_at_every_vector_level() {
+        let values: Vec<f32> = (0..2 * LANES).map(|at| at as f32).collect();
+        for level in crate::VectorLevel::available() {
+            let kernels = Kernels::new(level).unwrap();
+            let store = SharedStore::new(kernels, &values, 0, 1, Sharing::default());
+            let (mut view, mut read) = (store.view(0), Floats::default());
+            view.subtract(kernels, Part::All, 3.0, &values);
+            view.write(LANES, &values[..LANES]);
+            view.read(Part::All, &mut read);
+            assert!(
+                (0..LANES)
+                    .all(|at| read[at] == -2.0 * values[at] && read[LANES + at] == values[at])
+            );
+        }
+    }
+
     #[test]
     fn compare_and_swap_loses_no_write() {
-        let store = SharedStore::new(&[0.0; LANES], 0, 4);
+        let store = store(LANES, 0, 4, true);
         std::thread::scope(|scope| {
-            for mut view in (0..4).map(|thread| store.view(thread, true)) {
+            for mut view in (0..4).map(|thread| store.view(thread)) {
                 scope.spawn(move || {
                     for _ in 0..20_000 {
                         view.subtract(Kernels::best(), Part::All, 1.0, &[1.0; LANES]);
@@ -133,8 +225,8 @@ mod tests {
                 });
             }
         });
-        assert_eq!(store.view(0, true).commits_by_others(), 60_000);
-        assert!(store.view(0, true).w.iter().all(|w| w.get() == -80_000.0));
+        assert_eq!(store.view(0).commits_by_others(), 60_000);
+        assert!(store.view(0).w.iter().all(|w| w.get() == -80_000.0));
     }
 
     #[test]
@@ -159,7 +251,7 @@ mod tests {
             assert_eq!(*floats, *Floats::copy_of(&[-2.0, -4.0, -6.0, -8.0]));
         }
         for lossless in [false, true] {
-            exercise(&mut SharedStore::new(&[0.0; 2 * LANES], 2, 1).view(0, lossless));
+            exercise(&mut store(2 * LANES, 2, 1, lossless).view(0));
         }
         exercise(&mut Plain { w: &mut [0.0; 2 * LANES], state: &mut [0.0; 4 * LANES] });
     }
@@ -170,11 +262,11 @@ mod tests {
         const STEPS: usize = 50_000;
         let rule: AnyRule = "adagrad".parse().unwrap();
         let step = Step { kernels: Kernels::best(), lr: 0.0, t: 1 };
-        let store = SharedStore::new(&[0.0; LANES], 1, 4);
+        let store = store(LANES, 1, 4, true);
         let parts = [Part::All, Part::Blocks { blocks: &[1, 0], block_len: LANES / 2 }];
         std::thread::scope(|scope| {
             for thread in 0..4 {
-                let (mut view, rule) = (store.view(thread, true), rule.compiled().unwrap());
+                let (mut view, rule) = (store.view(thread), rule.compiled().unwrap());
                 scope.spawn(move || {
                     for _ in 0..STEPS {
                         let (g, scratch) = (&mut [1.0; LANES], &mut Floats::default());
@@ -183,7 +275,7 @@ mod tests {
                 });
             }
         });
-        let sums: Vec<f32> = store.view(0, true).state.iter().map(AtomicFloat::get).collect();
+        let sums: Vec<f32> = store.view(0).state.iter().map(AtomicFloat::get).collect();
         assert_eq!(sums, [4.0 * STEPS as f32; LANES]);
     }
 }

@@ -1,5 +1,6 @@
 //! Waiting for another thread, without hanging if it fails.
 
+use std::cell::Cell;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
@@ -12,10 +13,19 @@ use parking_lot::{Condvar, Mutex};
 pub(crate) struct Abandoned;
 
 /// Some microseconds: a round of sync is usually shorter than a system call.
-const SPINS: u32 = 400;
+const SPIN_FOR: Duration = Duration::from_micros(15);
 /// A nap can overshoot by 100 us, which must be small beside the wait that it ends.
 const YIELD_FOR: Duration = Duration::from_millis(5);
 const NAP: Duration = Duration::from_micros(50);
+
+thread_local! {
+    static WAITED: Cell<Duration> = const { Cell::new(Duration::ZERO) };
+}
+
+/// The seconds that this thread has waited since the last call.
+pub(crate) fn take_waited() -> f64 {
+    WAITED.take().as_secs_f64()
+}
 
 pub(crate) struct Waiting {
     abandoned: CachePadded<AtomicBool>,
@@ -67,34 +77,29 @@ impl Waiting {
         self.wait(2 * NAP, ready)
     }
 
+    /// It reads the clock only while it has nothing else to do, so timing a wait does not lengthen it.
     #[inline]
     fn wait(&self, yield_for: Duration, ready: impl Fn() -> bool) -> Result<(), Abandoned> {
-        if self.blocks() {
-            return self.block(&ready);
+        if ready() {
+            return Ok(());
         }
-        for _ in 0..=SPINS {
-            if ready() {
-                return Ok(());
-            }
-            std::hint::spin_loop();
-        }
-        let start = Instant::now();
+        let (start, mut waited) = (Instant::now(), Duration::ZERO);
         while !ready() {
-            if self.is_abandoned() {
+            if waited < SPIN_FOR && !self.blocks() {
+                std::hint::spin_loop();
+            } else if self.is_abandoned() {
                 return Err(Abandoned);
-            } else if start.elapsed() < yield_for {
+            } else if self.blocks() {
+                self.wakeup
+                    .wait_while(&mut self.lock.lock(), |()| !ready() && !self.is_abandoned());
+            } else if waited < yield_for {
                 std::thread::yield_now();
             } else {
-                std::thread::sleep((start.elapsed() / 16).clamp(NAP, 20 * NAP));
+                std::thread::sleep((waited / 16).clamp(NAP, 20 * NAP));
             }
+            waited = start.elapsed();
         }
+        WAITED.set(WAITED.get() + waited);
         Ok(())
-    }
-
-    fn block(&self, ready: &dyn Fn() -> bool) -> Result<(), Abandoned> {
-        if !ready() {
-            self.wakeup.wait_while(&mut self.lock.lock(), |()| !ready() && !self.is_abandoned());
-        }
-        if ready() { Ok(()) } else { Err(Abandoned) }
     }
 }

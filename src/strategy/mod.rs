@@ -12,8 +12,9 @@ pub(crate) use coordinator::{Coordinator, Policy, Request};
 
 use crate::choice::{Choice, Spelling, unknown, words};
 use crate::error::{Error, Result, refuse};
+use crate::store::Sharing;
 
-/// How the workers share the parameters, parsed from text such as `hogwild:write=cas`,
+/// How the workers share the parameters, parsed from text such as `hogwild:write=cas:state=private`,
 /// `sync:spare=2`, `async:buffer=4:max-staleness=10` or `ssp:bound=3`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Strategy(pub(crate) Kind);
@@ -22,7 +23,7 @@ pub struct Strategy(pub(crate) Kind);
 pub(crate) enum Kind {
     #[default]
     Serial,
-    Hogwild(Write),
+    Hogwild(Sharing),
     Sync {
         spare: usize,
     },
@@ -45,11 +46,22 @@ words! {
     }
 }
 
+words! {
+    /// Whose rule state a Hogwild thread steps with.
+    State, "place for the state" {
+        /// One copy for all the threads.
+        Shared,
+        /// Its own.
+        Private,
+    }
+}
+
 impl Strategy {
     /// One worker on plain memory.
     pub const SERIAL: Self = Self(Kind::Serial);
     /// Workers read and write shared parameters without a lock.
-    pub const HOGWILD: Self = Self(Kind::Hogwild(Write::Store));
+    pub const HOGWILD: Self =
+        Self(Kind::Hogwild(Sharing { is_lossless: false, has_private_state: false }));
     /// Each update is the mean of a gradient from every worker.
     pub const SYNC: Self = Self(Kind::Sync { spare: 0 });
     /// A parameter server applies each update as it arrives.
@@ -60,6 +72,10 @@ impl Kind {
     /// Whether every worker's job goes into every update.
     pub fn is_lockstep(self) -> bool {
         matches!(self, Self::Serial | Self::Sync { spare: 0 })
+    }
+
+    pub fn has_private_state(self) -> bool {
+        matches!(self, Self::Hogwild(Sharing { has_private_state: true, .. }))
     }
 
     /// Hogwild is a way of using the store. As a policy it is plain async.
@@ -84,7 +100,10 @@ impl FromStr for Strategy {
         let mut choice = Choice::parse(text)?;
         let kind = match choice.name {
             "serial" => Kind::Serial,
-            "hogwild" => Kind::Hogwild(choice.take("write", str::parse)?.unwrap_or_default()),
+            "hogwild" => Kind::Hogwild(Sharing {
+                is_lossless: choice.take("write", str::parse)? == Some(Write::Cas),
+                has_private_state: choice.take("state", str::parse)? == Some(State::Private),
+            }),
             "sync" => Kind::Sync { spare: choice.count("spare", 0)?.unwrap_or(0) as usize },
             "async" => Kind::Async {
                 buffer: choice.count("buffer", 1)?.unwrap_or(1) as usize,
@@ -124,7 +143,9 @@ impl fmt::Display for Strategy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
             Kind::Serial => Spelling::of("serial"),
-            Kind::Hogwild(write) => Spelling::of("hogwild").option("write", write, Write::Store),
+            Kind::Hogwild(sharing) => Spelling::of("hogwild")
+                .maybe("write", sharing.is_lossless.then_some(Write::Cas))
+                .maybe("state", sharing.has_private_state.then_some(State::Private)),
             Kind::Sync { spare } => Spelling::of("sync").option("spare", spare, 0),
             Kind::Async { buffer, max_staleness } => Spelling::of("async")
                 .option("buffer", buffer, 1)

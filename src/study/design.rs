@@ -3,6 +3,7 @@
 use super::grid::{Axes, CellPlan, CellSet, Choices};
 use super::registry::Registry;
 use super::{DEFAULT_REPEATS, Preview, Study, StudyKind};
+use crate::cluster::MachineModel;
 use crate::error::{Result, refuse};
 use crate::machine::topology;
 use crate::metrics::{Warning, WarningKind};
@@ -145,14 +146,22 @@ fn scale(mut axes: Axes, registry: &Registry) -> Result<Vec<Choices>> {
     if axes.get("strategy").is_some_and(|strategies| strategies == ["serial"]) {
         refuse!("scale always runs serial as its baseline: give a --strategy that has workers");
     }
-    let is_simulated = axes.get("engine").is_some_and(|engines| engines == ["sim"]);
-    let cores = topology().physical_cores;
+    let machine = axes.get("machine").map(|path| MachineModel::load(&path[0])).transpose()?;
+    let is_free = machine.is_none() && axes.get("engine").is_some_and(|engines| engines == ["sim"]);
+    let cores = machine.as_ref().map_or(topology().physical_cores, |machine| machine.file.cores);
     let doublings = std::iter::successors(Some(1), |workers| {
         (*workers < cores).then(|| cores.min(2 * workers))
     });
-    let real_workers = doublings.map(|workers| workers.to_string()).collect::<Vec<_>>().join(",");
-    axes.set_default("workers", if is_simulated { SIMULATED_WORKERS } else { &real_workers });
-    axes.set_default("strategy", if is_simulated { "async,sync" } else { "hogwild,sync" });
+    let on_cores = doublings.map(|workers| workers.to_string()).collect::<Vec<_>>().join(",");
+    axes.set_default("workers", if is_free { SIMULATED_WORKERS } else { &on_cores });
+    axes.set_default(
+        "strategy",
+        match machine {
+            _ if is_free => "async,sync",
+            Some(_) => "hogwild,sync,async",
+            None => "hogwild,sync",
+        },
+    );
 
     // The baseline shares nothing with the parallel runs that could hold it back.
     let mut serial = axes.clone();

@@ -11,9 +11,9 @@ use super::grid::CellPlan;
 use super::outdated::{self, Superseded};
 use super::{Folder, StoredRun, Timing};
 use crate::error::Result;
-use crate::metrics::{Event, Observer, Stop, Warning, WarningKind};
+use crate::metrics::{Event, LoadWatch, Observer, Stop, Warning, WarningKind};
 use crate::plan::{Config, Engine, Lr, Plan};
-use crate::train::{Outcome, Problem, REVISION, Runner};
+use crate::train::{Outcome, Pace, Problem, REVISION, Runner};
 
 const WARM_UP_SECONDS: f64 = 0.02;
 /// A scaling study times each cell by up to this many untraced runs of a second.
@@ -222,14 +222,31 @@ impl<'a> Executor<'a> {
         let key = cell.key(repeat);
         if !self.is_interrupted() && self.folder.find::<Timing>(&key).is_none() {
             let runner = Runner::new(cell.problem, Plan::new(&cell.config_for(repeat))?)?;
-            let (seconds_per_epoch, waiting) = runner.pace(1.0, self)?;
+            let (watch, workers) = (LoadWatch::start(), runner.plan.workers);
+            let Pace { seconds_per_epoch, waiting } = runner.pace(1.0, self)?;
+            let [independent, alone] = match workers {
+                1 => [seconds_per_epoch; 2],
+                _ => [runner.pace_apart(0.5, self)?, runner.pace_alone(0.5, self)?],
+            }
+            .map(Some);
+            let warnings = watch.and_then(|watch| watch.finish(workers)).into_iter().collect();
             // About a third of a second of reading, and enough epochs for a median.
             let roof = Some(runner.roof((0.3 / seconds_per_epoch).clamp(3.0, 300.0) as usize)?);
             if !self.is_interrupted() {
                 let (cell, machine) = (cell.tag.cell.clone(), runner.machine());
                 self.folder.save(
                     &key,
-                    &Timing { format: FORMAT, cell, machine, seconds_per_epoch, roof, waiting },
+                    &Timing {
+                        format: FORMAT,
+                        cell,
+                        machine,
+                        seconds_per_epoch,
+                        roof,
+                        waiting,
+                        alone,
+                        independent,
+                        warnings,
+                    },
                 )?;
             }
         }

@@ -98,6 +98,13 @@ pub(crate) struct Timing {
     /// The memory roof's seconds per epoch, measured straight afterwards.
     pub roof: Option<f64>,
     pub waiting: Option<f64>,
+    /// The seconds per epoch of one such worker, and of as many that share nothing. The first release lacks them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub alone: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub independent: Option<f64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Warning>,
 }
 
 /// What a report is made from.

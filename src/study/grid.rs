@@ -11,7 +11,7 @@ use crate::plan::{self, Config, Lr, Plan, ProblemPlan, Refusal, TuneFor};
 
 const MOST_CELLS: usize = 20_000;
 /// A comma in these is part of the one value.
-const NEVER_LISTS: [&str; 5] = ["data", "test", "replay", "drop", "one-hot"];
+const NEVER_LISTS: [&str; 6] = ["data", "test", "replay", "machine", "drop", "one-hot"];
 
 /// Settings, each with its values.
 #[derive(Clone, Debug, Default)]
@@ -24,7 +24,11 @@ impl Axes {
     /// Sets what the user gave, once each value is known to be valid.
     pub fn read(&mut self, name: &str, text: &str, registry: &Registry) -> Result<()> {
         let is_one = NEVER_LISTS.contains(&name) || (name == "init" && Path::new(text).is_file());
-        let values = if is_one { vec![text.to_owned()] } else { split(text) };
+        let values = if is_one {
+            vec![text.to_owned()]
+        } else {
+            spell_out(split(text)).map_err(|cause| Error::usage(format!("--{name}: {cause}")))?
+        };
         values.iter().try_for_each(|value| registry.set(Config::new(), name, value).map(drop))?;
         self.set_values(name, values);
         Ok(())
@@ -98,6 +102,42 @@ impl Axes {
 
 fn split(list: &str) -> Vec<String> {
     list.split(',').map(|value| value.trim().to_owned()).collect()
+}
+
+/// Fills in the dots of a list such as `1,2,4,...,64` or `10,20,...,50`.
+fn spell_out(mut values: Vec<String>) -> Result<Vec<String>> {
+    let Some(dots) = values.iter().position(|value| value == "...") else { return Ok(values) };
+    let rest = values.split_off(dots).split_off(1);
+    let before: Vec<u64> = values.iter().rev().map_while(|value| value.parse().ok()).collect();
+    let (mut last, factor, step, end) = match (
+        &before[..],
+        rest.first().and_then(|end| end.parse::<u64>().ok()),
+    ) {
+        (&[c, b, a, ..], Some(end))
+            if 0 < a && a < b && b % a == 0 && b.checked_mul(b / a) == Some(c) && c < end =>
+        {
+            (c, b / a, 0, end)
+        }
+        (&[c, b, ref earlier @ ..], Some(end))
+            if b < c
+                && c < end
+                && earlier.first().is_none_or(|a| b.checked_sub(*a) == Some(c - b)) =>
+        {
+            (c, 1, c - b, end)
+        }
+        _ => refuse!(
+            "'...' needs whole numbers that rise by a factor or a step, as in 1,2,4,...,64 or 10,20,...,50"
+        ),
+    };
+    loop {
+        last = last.saturating_mul(factor).saturating_add(step);
+        if last >= end {
+            return Ok([values, spell_out(rest)?].concat());
+        } else if values.len() > MOST_CELLS {
+            refuse!("this list has more than the limit of {MOST_CELLS} values");
+        }
+        values.push(last.to_string());
+    }
 }
 
 /// Settings that can run, to be repeated over seeds.

@@ -6,7 +6,7 @@ use super::StoredRun;
 use super::folder::Filed;
 use crate::metrics::{Plateau, Stop, cost_to_reach, reached};
 use crate::plan::Engine;
-use crate::strategy::{Kind, Write};
+use crate::strategy::Kind;
 use crate::train::{Outcome, REVISION, Runner};
 
 /// Beyond this many rows, a batch's gradient in f32 could be off by more than 1e-4.
@@ -56,7 +56,10 @@ pub(super) fn fault(runner: &Runner<'_>, stored: &Outcome) -> Option<&'static st
             "the gradients of its large, uncentred batches were summed with too few digits",
         ),
         (
-            is_real && plan.workers > 1 && plan.strategy == Kind::Hogwild(Write::Cas) && has_state,
+            is_real
+                && plan.workers > 1
+                && matches!(plan.strategy, Kind::Hogwild(sharing) if sharing.is_lossless)
+                && has_state,
             "write=cas could lose writes to its rule's state",
         ),
         (evaluated_on_clock, "its seconds included evaluating its trace"),

@@ -21,7 +21,8 @@ impl Files {
             if REPORT.iter().any(|name| is_same_file(&folder.join(name), &path)) {
                 files = files.input("a result", path);
             }
-            let paths = ["data", "test", "replay"].map(|name| outcome.config.get(name)?.as_str());
+            let paths = ["data", "test", "replay", "machine"]
+                .map(|name| outcome.config.get(name)?.as_str());
             let init = outcome.config.get("init").and_then(|init| init.as_str());
             for path in paths.into_iter().flatten().chain(init.filter(|i| Init::names_a_file(i))) {
                 files = files.input("a result's input", path);

@@ -3,9 +3,9 @@
 use super::runner::Runner;
 use crate::method::CompensationKind;
 use crate::metrics::{Measured, Stop, Warning, WarningKind, tail_mean};
-use crate::plan::{Engine, Lr, Plan};
+use crate::plan::{Lr, Plan};
 use crate::step::Merge;
-use crate::strategy::Kind;
+
 use crate::text::{counted, figure, percent};
 
 /// A warning, if the run diverged or ended worse than it began.
@@ -49,9 +49,7 @@ pub(super) fn on_instability(
         && plan.method.compensation == CompensationKind::None
     {
         message += "; stale updates need smaller steps than fresh ones";
-        if !plan.method.traits.needs.own_update
-            && !matches!((plan.strategy, plan.engine), (Kind::Hogwild(_), Engine::Threads))
-        {
+        if !plan.method.traits.needs.own_update && !plan.has_races() {
             message += ", or --compensate inverse";
         }
     }

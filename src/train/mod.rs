@@ -1,12 +1,14 @@
 //! One run, from its settings to its result.
 
 mod advice;
+mod calibration;
 mod fitted;
 mod initial;
 mod inspect;
 mod outcome;
 mod problem;
 mod runner;
+mod timing;
 mod tuning;
 mod whole_run;
 
@@ -15,6 +17,7 @@ pub(crate) use outcome::REVISION;
 pub use outcome::{DataSummary, Final, Optimum, Outcome, Overheads, TestScore, Tuning};
 pub use problem::Problem;
 pub(crate) use runner::Runner;
+pub(crate) use timing::Pace;
 pub(crate) use tuning::{lr_at, rung_of};
 
 use crate::error::Result;

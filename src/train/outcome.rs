@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::cluster::Predicted;
 use crate::machine::Machine;
 use crate::metrics::{Network, Point, Reached, Staleness, Stop, Trial, Warning, null_as_nan};
 
@@ -48,6 +49,9 @@ pub struct Outcome {
     pub network: Option<Network>,
     /// Whether its seconds are the simulator's.
     pub simulated: bool,
+    /// Under `--machine`, what those seconds are a prediction for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub predicted: Option<Predicted>,
     /// The search for the step size, if there was one.
     pub tuning: Option<Tuning>,
     /// The time that is not on the training clock.

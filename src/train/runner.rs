@@ -7,11 +7,12 @@ use crate::error::{Error, Result, refuse};
 use crate::kernel::Floats;
 use crate::machine::{Machine, Pin, topology};
 use crate::memory;
-use crate::metrics::{Detail, Grid, Limits, Measured, Monitor, Observer};
-use crate::plan::{BatchPlan, Engine, Lr, Plan};
+use crate::metrics::{Detail, Grid, Measured, Monitor, Observer};
+use crate::plan::{BatchPlan, Engine, Plan};
+use crate::rule::Compiled;
 use crate::schedule::StepSize;
 use crate::step::{LocalSteps, Penalty, Saga, Task};
-use crate::strategy::{Kind, Strategy};
+use crate::strategy::Kind;
 
 pub(crate) struct Runner<'a> {
     pub problem: &'a Problem,
@@ -32,7 +33,8 @@ pub(super) struct Attempt {
 
 impl<'a> Runner<'a> {
     pub fn new(problem: &'a Problem, plan: Plan) -> Result<Self> {
-        let batch_plan = problem.batch_plan(&plan)?;
+        let mut batch_plan = problem.batch_plan(&plan)?;
+        batch_plan.warnings.extend(problem.unlike_calibration(&plan));
         if let Some(record) =
             plan.replay.as_ref().filter(|r| r.content.fingerprint != problem.data().fingerprint)
         {
@@ -50,33 +52,6 @@ impl<'a> Runner<'a> {
         })?;
         let saved = plan.init.path().map(|path| problem.saved_parameters(path)).transpose()?;
         Ok(Self { problem, plan, batch_plan, saved })
-    }
-
-    /// Runs for `seconds` with no trace. Returns the seconds per epoch, and the share spent waiting.
-    pub fn pace(&self, seconds: f64, observer: &dyn Observer) -> Result<(f64, Option<f64>)> {
-        const ENDLESS: f64 = 1e12;
-        let mut plan = self.plan.clone();
-        plan.limits =
-            Limits { max_seconds: Some(seconds), tol: None, stop_at_target: false, ..plan.limits };
-        // A schedule that has run out would time steps of size zero.
-        plan.limits.epochs = ENDLESS;
-        let lr = if let Some(Lr::Fixed(lr)) = plan.lr { lr } else { 1.0 };
-        let run =
-            self.run(&plan, lr, Attempt { epochs: ENDLESS, detail: Some(Detail::Ends) }, observer)?;
-        let last = run.trace.last().expect("every trace has its starting point");
-        Ok((
-            last.seconds / last.epoch,
-            run.stats.report(last.seconds).and_then(|staleness| staleness.waiting),
-        ))
-    }
-
-    /// The memory roof's median seconds over so many epochs.
-    pub fn roof(&self, epochs: usize) -> Result<f64> {
-        // Every strategy reads the same rows. This one's row sources can hand out an epoch at once.
-        let mut plan = self.plan.clone();
-        (plan.strategy, plan.engine) = (Strategy::ASYNC.0, Engine::Threads);
-        let data = &self.problem.loaded.train;
-        engine::roof(&plan, self.batch_plan.row_sources(&plan, data), data, epochs)
     }
 
     /// How many trial runs can share one thread's pass over the rows, which pays where memory is the limit.
@@ -139,8 +114,7 @@ impl<'a> Runner<'a> {
         observer: &dyn Observer,
     ) -> Result<Vec<Measured>> {
         let objective = self.problem.objective(plan.kernels);
-        let (data, model) = (objective.data, objective.model);
-        let (rows, shape) = (data.all_rows(), model.shape());
+        let rows = objective.data.all_rows();
         let detail = match (attempt.detail, objective.is_cheap()) {
             (None | Some(Detail::Tail), true) => Detail::Fine,
             (None, _) if self.problem.is_large() && !plan.limits.stop_at_target => Detail::Thin,
@@ -156,12 +130,32 @@ impl<'a> Runner<'a> {
         let Some(rule) = plan.rule.compiled() else {
             return Ok(vec![engine::newton(monitor(), &initial)?]);
         };
+        let task = self.task(plan, rule, &initial);
+        let run = |lr: &f64| {
+            let step_size = StepSize::new(plan.curve, *lr, rows, plan.limits.epochs)
+                .with_warmup(plan.warmup, self.batch_plan.schedule_rows_per_step(plan));
+            Run { plan, batch_plan: &self.batch_plan, task: &task, step_size }
+        };
+        match lrs {
+            [lr] => Ok(vec![run(lr).execute(monitor())?]),
+            _ => engine::share_passes(lrs.iter().map(|lr| (run(lr), monitor()))),
+        }
+    }
+
+    pub(super) fn task<'t>(
+        &'t self,
+        plan: &'t Plan,
+        rule: &'t dyn Compiled,
+        initial: &'t [f32],
+    ) -> Task<'t> {
+        let (data, model) = (&self.problem.loaded.train, self.problem.model());
+        let (rows, shape) = (data.all_rows(), model.shape());
         let local = plan.method.local.as_ref().and_then(|local| {
             let (steps, merge, outer_lr) = (local.steps, local.merge, local.outer_lr as f32);
             Some(LocalSteps { steps, merge, outer_rule: local.outer_rule.compiled()?, outer_lr })
         });
         let linear = model.as_linear().filter(|_| plan.method.method.is_saga());
-        let task = Task {
+        Task {
             kernels: plan.kernels,
             data,
             model,
@@ -174,21 +168,12 @@ impl<'a> Runner<'a> {
             local,
             clip: plan.clip.map(|most| most as f32),
             intercept_step: plan.intercept_step.map(|factor| factor as f32),
-            initial: &initial,
+            initial,
             workers: plan.workers,
             seed: plan.seed,
             protocol: &plan.method.protocol,
             fast: plan.fast_paths(shape),
             total_batch: self.batch_plan.total_batch(),
-        };
-        let run = |lr: &f64| {
-            let step_size = StepSize::new(plan.curve, *lr, rows, plan.limits.epochs)
-                .with_warmup(plan.warmup, self.batch_plan.schedule_rows_per_step(plan));
-            Run { plan, batch_plan: &self.batch_plan, task: &task, step_size }
-        };
-        match lrs {
-            [lr] => Ok(vec![run(lr).execute(monitor())?]),
-            _ => engine::share_passes(lrs.iter().map(|lr| (run(lr), monitor()))),
         }
     }
 
@@ -238,13 +223,18 @@ fn bytes_needed(problem: &Problem, plan: &Plan, batch_plan: &BatchPlan) -> f64 {
     let rule_state =
         method.local.as_ref().and(plan.rule.compiled()).map_or(0, |rule| rule.planes());
     let mixed = if needs.neighbours { 2.0 * vectors } else { 0.0 };
-    let kept = (rule_state as f64 + needs.vectors_per_worker as f64 + mixed) * whole;
+    let applied = method.local.as_ref().map_or(&plan.rule, |local| &local.outer_rule);
+    let private = applied
+        .compiled()
+        .filter(|_| plan.strategy.has_private_state())
+        .map_or(0, |rule| rule.planes());
+    let kept = ((rule_state + private) as f64 + needs.vectors_per_worker as f64 + mixed) * whole;
     let floats = match plan.engine {
-        Engine::Sim => {
+        Engine::Sim if !plan.has_races() => {
             VECTORS * vectors * whole + workers * (BOOKKEEPING_FLOATS + 3.0 * message + kept)
         }
         Engine::Mpi => (VECTORS + 3.0 * workers) * vectors * whole + workers * kept,
-        Engine::Threads => (VECTORS * vectors * whole + kept) * workers,
+        Engine::Threads | Engine::Sim => (VECTORS * vectors * whole + kept) * workers,
     };
     let saga = if method.method.is_saga() { data.rows() as f64 + 6.0 * whole } else { 0.0 };
     (floats + saga) * size_of::<f32>() as f64

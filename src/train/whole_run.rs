@@ -6,7 +6,8 @@ use super::{Final, Outcome, Overheads, Trained, Tuning, advice, tuning};
 use crate::error::Result;
 use crate::machine::{Pin, installed_cores, pinning_shortfall};
 use crate::metrics::{
-    Event, Measured, Observer, Record, Stop, Warning, WarningKind, WorkerLog, reached, tail_mean,
+    Event, LoadWatch, Measured, Observer, Record, Stop, Warning, WarningKind, WorkerLog, reached,
+    tail_mean,
 };
 use crate::peers::Ranks;
 use crate::plan::{Engine, Lr};
@@ -50,9 +51,11 @@ impl Runner<'_> {
             None => (None, None),
         };
         let attempt = Attempt { epochs: self.plan.limits.epochs, detail: None };
+        let watch = (self.plan.engine == Engine::Threads).then(LoadWatch::start).flatten();
         let mut measured = self.run(&self.plan, lr.unwrap_or(1.0), attempt, observer)?;
         let pinning = self.pinned(&measured).and_then(|cpus| pinning_shortfall(&cpus));
         let caveats = [
+            watch.and_then(|watch| watch.finish(self.plan.workers)),
             advice::on_instability(self, lr, &measured),
             advice::on_saturation(&self.plan, &measured),
             pinning.map(|message| Warning::new(WarningKind::Substitution, message)),
@@ -139,6 +142,7 @@ impl Runner<'_> {
                 .report(last.seconds)
                 .filter(|_| plan.strategy != Kind::Serial),
             network: measured.network.clone(),
+            predicted: measured.predicted.clone(),
             simulated: plan.engine == Engine::Sim && plan.replay.is_none(),
             overheads: Overheads {
                 tuning: tuning.as_ref().map_or(0.0, |tuning| tuning.seconds),

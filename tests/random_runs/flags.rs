@@ -47,7 +47,7 @@ pub const SAMPLES: &[Sample] = &[
     ("engine", "sim sim sim threads", |f| when(f.takes_steps() && !f.has("delay"), 0.6)),
     (
         "strategy",
-        "serial hogwild hogwild:write=cas sync sync sync:spare=1 async async:buffer=2 \
+        "serial hogwild hogwild:write=cas hogwild:state=private sync sync sync:spare=1 async async:buffer=2 \
          async:max-staleness=1 ssp:bound=0 ssp:bound=2",
         |f| when(f.takes_steps() && !f.has("delay"), 0.75),
     ),
@@ -88,13 +88,14 @@ pub const SAMPLES: &[Sample] = &[
     ("clip", "none 0.1 10", |f| when(f.takes_steps(), 0.2)),
     ("warmup", "0 0.5 3", |f| when(f.takes_steps(), 0.2)),
     ("average", "none uniform poly poly:power=1", |f| when(f.takes_steps(), 0.2)),
+    ("machine", "MACHINE", |f| when(f.is("engine", "sim") && !f.has("method"), 0.3)),
     ("compute", "fixed exp lognormal pareto:shape=3 exp:mean=2ms", |f| {
-        when(f.is("engine", "sim"), 0.6)
+        when(f.is("engine", "sim") && !f.has("machine"), 0.6)
     }),
     ("compute", "fixed:per-row=1us", |f| when(f.takes_steps(), 0.03)),
     ("slow", "count=1:factor=4", |f| when(f.has("workers"), 0.15)),
-    ("latency", "0 5us", |f| when(f.is_simulated() && f.has_workers(), 0.3)),
-    ("bandwidth", "unlimited 1Gbit", |f| when(f.is_simulated() && f.has_workers(), 0.3)),
+    ("latency", "0 5us", |f| when(f.has_network(), 0.3)),
+    ("bandwidth", "unlimited 1Gbit", |f| when(f.has_network(), 0.3)),
     ("vector-level", "auto portable", |_| 0.3),
     ("epochs", "0.3 1 2.5 6", |_| 0.9),
     ("max-seconds", "3e-5", |f| 0.1 * f64::from(f.is_simulated())),
@@ -159,6 +160,10 @@ impl<'a> Flags<'a> {
 
     fn has_workers(&self) -> bool {
         !self.is("strategy", "serial") || self.has("delay")
+    }
+
+    fn has_network(&self) -> bool {
+        self.is_simulated() && self.has_workers() && !self.has("machine")
     }
 
     fn knows_staleness(&self) -> bool {

@@ -81,8 +81,8 @@ fn check(flags: &Flags<'_>, folder: &Path) -> bool {
         let config = Config::new().set("replay", file.to_str().unwrap()).unwrap();
         let replay = sgdlab::train(&with_method_of(&run.outcome, config)).unwrap();
         // A replay has no races, and a run that diverged went on past its last point.
-        let has_races =
-            !run.outcome.simulated && text_of(&run.outcome, "strategy").starts_with("hogwild");
+        let has_races = (!run.outcome.simulated || run.outcome.predicted.is_some())
+            && text_of(&run.outcome, "strategy").starts_with("hogwild");
         if !has_races && run.outcome.stop != Stop::Diverged {
             assert_eq!(bits(&replay), bits(&run), "the replay's model");
         }
@@ -115,6 +115,9 @@ fn filled_in(value: &str, data: &Data, folder: &Path) -> String {
     match (value, &data.generator) {
         ("DATA", Some(generator)) => generator.clone(),
         ("DATA" | "TEST" | "RECORD" | "MODEL", _) => folder.join(value).display().to_string(),
+        ("MACHINE", _) => {
+            concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/machine.json").to_owned()
+        }
         _ => value.to_owned(),
     }
 }

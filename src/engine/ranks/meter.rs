@@ -11,6 +11,7 @@ use crate::engine::timer::WorkerTimer;
 use crate::metrics::{Measured, Network};
 use crate::peers::Ranks;
 use crate::store::Waiting;
+use crate::text::roughly;
 
 pub(super) struct Meter<'a> {
     run: &'a Run<'a>,
@@ -152,9 +153,4 @@ fn ping_pong(ranks: Ranks) -> Cluster {
         bandwidth: Bandwidth { bits: Some(roughly(bits)) },
         ..Cluster::default()
     }
-}
-
-/// To the three digits that a measurement deserves.
-fn roughly(value: f64) -> f64 {
-    crate::text::figure(value).parse().unwrap_or(value)
 }

@@ -1,16 +1,35 @@
 //! The simulator: real gradients on real data, in an order that no real clock decides.
 
+mod caches;
+mod cores;
 mod network;
 mod queue;
+mod racing;
 mod replay;
 mod timed;
 
+use self::cores::Cores;
 use super::{Run, RunControl};
 use crate::error::Result;
 use crate::metrics::Measured;
-use crate::step::{ParameterServer, Worker, Workspace};
+use crate::step::{LocalRule, ParameterServer, Worker, Workspace};
+use crate::strategy::Kind;
 
 pub(super) fn run(run: &Run<'_>, control: RunControl<'_>) -> Result<Measured> {
+    let cores = Cores::of(run);
+    let predicted = cores.as_ref().map(Cores::predicted);
+    let measured = match (cores, run.plan.strategy) {
+        (Some(cores), Kind::Hogwild(sharing)) => racing::run(run, sharing, cores, control),
+        (cores, _) => with_server(run, cores, control),
+    }?;
+    Ok(Measured { predicted, ..measured })
+}
+
+fn with_server(
+    run: &Run<'_>,
+    cores: Option<Cores<'_>>,
+    control: RunControl<'_>,
+) -> Result<Measured> {
     let workers =
         run.row_sources().into_iter().enumerate().map(|(number, rows)| run.worker(number, rows));
     let mut simulation = Simulation {
@@ -19,12 +38,16 @@ pub(super) fn run(run: &Run<'_>, control: RunControl<'_>) -> Result<Measured> {
         workers: workers.collect::<Result<_>>()?,
         space: Workspace::new(run.task),
         control,
+        private_rules: vec![
+            LocalRule::default();
+            if run.plan.strategy.has_private_state() { run.plan.workers } else { 0 }
+        ],
         is_foreseen: false,
     };
     simulation.sample(0.0)?;
     match &run.plan.replay {
         Some(record) => replay::follow(&mut simulation, record)?,
-        None => timed::simulate(&mut simulation)?,
+        None => timed::simulate(&mut simulation, cores)?,
     }
     let Simulation { server: ParameterServer { stats, events, .. }, control, .. } = simulation;
     Ok(Measured { stats, events, ..control.monitor.finish() })
@@ -37,6 +60,8 @@ struct Simulation<'a, 'r> {
     workers: Vec<Worker>,
     space: Workspace,
     control: RunControl<'r>,
+    /// One for each worker under `hogwild:state=private`.
+    private_rules: Vec<LocalRule>,
     /// Whether a job's rows are fetched shortly before it starts, and not when the one before does.
     is_foreseen: bool,
 }
@@ -57,7 +82,17 @@ impl Simulation<'_, '_> {
     /// Returns whether the arrival ended a round.
     #[inline]
     fn deliver(&mut self, number: usize) -> Result<bool> {
-        self.server.deliver(number, &mut self.workers[number])
+        self.swap_rule(number);
+        let ends_round = self.server.deliver(number, &mut self.workers[number])?;
+        self.swap_rule(number);
+        Ok(ends_round)
+    }
+
+    #[inline]
+    fn swap_rule(&mut self, number: usize) {
+        if let Some(own) = self.private_rules.get_mut(number) {
+            self.server.aggregator.server.swap_rule(own);
+        }
     }
 
     #[inline]

@@ -1,6 +1,7 @@
 //! Discrete events on a virtual clock.
 
 use super::Simulation;
+use super::cores::Cores;
 use super::network::Network;
 use super::queue::{EventQueue, FORESIGHT};
 use crate::cluster::{Cluster, JobTimer, NANOS_PER_SECOND};
@@ -8,9 +9,9 @@ use crate::data::Shard;
 use crate::error::Result;
 use crate::kernel::prefetch_near;
 
-struct SimClock {
+struct SimClock<'a> {
     cluster: Cluster,
-    network: Network,
+    network: Network<'a>,
     now: f64,
     /// Time for which everyone stood still, which the events' times leave out.
     stalled: f64,
@@ -29,7 +30,10 @@ struct JobTimes {
     needs_link: bool,
 }
 
-pub(super) fn simulate(simulation: &mut Simulation<'_, '_>) -> Result<()> {
+pub(super) fn simulate(
+    simulation: &mut Simulation<'_, '_>,
+    cores: Option<Cores<'_>>,
+) -> Result<()> {
     let (run, plan, has_rounds) =
         (simulation.run, simulation.run.plan, simulation.server.coordinator.policy.barrier);
     let job = |worker| {
@@ -42,8 +46,11 @@ pub(super) fn simulate(simulation: &mut Simulation<'_, '_>) -> Result<()> {
         })
     };
     let mut clock = SimClock {
-        cluster: plan.cluster,
-        network: Network::new(has_rounds, plan.method.graph, plan.workers),
+        cluster: run.cluster(0),
+        network: match cores {
+            Some(cores) => Network::SharedMemory { cores: Box::new(cores), has_rounds },
+            None => Network::new(has_rounds, plan.method.graph, plan.workers),
+        },
         now: 0.0,
         stalled: simulation.control.clock.seconds() * NANOS_PER_SECOND,
         events: EventQueue::default(),
@@ -86,7 +93,7 @@ pub(super) fn simulate(simulation: &mut Simulation<'_, '_>) -> Result<()> {
     Ok(())
 }
 
-impl SimClock {
+impl SimClock<'_> {
     /// What the training clock shows at an event's time.
     #[inline]
     fn seconds(&self, time: f64) -> f64 {
@@ -127,8 +134,12 @@ impl SimClock {
             if !std::mem::take(&mut job.needs_link) {
                 return worker;
             }
-            let through =
-                self.network.queue(&self.cluster, time, simulation.workers[worker].message.bytes());
+            let through = self.network.queue(
+                &self.cluster,
+                time,
+                worker,
+                &simulation.workers[worker].message,
+            );
             job.due = Some(through);
             self.events.push(through, worker);
         }
@@ -177,7 +188,7 @@ impl SimClock {
     fn end_round(&mut self, simulation: &Simulation<'_, '_>) {
         let (server, workers) = (&simulation.server, self.jobs.len());
         let (round, traffic) = (server.aggregator.server.updates - 1, server.aggregator.traffic);
-        let sent = |worker: usize| (self.jobs[worker].end, server.bytes_in_round(worker));
+        let sent = |worker: usize| (self.jobs[worker].end, server.message_in_round(worker));
         self.now = self.network.end_round(&self.cluster, (round, workers), self.now, traffic, sent);
         let batch =
             self.cluster.compute.unwrap_or_default().mean(simulation.run.batch_plan.batches[0]);

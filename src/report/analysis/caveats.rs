@@ -17,7 +17,7 @@ pub(super) fn caveats(analysis: &Analysis, is_relative: bool) -> Vec<String> {
     let general = [
         (any(|cell| cell.runs[0].data.synthetic), "The data is synthetic."),
         (
-            any(Cell::is_simulated),
+            any(Cell::shares_for_free),
             "Simulated seconds come from a cost model, not from this machine.",
         ),
         (
@@ -38,7 +38,7 @@ pub(super) fn caveats(analysis: &Analysis, is_relative: bool) -> Vec<String> {
         ),
         (
             !analysis.scaling.is_empty(),
-            "Speed-up has two factors, each the best serial run's over its own: epochs to the target (statistical), and seconds per epoch (hardware).",
+            "Speed-up has two factors, each the best serial run's over its own: epochs to the target (statistical), and seconds per epoch (hardware). Hardware has three: the serial run against one worker (overhead), one worker against all of them sharing nothing (independent), and those against the real run (sharing).",
         ),
         (
             any(|cell| !cell.timings.is_empty()),
@@ -47,6 +47,20 @@ pub(super) fn caveats(analysis: &Analysis, is_relative: bool) -> Vec<String> {
     ];
     let mut caveats: Vec<String> =
         general.iter().filter(|(applies, _)| *applies).map(|(_, text)| text.to_string()).collect();
+    if let Some(predicted) = cells.iter().find_map(|cell| cell.runs[0].predicted.as_ref()) {
+        let check = predicted.check.map_or("They were never checked against real runs".to_owned(), |check| {
+        format!("On the machine that was calibrated they had a {check}; on more workers or other hardware the error is unknown")
+    });
+        caveats.push(format!("Times and speed-ups marked as predicted are predictions for {}, not measurements. {check}.", predicted.machine));
+    }
+    // Any one run or timing may have been disturbed.
+    let is_busy = |cell: &Cell| {
+        let of_runs = cell.runs.iter().flat_map(|run| &run.warnings);
+        of_runs
+            .chain(cell.timings.iter().flat_map(|timing| &timing.warnings))
+            .any(|warning| warning.kind == WarningKind::Busy)
+    };
+    caveats.extend(listing(cells, is_busy).map(|names| format!("Other programs were using the cores, so the timings are suspect in: {names}. Repeat the study in a new folder, on an idle machine.")));
     let is_timed_by_trace =
         |cell: &Cell| !cell.is_simulated() && cell.timings.is_empty() && cell.diverged() == 0;
     let is_brief = |cell: &Cell| {
@@ -77,8 +91,12 @@ pub(super) fn caveats(analysis: &Analysis, is_relative: bool) -> Vec<String> {
         let delays = short.iter().map(usize::to_string).collect::<Vec<_>>().join(", ");
         format!("At delay {delays}, runs may end before instability shows, which overstates the limit: give more --epochs or a smaller --batch.")
     }));
-    let is_general =
-        |kind| !matches!(kind, WarningKind::Diverged | WarningKind::Unstable | WarningKind::NoGap);
+    let is_general = |kind| {
+        !matches!(
+            kind,
+            WarningKind::Diverged | WarningKind::Unstable | WarningKind::NoGap | WarningKind::Busy
+        )
+    };
     let warnings = cells
         .iter()
         .flat_map(|cell| &cell.runs[0].warnings)

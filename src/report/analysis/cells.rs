@@ -60,6 +60,11 @@ impl Cell {
         self.runs[0].simulated
     }
 
+    /// Whether it was simulated with no machine, so that sharing the parameters cost nothing.
+    pub fn shares_for_free(&self) -> bool {
+        self.is_simulated() && self.runs[0].predicted.is_none()
+    }
+
     pub fn is_tuned(&self) -> bool {
         self.runs[0].tuning.is_some()
     }
@@ -135,7 +140,9 @@ impl Cell {
 
     pub fn shares_a_clock_with(&self, other: &Self) -> bool {
         let is_same_machine = || self.runs[0].machine == other.runs[0].machine;
-        self.is_simulated() == other.is_simulated() && (self.is_simulated() || is_same_machine())
+        self.is_simulated() == other.is_simulated()
+            && self.setting("machine") == other.setting("machine")
+            && (self.is_simulated() || is_same_machine())
     }
 
     /// Whether the two are points of one series along `axes`. A tuned step size is no difference.

@@ -10,7 +10,9 @@ use crate::text::{counted, duration, figure};
 pub(super) fn findings(analysis: &Analysis) -> Vec<String> {
     match analysis.manifest.kind {
         StudyKind::Scale if !analysis.scaling.is_empty() => {
-            analysis.scaling.iter().map(|series| on_scaling(series, &analysis.cells)).collect()
+            let verdicts =
+                analysis.scaling.iter().map(|series| on_scaling(series, &analysis.cells));
+            verdicts.chain(on_free_sharing(&analysis.cells)).collect()
         }
         StudyKind::Staleness => analysis.stability.iter().map(on_stability).collect(),
         _ => {
@@ -75,10 +77,8 @@ fn on_ranking(ranked: &[&Cell], by_time: bool) -> Vec<String> {
 }
 
 fn on_scaling(series: &Scaling, cells: &[Cell]) -> String {
-    let arrived = series.points.iter().rposition(|point| point.speedup.is_some());
-    let (last, beyond) = series.points[arrived.unwrap_or(series.points.len() - 1)..]
-        .split_first()
-        .expect("a series has a point");
+    let (last, beyond) =
+        series.points[series.last_to_arrive()..].split_first().expect("a series has a point");
     let subject = format!("{} on {}", series.name, counted(last.workers, "worker"));
     let Some(baseline) = series.baseline.map(|at| &cells[at].name) else {
         return format!("{subject} has no serial run on the same machine to be measured against.");
@@ -108,13 +108,36 @@ fn on_scaling(series: &Scaling, cells: &[Cell]) -> String {
         }
         None => format!("has no speed-up to report against the best serial run ({baseline})"),
     };
-    let Some(missed) = beyond.first() else {
-        return format!("{subject} {verdict}. {}", last.bottleneck(&cells[last.cell]));
+    let mut sentences = vec![format!("{subject} {verdict}."), last.verdict(cells)];
+    let best = series
+        .last_that_pays()
+        .filter(|best| series.points.last().is_some_and(|most| best.workers < most.workers));
+    if let Some((best, speedup)) = best.and_then(|best| Some((best.workers, best.speedup?.value))) {
+        sentences.push(format!(
+            "Adding workers stops paying at {best}, where the speed-up is {}.",
+            figure(speedup)
+        ));
+    }
+    if let Some(missed) = beyond.first() {
+        sentences
+            .push(format!("From {} on it misses the target.", counted(missed.workers, "worker")));
+    }
+    sentences.join(" ")
+}
+
+fn on_free_sharing(cells: &[Cell]) -> Option<String> {
+    let free: Vec<&Cell> = cells.iter().filter(|cell| cell.shares_for_free()).collect();
+    let is_charged = |cell: &&Cell| {
+        [("latency", "0"), ("bandwidth", "unlimited")]
+            .iter()
+            .any(|(name, free)| cell.setting(name).is_some_and(|given| given != *free))
     };
-    format!(
-        "{subject} {verdict}. From {} on it misses the target, so the bottleneck is statistical: try a smaller --batch, --total-batch or more --epochs.",
-        counted(missed.workers, "worker")
-    )
+    let what = if free.iter().any(is_charged) {
+        "Sharing is free in this simulation, and messages cost only --latency and --bandwidth"
+    } else {
+        "Sharing and messages are free in this simulation"
+    };
+    (!free.is_empty()).then(|| format!("{what}, so it does not show what real cores would gain. To predict that, run sgdlab calibrate and give --machine."))
 }
 
 fn on_stability(map: &Stability) -> String {

@@ -1,5 +1,6 @@
 //! What a study's results show, in numbers and sentences.
 
+mod bottleneck;
 mod caveats;
 mod cells;
 mod findings;
@@ -8,6 +9,7 @@ mod scaling;
 mod stability;
 mod statistics;
 
+pub use bottleneck::Bottleneck;
 pub(crate) use cells::Cell;
 pub(crate) use naming::names;
 pub(crate) use scaling::Scaling;

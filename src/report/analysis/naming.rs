@@ -19,7 +19,7 @@ pub(super) fn name_cells(cells: &mut [Cell], machines: &[Machine]) {
         |cell: &Cell| machines.iter().position(|machine| *machine == cell.runs[0].machine);
     for (cell, mut name) in cells.iter_mut().zip(names) {
         if cell.is_simulated() {
-            name += " (simulated)";
+            name += if cell.shares_for_free() { " (simulated)" } else { " (predicted)" };
         } else if let (Some(number), 2..) = (machine_of(cell), machines.len()) {
             name += &format!(" (machine {})", number + 1);
         }

@@ -1,8 +1,10 @@
 //! Speed-up over the best serial run, and what limits it.
 
+use super::bottleneck::Factors;
 use super::caveats::SHORTEST_TIME;
 use super::{Cell, MedianRange, Ratio, naming};
-use crate::text::{figure, percent};
+use crate::cluster::{Compute, NANOS_PER_SECOND};
+use crate::study::Timing;
 
 pub(crate) struct Scaling {
     pub name: String,
@@ -23,6 +25,9 @@ pub(crate) struct ScalePoint {
     /// Its two factors: the baseline's epochs over its own, and likewise seconds per epoch.
     pub statistical: Option<f64>,
     pub hardware: Option<f64>,
+    /// The three parts of the hardware factor.
+    pub factors: Option<Factors>,
+    pub only_baseline_arrives: bool,
     pub seconds_per_epoch: f64,
     /// The seconds that merely reading an epoch's rows took on as many threads.
     pub roof: Option<f64>,
@@ -67,7 +72,11 @@ pub(super) fn of(cells: &[Cell]) -> Vec<Scaling> {
         let alone =
             points.iter().find(|point| point.workers == 1).map(|point| point.seconds_per_epoch);
         let alone = alone.or(baseline.map(|at| median(&cells[at].seconds_per_epoch())));
-        let name = if first.is_simulated() { name + " (simulated)" } else { name };
+        let name = match &first.runs[0].predicted {
+            Some(predicted) => format!("{name} ({})", predicted.label()),
+            None if first.is_simulated() => name + " (simulated)",
+            None => name,
+        };
         Scaling {
             name,
             baseline,
@@ -100,11 +109,7 @@ fn point(cells: &[Cell], at: usize, baseline: Option<&Cell>) -> ScalePoint {
     let arrived = baseline.filter(|baseline| {
         (median(&epochs(baseline)) + median(&own_epochs)).is_finite() && median(&own_epochs) > 0.0
     });
-    let timed = |value: fn(&crate::study::Timing) -> Option<f64>| {
-        let values: Vec<f64> = cell.timings.iter().filter_map(value).collect();
-        (!values.is_empty()).then(|| median(&values))
-    };
-    let roof = timed(|timing| timing.roof);
+    let roof = timed(cell, |timing| timing.roof);
     let traced_waiting = || {
         Some(cell.over_runs(|run| run.staleness.as_ref()?.waiting).median)
             .filter(|share| share.is_finite())
@@ -117,10 +122,17 @@ fn point(cells: &[Cell], at: usize, baseline: Option<&Cell>) -> ScalePoint {
         }),
         statistical: arrived.map(|base| median(&epochs(base)) / median(&own_epochs)),
         hardware: base_pace.map(|base| base / pace),
+        factors: base_pace.zip(without_sharing(cell)).map(|(base, [alone, apart])| Factors {
+            overhead: base / alone,
+            independent: alone / apart,
+            sharing: apart / pace,
+        }),
+        only_baseline_arrives: baseline.is_some_and(|base| median(&epochs(base)).is_finite())
+            && median(&own_epochs).is_infinite(),
         seconds_per_epoch: pace,
         roof,
         roof_speedup: base_pace.zip(roof).map(|(base, roof)| base / roof),
-        waiting: timed(|timing| timing.waiting).or_else(traced_waiting),
+        waiting: timed(cell, |timing| timing.waiting).or_else(traced_waiting),
         tracing_cost: (!cell.timings.is_empty() && cell.traced_seconds() >= SHORTEST_TIME)
             .then(|| median(&cell.traced_seconds_per_epoch()) / pace - 1.0),
     }
@@ -137,49 +149,55 @@ fn amdahl(points: &[ScalePoint], alone: f64) -> Option<f64> {
     (squares > 0.0).then(|| (products / squares).max(0.0))
 }
 
-impl ScalePoint {
-    /// The largest loss against the ideal, and the flag to try.
-    pub fn bottleneck(&self, cell: &Cell) -> String {
-        let hardware_loss = self.hardware.map_or(1.0, |hardware| self.workers as f64 / hardware);
-        let statistical_loss = self.statistical.map_or(1.0, f64::recip);
-        let cores = cell.runs[0].machine.physical_cores;
-        // Memory may fill an epoch and yet scale, so only the roof's own loss counts against it.
-        let memory_loss = self.roof_speedup.map_or(1.0, |roof| self.workers as f64 / roof);
-        let roof_share = self.roof.map(|roof| roof / self.seconds_per_epoch);
-        let is_memory = |share: &f64| *share > 0.6 && memory_loss * share > 1.0;
-        let strategy = cell.setting("strategy").unwrap_or_default();
-        if !cell.is_simulated() && self.workers > cores {
-            format!("The workers share {cores} physical cores: try --workers {cores}.")
-        } else if self.speedup.is_none() {
-            "One side missed the target, so the bottleneck is unknown: try more --epochs or a larger --target-gap.".to_owned()
-        } else if hardware_loss * statistical_loss < 1.15 {
-            "Nothing holds it back much: try more --workers.".to_owned()
-        } else if statistical_loss > hardware_loss {
-            let remedy = if strategy.starts_with("sync") {
-                "--total-batch or a smaller --batch"
-            } else {
-                "a smaller --batch or fewer --local-steps"
-            };
-            format!(
-                "The bottleneck is statistical: it needs {}x the epochs. Try {remedy}.",
-                figure(statistical_loss)
-            )
-        } else if let Some(share) = roof_share.filter(is_memory) {
-            format!(
-                "The bottleneck is memory: merely reading the rows takes {} of an epoch, and does not scale. Try --pin spread on several sockets, or fewer features by --prep whiten:keep=K.",
-                percent(share)
-            )
-        } else if let Some(share) = self.waiting.filter(|share| *share > 0.1) {
-            format!(
-                "The bottleneck is waiting, for {} of the time: try a larger --batch or --local-steps.",
-                percent(share)
-            )
-        } else if self.workers == 1 {
-            "One worker pays for the strategy's bookkeeping and gains nothing: try more --workers."
-                .to_owned()
-        } else {
-            "The bottleneck is most likely parameters moving between cores' caches: try --local-steps or a larger --batch.".to_owned()
-        }
+/// The seconds per epoch of one of a cell's workers, and of all of them if they shared nothing.
+fn without_sharing(cell: &Cell) -> Option<[f64; 2]> {
+    let run = &cell.runs[0];
+    if let Some(predicted) = &run.predicted {
+        return Some([predicted.alone, predicted.independent]);
+    } else if !cell.is_simulated() {
+        return Some([
+            timed(cell, |timing| timing.alone)?,
+            timed(cell, |timing| timing.independent)?,
+        ]);
+    }
+    // A cost model without a machine charges for nothing but batches and messages.
+    let (rows, workers) = (run.data.rows as f64, cell.workers() as f64);
+    let shard =
+        if cell.setting("shard").as_deref() == Some("shared") { rows } else { rows / workers };
+    let batch = cell
+        .number("batch")
+        .or(cell.number("total-batch").map(|total| total / workers))
+        .unwrap_or(shard)
+        .min(shard)
+        .ceil();
+    let alone = cell.setting("compute")?.parse::<Compute>().ok()?.mean(batch as usize) * rows
+        / batch
+        / NANOS_PER_SECOND;
+    Some([alone, alone / workers])
+}
+
+/// The median over a cell's untraced runs.
+fn timed(cell: &Cell, value: fn(&Timing) -> Option<f64>) -> Option<f64> {
+    let values: Vec<f64> = cell.timings.iter().filter_map(value).collect();
+    (!values.is_empty()).then(|| median(&values))
+}
+
+impl Scaling {
+    /// The last point that is clearly faster than every one before, if any reached the target.
+    pub fn last_that_pays(&self) -> Option<&ScalePoint> {
+        const CLEARLY: f64 = 1.1;
+        let arrived = self.points.iter().filter_map(|point| Some((point, point.speedup?.value)));
+        arrived
+            .reduce(|best, next| if next.1 > CLEARLY * best.1 { next } else { best })
+            .map(|best| best.0)
+    }
+
+    /// The point that its finding is about: the most workers that reached the target, or else the most.
+    pub fn last_to_arrive(&self) -> usize {
+        self.points
+            .iter()
+            .rposition(|point| point.speedup.is_some())
+            .unwrap_or(self.points.len() - 1)
     }
 }
 
@@ -195,6 +213,8 @@ mod tests {
             speedup: None,
             statistical: None,
             hardware: None,
+            factors: None,
+            only_baseline_arrives: false,
             seconds_per_epoch: 3.0 * (0.2 + 0.8 / workers as f64),
             roof: None,
             roof_speedup: None,

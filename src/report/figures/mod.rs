@@ -15,8 +15,16 @@ use crate::metrics::WarningKind;
 
 const MOST_TIMELINES: usize = 8;
 /// Every standard figure's file name starts with one of these, or is one.
-pub(super) const KINDS: [&str; 7] =
-    ["gap-epochs", "gap-seconds", "speed-up", "stability", "step-size", "staleness", "timeline"];
+pub(super) const KINDS: [&str; 8] = [
+    "gap-epochs",
+    "gap-seconds",
+    "speed-up",
+    "losses",
+    "stability",
+    "step-size",
+    "staleness",
+    "timeline",
+];
 
 pub(super) struct Figure {
     /// Its file's, without the extension.
@@ -45,6 +53,7 @@ pub(super) fn all(analysis: &Analysis, view: &View) -> Result<Vec<Figure>> {
     add("gap-epochs", Some(curves::along_runs(shown, "epochs", level, view.log_x)));
     add("gap-seconds", Some(curves::along_runs(shown, "seconds", level, view.log_x)));
     add("speed-up", parallel::speedup(&analysis.scaling));
+    add("losses", parallel::losses(&analysis.scaling, &analysis.cells));
     for (number, map) in (1..).zip(&analysis.stability) {
         let chart = parallel::stability_map(map, &analysis.stability, &analysis.cells);
         add(&format!("stability-{number}"), Some(chart));
@@ -67,9 +76,15 @@ pub(super) fn all(analysis: &Analysis, view: &View) -> Result<Vec<Figure>> {
     }
 
     let any = |holds: fn(&Cell) -> bool| analysis.cells.iter().any(holds);
+    let predicted = analysis
+        .cells
+        .iter()
+        .find_map(|cell| cell.runs[0].predicted.as_ref())
+        .map(|predicted| predicted.label());
     let caveats = [
+        (predicted.is_some(), predicted.as_deref().unwrap_or_default()),
         (any(|cell| cell.runs[0].data.synthetic), "synthetic data"),
-        (analysis.cells.iter().all(Cell::is_simulated), "simulated"),
+        (analysis.cells.iter().all(Cell::shares_for_free), "simulated"),
         (
             any(|cell| {
                 cell.runs[0]

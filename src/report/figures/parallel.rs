@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::chart::{Axis, Chart, Pen, Series, Tile};
 use super::svg::MOST_SERIES;
 use crate::report::analysis::{Cell, Column, MedianRange, Ratio, Scaling, Stability};
+use crate::text::counted;
 
 /// Viridis, from a gap of 1e-4 or less up to 1, by half decades.
 const GAP_COLOURS: [&str; 8] =
@@ -59,6 +60,46 @@ pub(super) fn speedup(scaling: &[Scaling]) -> Option<Chart> {
         notes: vec!["with 90% intervals; × marks a missed target".to_owned()],
         x: Axis { ticks, ..Axis::log("workers (log scale)") },
         y: Axis::log("speed-up (log scale)"),
+        higher_is_better: true,
+        series,
+        ..Chart::default()
+    })
+}
+
+/// None without a cost for sharing.
+pub(super) fn losses(scaling: &[Scaling], cells: &[Cell]) -> Option<Chart> {
+    let line = |(at, series): (usize, &Scaling)| {
+        let point = &series.points[series.last_to_arrive()];
+        let losses = point.losses().filter(|_| !cells[point.cell].shares_for_free())?;
+        let (mut left, mut line) = (point.workers as f64, Vec::new());
+        for loss in [1.0]
+            .into_iter()
+            .chain(losses.iter().map(|(_, loss)| *loss))
+            .filter(|loss| loss.is_finite())
+        {
+            left /= loss;
+            line.push((line.len() as f64, left));
+        }
+        let name = format!("{} on {}", series.name, counted(point.workers, "worker"));
+        let crosses = Vec::from_iter(point.only_baseline_arrives.then_some(4.0));
+        Some(Series { crosses, ..Series::through(name, Pen::Dots(at), line) })
+    };
+    let mut series: Vec<Series> =
+        scaling.iter().take(MOST_SERIES).enumerate().filter_map(line).collect();
+    series.first()?;
+    series.push(Series::through(
+        "the best serial run",
+        Pen::Guide("6 4"),
+        [(0.0, 1.0), (4.0, 1.0)],
+    ));
+    let ticks = (0..)
+        .map(f64::from)
+        .zip(["ideal", "overhead", "memory", "sharing", "epochs"].map(str::to_owned));
+    Some(Chart {
+        title: "From the ideal speed-up to the real one".to_owned(),
+        notes: vec!["the steepest fall is the bottleneck".to_owned()],
+        x: Axis { ticks: ticks.collect(), ..Axis::linear("after each loss in turn") },
+        y: Axis::log("speed-up that is left (log scale)"),
         higher_is_better: true,
         series,
         ..Chart::default()

@@ -1,32 +1,22 @@
-//! Lockstep rounds on threads, which exchange their messages through shared memory.
+//! Rounds of any method. Every thread reads every message, and has its own copy of the server.
 
-use std::time::Instant;
-
-use super::lockstep::{self, Group};
-use super::threads::WorkerThreads;
-use super::timer::{WorkerTimer, sleep_until};
-use super::{Instructions, Run, RunControl};
+use crate::engine::lockstep::{self, Group};
+use crate::engine::threads::WorkerThreads;
+use crate::engine::timer::WorkerTimer;
+use crate::engine::{Instructions, Run, RunControl};
 use crate::error::Result;
 use crate::metrics::{Measured, WorkerLog};
 use crate::step::{Message, Status, Worker};
 use crate::store::Exchange;
 
-/// Reading the clock would slow short rounds, so the wait is timed once in this many values.
-const VALUES_PER_TIMING: usize = 50_000;
-
 pub(super) fn run(run: &Run<'_>, control: RunControl<'_>) -> Result<Measured> {
     let messages = Exchange::among(run.plan.workers, || Message::new(run.task.shape));
     let ends = messages.into_iter().zip(Exchange::among(run.plan.workers, || 0.0));
-    let timed_every = if run.plan.cluster.has_pauses() {
-        1
-    } else {
-        VALUES_PER_TIMING.div_ceil(run.job_values()) as u64
-    };
+
     let inputs = run.row_sources().into_iter().zip(ends).collect();
     WorkerThreads::new(run, control).run(inputs, |threads, timer, (rows, (messages, losses))| {
-        let (number, next_timed, sources) = (timer.number, timed_every - 1, Vec::new());
-        let mut group =
-            Threads { threads, timer, messages, losses, timed_every, next_timed, sources };
+        let (number, sources) = (timer.number, Vec::new());
+        let mut group = Threads { threads, timer, messages, losses, sources };
         lockstep::work(run, number, rows, &mut group)
     })
 }
@@ -36,8 +26,7 @@ struct Threads<'t, 'a> {
     timer: &'t mut WorkerTimer,
     messages: Exchange<Message>,
     losses: Exchange<f64>,
-    timed_every: u64,
-    next_timed: u64,
+
     /// With no server, the workers whose messages this one reads.
     sources: Vec<usize>,
 }
@@ -49,12 +38,7 @@ impl Group for Threads<'_, '_> {
 
     #[inline]
     fn time_job(&mut self, work: impl FnOnce() -> Result<()>) -> Result<()> {
-        let began = self.timer.needs_timing().then(Instant::now);
-        work()?;
-        if let Some(began) = began {
-            self.timer.finish(began, &self.threads.waiting, sleep_until);
-        }
-        Ok(())
+        self.timer.time_job(&self.threads.waiting, work)
     }
 
     #[inline]
@@ -65,7 +49,7 @@ impl Group for Threads<'_, '_> {
         weights: &[f32],
         mut each: impl FnMut(usize, f32, &Message) -> Result<()>,
     ) -> Result<()> {
-        let (run, mut idle_since, mut outcome) = (self.threads.run, None, Ok(()));
+        let (run, mut outcome) = (self.threads.run, Ok(()));
         let graph = run.plan.method.graph;
         if let Some(graph) = graph {
             graph.sources(round, self.timer.number, &mut self.sources);
@@ -73,22 +57,17 @@ impl Group for Threads<'_, '_> {
         self.messages.all_gather(
             &self.threads.waiting,
             |slot| slot.assign(&worker.message),
-            || {
-                run.task.data.prefetch(worker.rows.upcoming());
-                idle_since = (round == self.next_timed).then(Instant::now);
-            },
+            || run.task.data.prefetch(worker.rows.upcoming()),
             |author, message| {
                 if outcome.is_ok()
                     && (graph.is_none() || self.sources.binary_search(&author).is_ok())
                 {
+                    self.timer.log.operations += (1 + message.values()) as u64;
                     outcome = each(author, weights[author], message);
                 }
             },
         )?;
-        if let Some(since) = idle_since {
-            self.timer.log.waited += since.elapsed().as_secs_f64() * self.timed_every as f64;
-            self.next_timed += self.timed_every;
-        }
+
         outcome
     }
 

@@ -1,0 +1,57 @@
+//! `sync` on threads. Each loop sums a parameter's terms in worker order, so all give the same bits.
+
+mod direct;
+mod replicated;
+mod scattered;
+
+use super::threads::WorkerThreads;
+use super::timer::WorkerTimer;
+use super::{Run, RunControl};
+use crate::error::Result;
+use crate::metrics::Measured;
+use crate::step::{Status, StepCounter};
+
+pub(super) fn run(run: &Run<'_>, control: RunControl<'_>) -> Result<Measured> {
+    match run.task.fast {
+        fast if fast.scattered_rounds => scattered::run(run, control),
+        fast if fast.direct_rounds => direct::run(run, control),
+        _ => replicated::run(run, control),
+    }
+}
+
+/// One worker's part in the rounds of plain SGD, which need no server's half.
+trait PlainRounds {
+    fn parameters(&mut self) -> &[f32];
+
+    fn round(
+        &mut self,
+        threads: &WorkerThreads<'_>,
+        timer: &mut WorkerTimer,
+        counter: &mut StepCounter,
+    ) -> Result<()>;
+
+    #[inline]
+    fn run(&mut self, threads: &WorkerThreads<'_>, timer: &mut WorkerTimer) -> Result<()> {
+        let mut counter =
+            StepCounter::start(threads.run.step_size, threads.run.task.round_rows(), 1);
+        loop {
+            let instructions = threads.meet(timer, |control| {
+                control.sample_paused(Status::plain(
+                    counter.rows,
+                    counter.updates,
+                    self.parameters(),
+                ));
+            })?;
+            if instructions.stop {
+                timer.log.updates = counter.updates;
+                timer.log.record(0, counter.updates);
+                return Ok(());
+            }
+            counter.step_size = instructions.step_size;
+            while counter.rows < instructions.until {
+                self.round(threads, timer, &mut counter)?;
+                counter.advance(1);
+            }
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! Runs that are made only to be timed, and the memory roof.
+
+use super::runner::{Attempt, Runner};
+use crate::engine;
+use crate::error::Result;
+use crate::machine::{pin, topology};
+use crate::metrics::{Detail, Limits, Observer};
+use crate::plan::{Engine, Lr};
+use crate::strategy::Strategy;
+
+pub(crate) struct Pace {
+    pub seconds_per_epoch: f64,
+    /// The share of the workers' time that went on waiting.
+    pub waiting: Option<f64>,
+}
+
+impl Runner<'_> {
+    /// Runs for `seconds` with no trace.
+    pub fn pace(&self, seconds: f64, observer: &dyn Observer) -> Result<Pace> {
+        const ENDLESS: f64 = 1e12;
+        let mut plan = self.plan.clone();
+        plan.limits =
+            Limits { max_seconds: Some(seconds), tol: None, stop_at_target: false, ..plan.limits };
+        // A schedule that has run out would time steps of size zero.
+        plan.limits.epochs = ENDLESS;
+        let lr = if let Some(Lr::Fixed(lr)) = plan.lr { lr } else { 1.0 };
+        let run =
+            self.run(&plan, lr, Attempt { epochs: ENDLESS, detail: Some(Detail::Ends) }, observer)?;
+        let last = run.trace.last().expect("every trace has its starting point");
+        let waiting = run.stats.report(last.seconds).and_then(|staleness| staleness.waiting);
+        Ok(Pace { seconds_per_epoch: last.seconds / last.epoch, waiting })
+    }
+
+    /// The seconds per epoch of one of its workers, with the same strategy and batch, and all the rows.
+    pub fn pace_alone(&self, seconds: f64, observer: &dyn Observer) -> Result<f64> {
+        let plan = self.plan.alone(self.batch_plan.batches[0])?;
+        Ok(Runner::new(self.problem, plan)?.pace(seconds, observer)?.seconds_per_epoch)
+    }
+
+    /// The seconds per epoch of all its workers at once, each on its own shard and with a model of its own.
+    pub fn pace_apart(&self, seconds: f64, observer: &dyn Observer) -> Result<f64> {
+        let (plan, placement) = (&self.plan, topology().placement(self.plan.pin));
+        let shards = plan.shard.split(&self.problem.loaded.train, plan.workers, plan.seed);
+        let rates = engine::pool_of(plan.workers)?.broadcast(|thread| -> Result<f64> {
+            // The worker's thread inherits the place.
+            let number = thread.index();
+            pin(&placement, number);
+            let mut own = plan.alone(self.batch_plan.batches[number])?;
+            own.seed = own.seed.wrapping_add(number as u64);
+            let mut runner = Runner::new(self.problem, own)?;
+            runner.batch_plan.only_rows = Some(shards[number % shards.len()].clone());
+            Ok(runner.pace(seconds, observer)?.seconds_per_epoch.recip())
+        });
+        Ok(rates.into_iter().sum::<Result<f64>>()?.recip())
+    }
+
+    /// The memory roof's median seconds over so many epochs.
+    pub fn roof(&self, epochs: usize) -> Result<f64> {
+        // Every strategy reads the same rows. This one's row sources can hand out an epoch at once.
+        let mut plan = self.plan.clone();
+        (plan.strategy, plan.engine) = (Strategy::ASYNC.0, Engine::Threads);
+        let data = &self.problem.loaded.train;
+        engine::roof(&plan, self.batch_plan.row_sources(&plan, data), data, epochs)
+    }
+}
