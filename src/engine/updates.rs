@@ -34,14 +34,15 @@ impl Run<'_> {
             let began = Instant::now();
             for message in &messages {
                 aggregator.add_to_round(sender, message)?;
-                aggregator.end_round(sender.rows, |_| Ok(0.0))?;
             }
-            let both = began.elapsed();
+            let merge = began.elapsed();
+            aggregator.end_round(sender.rows, |_| Ok(0.0))?;
+            let began = Instant::now();
             for message in &mut messages {
                 aggregator.receive(Sender { proposed: Fate::Apply, ..sender }, message)?;
             }
-            let update = began.elapsed() - both;
-            for (times, time) in times.iter_mut().zip([both.saturating_sub(update), update]) {
+            let update = began.elapsed();
+            for (times, time) in times.iter_mut().zip([merge, update]) {
                 times.push((time.as_nanos() as f64 / messages.len() as f64).max(1.0));
             }
         }

@@ -79,31 +79,45 @@ pub struct WorkerReport {
 #[derive(Clone)]
 struct Counts {
     histogram: Histogram<u64>,
+    /// The counts of the least values, which skip the histogram since that is faster.
+    least: [u64; 4],
     sum: u64,
     max: u64,
 }
 
 impl Default for Counts {
     fn default() -> Self {
-        Self { histogram: Histogram::new(3).expect("three digits are supported"), sum: 0, max: 0 }
+        Self {
+            histogram: Histogram::new(3).expect("three digits are supported"),
+            least: [0; 4],
+            sum: 0,
+            max: 0,
+        }
     }
 }
 
 impl Counts {
     #[inline]
     fn record(&mut self, staleness: u64, times: u64) {
-        self.histogram.record_n(staleness, times).expect("the histogram grows to fit");
+        match self.least.get_mut(staleness as usize) {
+            Some(count) => *count += times,
+            None => self.histogram.record_n(staleness, times).expect("the histogram grows to fit"),
+        }
         self.sum += staleness * times;
         self.max = self.max.max(staleness);
     }
 
     fn add(&mut self, other: &Self) {
         self.histogram.add(&other.histogram).expect("the histogram grows to fit");
+        self.least.iter_mut().zip(other.least).for_each(|(own, other)| *own += other);
         (self.sum, self.max) = (self.sum + other.sum, self.max.max(other.max));
     }
 
     fn distribution(&self) -> Option<Distribution> {
-        let histogram = &self.histogram;
+        let mut histogram = self.histogram.clone();
+        for (staleness, times) in (0..).zip(self.least).filter(|(_, times)| *times > 0) {
+            histogram.record_n(staleness, times).expect("the histogram grows to fit");
+        }
         let bucket = |value| histogram.lowest_equivalent(value);
         let pairs = histogram
             .iter_recorded()
@@ -136,6 +150,7 @@ pub(crate) struct WorkerLog {
 }
 
 impl WorkerLog {
+    #[inline]
     pub fn record(&mut self, staleness: u64, times: u64) {
         self.staleness.get_or_insert_default().record(staleness, times);
     }

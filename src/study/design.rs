@@ -185,8 +185,6 @@ fn scale(mut axes: Axes, registry: &Registry) -> Result<Vec<Choices>> {
         "outer-lr",
         "compensate",
         "topology",
-        "method",
-        "topology",
         "latency",
         "bandwidth",
     ] {
