@@ -44,6 +44,12 @@ pub(crate) fn below(random: &mut Random, bound: usize) -> usize {
     ((u128::from(random.next_u64()) * bound as u128) >> 64) as usize
 }
 
+/// A number above 0 and at most 1.
+#[inline]
+pub(crate) fn uniform(random: &mut Random) -> f64 {
+    ((random.next_u64() >> 11) + 1) as f64 / (1u64 << 53) as f64
+}
+
 /// Fisher and Yates's shuffle.
 pub(crate) fn shuffle<T>(random: &mut Random, items: &mut [T]) {
     for at in 0..items.len() {

@@ -74,7 +74,7 @@ pub fn run(matches: &ArgMatches, args: &[OsString]) -> Result<Exit> {
         if let Some(check) = model.check() {
             writeln!(
                 to,
-                "    check  its predictions of seconds per epoch have a {check}, in {}",
+                "    check  predicted seconds per epoch: {check}, in {}",
                 counted(check.cases, "case")
             )?;
         }

@@ -4,8 +4,6 @@ use std::f64::consts::TAU;
 use std::fmt;
 use std::str::FromStr;
 
-use rand::Rng;
-
 use super::units::{read_time, spell_time};
 use crate::choice::{Choice, Range, Spelling, unknown};
 use crate::error::{Error, Result, refuse};
@@ -33,7 +31,7 @@ impl TimeLaw {
     // is often denormal, and cost a sixth of a simulation.
     #[inline(never)]
     fn sample(self, random: &mut Random) -> f64 {
-        let mut uniform = || ((random.next_u64() >> 11) + 1) as f64 / (1u64 << 53) as f64;
+        let mut uniform = || random::uniform(random);
         match self {
             Self::Fixed => 1.0,
             Self::Exp => -uniform().ln(),

@@ -4,12 +4,12 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
 
-use super::{Coordinator, Fate, Kind, Request, Write};
+use super::{Coordinator, Fate, Kind, Request};
 
 fn strategies() -> impl Strategy<Value = (Kind, usize)> {
     (1..8usize).prop_flat_map(|workers| {
         let kinds = prop_oneof![
-            Just(Kind::Hogwild(Write::Store)),
+            Just(Kind::Hogwild(Default::default())),
             (0..workers).prop_map(|spare| Kind::Sync { spare }),
             (1..10usize, proptest::option::of(0..5u64))
                 .prop_map(|(buffer, max_staleness)| Kind::Async { buffer, max_staleness }),

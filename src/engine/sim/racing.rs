@@ -9,8 +9,13 @@ use crate::engine::{Run, RunControl};
 use crate::error::Result;
 use crate::kernel::{Floats, cells};
 use crate::metrics::{EventKind, Events, Measured, WorkerLog, WorkerStats, changes};
+use crate::random::{self, Purpose, Random};
 use crate::step::{Start, Status, StepCounter, Worker, Workspace};
 use crate::store::{Part, Plain, Sharing};
+
+/// The share by which a job's time may differ from its mean. With equal times, workers that start together
+/// would write together for ever, as real ones do not.
+const JITTER: f64 = 0.1;
 
 /// What a worker does next.
 #[derive(Clone, Copy)]
@@ -29,6 +34,7 @@ struct SimWorker {
     worker: Worker,
     space: Workspace,
     timer: JobTimer,
+    jitter: Random,
     phase: Phase,
     /// When its job began, and the updates by then.
     began: (f64, u64),
@@ -69,6 +75,7 @@ pub(super) fn run<'a>(
             worker: run.worker(number, rows)?,
             space: Workspace::new(task),
             timer: run.job_timer(number).expect("a machine times every job"),
+            jitter: random::stream(task.seed, Purpose::Timing, [number as u64, 1]),
             phase: Phase::BeginRead,
             began: (0.0, 0),
             computing: 0.0,
@@ -127,7 +134,9 @@ impl Racing<'_> {
                 let part =
                     Part::of(own.worker.blocks_to_read(task, &own.space), task.shape.block_len);
                 part.read(&self.w, &mut own.seen);
-                let job = own.timer.next(0.0);
+                let jitter = if task.workers > 1 { JITTER } else { 0.0 };
+                let job = own.timer.next(0.0)
+                    * (1.0 + jitter * (2.0 * random::uniform(&mut own.jitter) - 1.0));
                 own.access = self.cores.costs.update_ns.min(job / 3.0);
                 (own.computing, own.began) = (job - 2.0 * own.access, (now, self.counter.updates));
                 self.record(EventKind::Start, number);
@@ -146,8 +155,8 @@ impl Racing<'_> {
             Phase::BeginWrite => {
                 let part = own.worker.message.vectors()[0].part();
                 let transfers = self.cores.write(number, part, now);
-                // Each value is exposed only while its own line is on the way.
-                let exposed = if self.sharing.is_lossless { 0.0 } else { transfers.longest };
+                // A value is exposed until the request for its own line has been served, which is half-way.
+                let exposed = if self.sharing.is_lossless { 0.0 } else { transfers.longest / 2.0 };
                 (Phase::Load(exposed), own.access + transfers.nanos(self.cores.machine) - exposed)
             }
             Phase::Load(exposed) => {

@@ -49,7 +49,7 @@ pub(super) fn caveats(analysis: &Analysis, is_relative: bool) -> Vec<String> {
         general.iter().filter(|(applies, _)| *applies).map(|(_, text)| text.to_string()).collect();
     if let Some(predicted) = cells.iter().find_map(|cell| cell.runs[0].predicted.as_ref()) {
         let check = predicted.check.map_or("They were never checked against real runs".to_owned(), |check| {
-        format!("On the machine that was calibrated they had a {check}; on more workers or other hardware the error is unknown")
+        format!("On the machine that was calibrated they were checked ({check}); on more workers or other hardware the error is unknown")
     });
         caveats.push(format!("Times and speed-ups marked as predicted are predictions for {}, not measurements. {check}.", predicted.machine));
     }
