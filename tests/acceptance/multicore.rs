@@ -66,7 +66,11 @@ fn a_sync_workers_part_in_a_round_does_not_grow_with_the_workers() {
             staleness(data, &flags).operations_per_round.unwrap()
         });
         println!("{data}: {few} operations at 64 workers, and {many} at 256");
-        assert!(many < 1.1 * few, "{data}: {few}, then {many}");
+        // Each worker's piece is one operation to open, and the values in them all do not grow.
+        assert!(
+            many - 256.0 < 1.01 * (few - 64.0) && many < 1.2 * few,
+            "{data}: {few}, then {many}"
+        );
     }
     let narrow =
         staleness("synth:gaussian:rows=512:features=9", "--strategy sync --workers 8 --epochs 1");
@@ -84,7 +88,7 @@ fn a_reduce_scatter_gives_the_simulators_bits() {
             SPARSE,
             "--workers 4 --local-steps 2 --batch 1 --rule momentum --outer-rule adam --outer-lr 0.01",
         ),
-        ("synth:ratings:rows=2000:users=50:items=30", "--workers 5 --model mf --l2 1e-3"),
+        ("synth:ratings:rows=2000:features=80", "--workers 5 --model mf --l2 1e-3"),
         ("synth:gaussian:rows=300:features=4200", "--workers 260 --batch 1"),
     ] {
         let flags = format!("--strategy sync --lr 1e-3 --epochs 2 --optimum none {flags}");

@@ -28,13 +28,15 @@ pub(super) struct Caches<'a> {
 /// The transfers of one read or write.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Transfers {
-    /// The slowest, with any wait for its turn, and the sum of them all.
-    pub longest: f64,
+    /// The slowest; the slowest with any wait for its turn; and the sum of them all.
+    pub slowest: f64,
+    longest: f64,
     sum: f64,
 }
 
 impl Transfers {
     pub fn add(&mut self, nanos: f64, lines: f64) {
+        self.slowest = self.slowest.max(nanos);
         (self.longest, self.sum) = (self.longest.max(nanos), self.sum + nanos * lines);
     }
 

@@ -25,9 +25,15 @@ enum Phase {
     EndRead,
     /// It asks for the lines that it will write.
     BeginWrite,
-    /// It loads the values to step from. The store comes so much later.
-    Load(f64),
-    Store,
+    /// It loads the values to step from. Others see its store `exposed` later, and it has its lines after the `rest`.
+    Load {
+        exposed: f64,
+        rest: f64,
+    },
+    Store {
+        rest: f64,
+    },
+    Finish,
 }
 
 struct SimWorker {
@@ -101,7 +107,7 @@ pub(super) fn run<'a>(
     racing.sample(&mut control, 0.0);
     while !control.instructions.stop {
         let (now, number) = queue.pop().expect("every worker has an event");
-        let is_commit = matches!(workers[number].phase, Phase::Store);
+        let is_commit = matches!(workers[number].phase, Phase::Finish);
         queue.push(now + racing.advance(number, &mut workers[number], now)?, number);
         if is_commit
             && (racing.counter.rows >= control.instructions.until
@@ -155,19 +161,25 @@ impl Racing<'_> {
             Phase::BeginWrite => {
                 let part = own.worker.message.vectors()[0].part();
                 let transfers = self.cores.write(number, part, now);
-                // A value is exposed until the request for its own line has been served, which is half-way.
-                let exposed = if self.sharing.is_lossless { 0.0 } else { transfers.longest / 2.0 };
-                (Phase::Load(exposed), own.access + transfers.nanos(self.cores.machine) - exposed)
+                // Another core can load the old value until the request for the line reaches it, half-way.
+                let exposed = if self.sharing.is_lossless { 0.0 } else { transfers.slowest / 2.0 };
+                (
+                    Phase::Load { exposed, rest: transfers.nanos(self.cores.machine) - exposed },
+                    own.access,
+                )
             }
-            Phase::Load(exposed) => {
+            Phase::Load { exposed, rest } => {
                 self.step(number, own);
                 if exposed == 0.0 {
                     self.store(number, own);
                 }
-                (Phase::Store, exposed)
+                (Phase::Store { rest }, exposed)
             }
-            Phase::Store => {
+            Phase::Store { rest } => {
                 self.store(number, own);
+                (Phase::Finish, rest)
+            }
+            Phase::Finish => {
                 self.finish(number, own, now);
                 (Phase::BeginRead, 0.0)
             }
