@@ -13,9 +13,9 @@ use crate::random::{self, Purpose, Random};
 use crate::step::{Start, Status, StepCounter, Worker, Workspace};
 use crate::store::{Part, Plain, Sharing};
 
-/// The share by which a job's time may differ from its mean. With equal times, workers that start together
-/// would write together for ever, as real ones do not.
-const JITTER: f64 = 0.1;
+/// Each job ends late by a random share of its time, up to this, and the next makes that up. With equal times,
+/// workers that start together would write together for ever, as real ones do not.
+const JITTER: f64 = 0.9;
 
 /// What a worker does next.
 #[derive(Clone, Copy)]
@@ -41,6 +41,7 @@ struct SimWorker {
     space: Workspace,
     timer: JobTimer,
     jitter: Random,
+    lateness: f64,
     phase: Phase,
     /// When its job began, and the updates by then.
     began: (f64, u64),
@@ -82,6 +83,7 @@ pub(super) fn run<'a>(
             space: Workspace::new(task),
             timer: run.job_timer(number).expect("a machine times every job"),
             jitter: random::stream(task.seed, Purpose::Timing, [number as u64, 1]),
+            lateness: 0.0,
             phase: Phase::BeginRead,
             began: (0.0, 0),
             computing: 0.0,
@@ -141,8 +143,9 @@ impl Racing<'_> {
                     Part::of(own.worker.blocks_to_read(task, &own.space), task.shape.block_len);
                 part.read(&self.w, &mut own.seen);
                 let jitter = if task.workers > 1 { JITTER } else { 0.0 };
+                let lateness = jitter * random::uniform(&mut own.jitter);
                 let job = own.timer.next(0.0)
-                    * (1.0 + jitter * (2.0 * random::uniform(&mut own.jitter) - 1.0));
+                    * (1.0 + lateness - std::mem::replace(&mut own.lateness, lateness));
                 own.access = self.cores.costs.update_ns.min(job / 3.0);
                 (own.computing, own.began) = (job - 2.0 * own.access, (now, self.counter.updates));
                 self.record(EventKind::Start, number);
