@@ -1,5 +1,5 @@
 //! The simulator's speed, memory and likeness to real threads:
-//! `cargo bench --bench simulator [speed|memory|threads]`.
+//! `cargo bench --bench simulator [speed|memory|threads|gossip|sample]`.
 
 mod support;
 
@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use sgdlab::{Config, Event, Observer, Outcome, Problem, Result};
 use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
-use support::{load, median, run_wanted, verdict, with};
+use support::{forget_peak, in_turns, load, median, peak_megabytes, run_wanted, verdict, with};
 
 #[global_allocator]
 static ALLOCATOR: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
@@ -111,6 +111,66 @@ fn threads() -> Result<()> {
     Ok(())
 }
 
+/// The real seconds that simulating a run takes, without its trace.
+fn real_seconds(problem: &Problem, config: &Config) -> Result<f64> {
+    let began = std::time::Instant::now();
+    let run = problem.train(config)?.outcome;
+    Ok(began.elapsed().as_secs_f64() - run.overheads.evaluation)
+}
+
+fn gossip() -> Result<()> {
+    let (problem, base) = load(&format!("{YEAR} optimum=none engine=sim strategy=sync"))?;
+    println!("\n{:<40} x plain sync  ns a job", "gossip under sync, synth:year");
+    for settings in [
+        "workers=1024 batch=32",
+        "workers=1024",
+        "workers=1024 topology=torus",
+        "workers=1024 topology=exponential",
+        "workers=256",
+        "workers=4096",
+    ] {
+        let shared = settings.split(" topology").next().unwrap_or_default();
+        let cases = [with(&base, &format!("{settings} method=gossip"))?, with(&base, shared)?];
+        let times = in_turns(ROUNDS, &cases, |case| real_seconds(&problem, case))?;
+        let ratio = median(times[0].iter().zip(&times[1]).map(|(gossip, plain)| gossip / plain));
+        let jobs =
+            3.0 * problem.data().rows as f64 / if settings.contains("batch") { 32.0 } else { 1.0 };
+        println!(
+            "  {settings:<38} {ratio:12.2} {:9.0}  {}",
+            1e9 * median(times[0].clone()) / jobs,
+            verdict("3x", ratio <= 3.0)
+        );
+    }
+    Ok(())
+}
+
+fn sample() -> Result<()> {
+    let (problem, base) = load(&format!(
+        "{YEAR} optimum=none engine=sim strategy=sync batch=4 local-steps=4 epochs=12"
+    ))?;
+    println!("\n{:<40} x 100 workers  peak MB", "100,000 workers with --sample 100");
+    for method in ["plain", "scaffold"] {
+        let cases = [
+            with(&base, &format!("method={method} workers=100000 sample=100"))?,
+            with(&base, &format!("method={method} workers=100"))?,
+        ];
+        forget_peak();
+        let times = in_turns(3, &cases, |case| real_seconds(&problem, case))?;
+        let (ratio, peak) = (
+            median(times[0].iter().zip(&times[1]).map(|(many, few)| many / few)),
+            peak_megabytes(),
+        );
+        println!("  {method:<38} {ratio:13.2} {peak:8.0}  {}", verdict("1 GB", peak < 1e3));
+    }
+    Ok(())
+}
+
 fn main() -> Result<()> {
-    run_wanted(&[("speed", speed), ("memory", memory), ("threads", threads)])
+    run_wanted(&[
+        ("speed", speed),
+        ("memory", memory),
+        ("threads", threads),
+        ("gossip", gossip),
+        ("sample", sample),
+    ])
 }

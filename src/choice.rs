@@ -59,6 +59,20 @@ pub(crate) fn nearest<'a>(given: &str, valid: &[&'a str]) -> Option<&'a str> {
     (distance <= word.len().div_ceil(3)).then_some(word)
 }
 
+/// Whether `text` stands for a file, and not for one of the choices that have these `names`.
+pub(crate) fn names_a_file(text: &str, names: &[&str]) -> bool {
+    !names.contains(&text.trim().split(':').next().unwrap_or_default())
+}
+
+/// `text` as a path, unless there is no such file and it looks like one of the `names`.
+pub(crate) fn file_unless_misspelt(text: &str, names: &[&str]) -> Result<std::path::PathBuf> {
+    let path = std::path::PathBuf::from(text);
+    match nearest(text.split(':').next().unwrap_or_default(), names).filter(|_| !path.exists()) {
+        Some(name) => refuse!("there is no file '{text}' (did you mean '{name}'?)"),
+        None => Ok(path),
+    }
+}
+
 /// A choice being read. Take each option that its name allows, then [`finish`](Self::finish).
 pub(crate) struct Choice<'a> {
     pub name: &'a str,

@@ -22,6 +22,7 @@ mod choice;
 #[cfg(feature = "cli")]
 pub mod cli;
 mod cluster;
+mod compress;
 mod data;
 mod engine;
 mod error;
@@ -49,15 +50,16 @@ mod train;
 mod ulimit;
 
 pub use cluster::{
-    Bandwidth, Compute, Latency, MachineModel, Predicted, PredictionCheck, Slow, Topology,
+    Bandwidth, Compute, Latency, MachineModel, Predicted, PredictionCheck, Slow, Speeds, Topology,
 };
+pub use compress::Compressor;
 pub use data::{Column, Generator, Missing, Order, Prep, Rows, Shard, Source, Storage};
 pub use data::{Conditioning, Labels, Profile, Scales, Sparsity, fetch_year, verify_year};
 pub use error::{Error, Result};
 pub use files::check_writable;
 pub use kernel::VectorLevel;
 pub use machine::{Machine, Pin};
-pub use method::{AnyMethod, Compensation, Method, Needs, Plain};
+pub use method::{AnyMethod, Compensation, Feedback, Method, Needs, Plain};
 pub use metrics::{Average, Network};
 pub use metrics::{
     Distribution, Event, Observer, Point, Reached, Record, Staleness, Stop, Trial, Warning,

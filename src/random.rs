@@ -20,6 +20,9 @@ pub(crate) enum Purpose {
     Bootstrap = 7,
     Gossip = 9,
     Init = 10,
+    Compression = 11,
+    Speeds = 12,
+    Sampling = 13,
 }
 
 /// The stream for `purpose` that is numbered `label`, for example `[shard, pass]`.
@@ -50,9 +53,33 @@ pub(crate) fn uniform(random: &mut Random) -> f64 {
     ((random.next_u64() >> 11) + 1) as f64 / (1u64 << 53) as f64
 }
 
+/// A standard normal number, by Box and Muller's method.
+pub(crate) fn normal(random: &mut Random) -> f64 {
+    (-2.0 * uniform(random).ln()).sqrt() * (std::f64::consts::TAU * uniform(random)).cos()
+}
+
+/// The logarithm of a gamma variate, by Marsaglia and Tsang's method. With a small shape, the variate itself
+/// would round to zero.
+pub(crate) fn log_gamma(random: &mut Random, shape: f64) -> f64 {
+    let d = shape + 2.0 / 3.0;
+    loop {
+        let x = normal(random);
+        let v = (1.0 + x / (9.0 * d).sqrt()).powi(3);
+        if v > 0.0 && uniform(random).ln() < x * x / 2.0 + d * (1.0 - v + v.ln()) {
+            // That was a variate of shape + 1.
+            return (d * v).ln() + uniform(random).ln() / shape;
+        }
+    }
+}
+
 /// Fisher and Yates's shuffle.
 pub(crate) fn shuffle<T>(random: &mut Random, items: &mut [T]) {
-    for at in 0..items.len() {
+    choose(random, items, items.len());
+}
+
+/// Moves `count` of the items, drawn without replacement, to the front.
+pub(crate) fn choose<T>(random: &mut Random, items: &mut [T], count: usize) {
+    for at in 0..count {
         items.swap(at, at + below(random, items.len() - at));
     }
 }

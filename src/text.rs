@@ -62,6 +62,13 @@ pub fn printable(text: &str) -> String {
     )
 }
 
+/// The start of some text from a file, for a message.
+pub fn excerpt(text: &str) -> String {
+    const LETTERS: usize = 40;
+    let start: String = text.chars().take(LETTERS).collect();
+    printable(&start) + if start.len() < text.len() { "..." } else { "" }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -10,11 +10,12 @@ use encoding_rs_io::DecodeReaderBytes;
 use toml::{Table, Value};
 
 use super::{Exit, Result, flags, study, train};
-use crate::{Config, Error, Init, Source, Study};
+use crate::plan::{PATH_SETTINGS, is_path_of};
+use crate::{Config, Error, Source, Study};
 
 const FORMAT: i64 = 1;
 const OWN_KEYS: [&str; 4] = ["format", "command", "question", "run"];
-const PATHS: [&str; 7] = ["data", "test", "replay", "machine", "record", "save-model", "out"];
+const OUTPUTS: [&str; 3] = ["record", "save-model", "out"];
 
 pub fn command() -> Command {
     let file = Arg::new("file").value_name("FILE.toml").value_parser(value_parser!(PathBuf));
@@ -186,14 +187,22 @@ impl Experiment<'_> {
 
     /// A value as it would be typed.
     fn text(&self, key: &str, value: &Value) -> crate::Result<String> {
+        let takes_a_path = PATH_SETTINGS.contains(&key) || OUTPUTS.contains(&key);
         let text = match value {
-            Value::String(list) if key == "init" && !self.folder().join(list).is_file() => {
-                list.split(',').map(|one| self.start(one.trim())).collect::<Vec<_>>().join(",")
+            Value::String(list)
+                if is_path_of(key, list).is_some() && !self.folder().join(list).is_file() =>
+            {
+                list.split(',')
+                    .map(|one| self.choice_or_path(key, one.trim()))
+                    .collect::<Vec<_>>()
+                    .join(",")
             }
-            Value::String(text) if key == "init" => self.start(text),
+            Value::String(text) if is_path_of(key, text).is_some() => {
+                self.choice_or_path(key, text)
+            }
             Value::String(text) => text.clone(),
             Value::Integer(_) | Value::Float(_) | Value::Boolean(_) => value.to_string(),
-            Value::Array(items) if !PATHS.contains(&key) => items
+            Value::Array(items) if !takes_a_path => items
                 .iter()
                 .map(|item| self.text(key, item))
                 .collect::<crate::Result<Vec<_>>>()?
@@ -202,15 +211,14 @@ impl Experiment<'_> {
                 return Err(self.refuse(format!("{key} cannot be a TOML {}", other.type_str())));
             }
         };
-        let is_path = PATHS.contains(&key)
+        let is_path = takes_a_path
             && text != "-"
             && (key != "data" || matches!(text.parse(), Ok(Source::File(_))));
         Ok(if is_path { self.located(&text) } else { text })
     }
 
-    /// One value of `init`, which may be a path.
-    fn start(&self, text: &str) -> String {
-        if Init::names_a_file(text) { self.located(text) } else { text.to_owned() }
+    fn choice_or_path(&self, key: &str, text: &str) -> String {
+        if is_path_of(key, text) == Some(true) { self.located(text) } else { text.to_owned() }
     }
 
     fn located(&self, path: &str) -> String {

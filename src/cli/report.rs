@@ -20,8 +20,8 @@ pub fn command() -> Command {
             folder.required(true).help(
                 "A study's folder, or any folder whose runs/ holds the output of train --json.",
             ),
-            figure("x", "AXIS", "Add figures/custom.svg, against epochs, seconds, updates, or a setting such as lr."),
-            figure("y", "AXIS", "What it shows: gap or objective; against a setting, tail-gap, epochs-to-target or seconds-to-target."),
+            figure("x", "AXIS", "Add figures/custom.svg, against epochs, seconds, updates, bytes, or a setting such as lr."),
+            figure("y", "AXIS", "What it shows: gap, objective or consensus; against a setting, tail-gap, or epochs-, seconds- or bytes-to-target."),
             figure("x-scale", "SCALE", "The scale of the curves' x axis. Default: log if the target comes early.").value_parser(["linear", "log"]),
             figure("series", "TEXT", "Show only the cells whose names have this text. Repeat it for more.").action(ArgAction::Append),
             figure("size", "WxH", "Each plot's size in pixels. Default: 560x340.").value_parser(size),

@@ -23,6 +23,13 @@ pub fn write(out: &mut dyn Write, outcome: &Outcome, given: &[&str]) -> io::Resu
         ("gap", gap(outcome)),
         ("test", test(outcome)),
         ("staleness", outcome.staleness.as_ref().map(staleness)),
+        ("sent", sent(outcome)),
+        (
+            "shards",
+            outcome.heterogeneity.map(|spread| {
+                format!("at the optimum their gradients have a variance of {}", figure(spread))
+            }),
+        ),
         ("network", outcome.network.as_ref().map(network)),
         ("simulate", outcome.network.as_ref().map(Network::simulator_flags)),
         (
@@ -159,6 +166,18 @@ fn staleness(staleness: &Staleness) -> String {
         .waiting
         .map(|share| format!("; workers waited {} of the time", percent(share)))
         .unwrap_or_default()
+}
+
+fn sent(outcome: &Outcome) -> Option<String> {
+    let last = outcome.trace.last()?;
+    let mut line = crate::text::bytes(last.bytes.filter(|bytes| *bytes > 0)?);
+    if let Some(bytes) = outcome.to_target.and_then(|reached| reached.bytes) {
+        line += &format!(", of which {} to the target", crate::text::bytes(bytes as u64));
+    }
+    if let Some(consensus) = last.consensus {
+        line += &format!("; the workers' models end with a variance of {}", figure(consensus));
+    }
+    Some(line)
 }
 
 fn network(network: &Network) -> String {

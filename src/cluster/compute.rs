@@ -1,6 +1,5 @@
 //! How long a job takes.
 
-use std::f64::consts::TAU;
 use std::fmt;
 use std::str::FromStr;
 
@@ -31,15 +30,13 @@ impl TimeLaw {
     // is often denormal, and cost a sixth of a simulation.
     #[inline(never)]
     fn sample(self, random: &mut Random) -> f64 {
-        let mut uniform = || random::uniform(random);
         match self {
             Self::Fixed => 1.0,
-            Self::Exp => -uniform().ln(),
-            Self::LogNormal { sigma } => {
-                let normal = (-2.0 * uniform().ln()).sqrt() * (TAU * uniform()).cos();
-                (sigma * (normal - sigma / 2.0)).exp()
+            Self::Exp => -random::uniform(random).ln(),
+            Self::LogNormal { sigma } => (sigma * (random::normal(random) - sigma / 2.0)).exp(),
+            Self::Pareto { shape } => {
+                (1.0 - 1.0 / shape) * random::uniform(random).powf(-1.0 / shape)
             }
-            Self::Pareto { shape } => (1.0 - 1.0 / shape) * uniform().powf(-1.0 / shape),
         }
     }
 }
@@ -51,7 +48,8 @@ enum Mean {
 }
 
 const PER_ROW: Mean = Mean::PerRow(1e3);
-const SIGMA: Range = Range { holds: |x| x > 0.0 && x <= 5.0, wanted: "above 0 and at most 5" };
+pub(super) const SIGMA: Range =
+    Range { holds: |x| x > 0.0 && x <= 5.0, wanted: "above 0 and at most 5" };
 const SHAPE: Range =
     Range { holds: |x| x > 1.0 && x < 1e6, wanted: "above 1, as a finite mean needs" };
 const FACTOR: Range = Range { holds: |x| x > 1.0 && x <= 1e6, wanted: "above 1 and at most 1e6" };

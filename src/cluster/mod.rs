@@ -2,6 +2,7 @@
 
 mod compute;
 mod machine_model;
+mod speeds;
 mod topology;
 mod units;
 
@@ -9,17 +10,19 @@ pub(crate) use compute::JobTimer;
 pub use compute::{Compute, Slow};
 pub(crate) use machine_model::{CoreGroup, Hardware, JobCosts, MachineFile, Work};
 pub use machine_model::{MachineModel, Predicted, PredictionCheck};
+pub use speeds::Speeds;
 pub(crate) use topology::Graph;
 pub use topology::Topology;
 pub(crate) use units::NANOS_PER_SECOND;
 pub use units::{Bandwidth, Latency};
 
 /// Times are nanoseconds in f64: sums of whole ones are exact, so events that should tie do.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Cluster {
     /// None if jobs take the time that they really take.
     pub compute: Option<Compute>,
     pub slow: Option<Slow>,
+    pub speeds: Option<Speeds>,
     pub latency: Latency,
     pub bandwidth: Bandwidth,
 }
@@ -33,13 +36,14 @@ impl Cluster {
         batch: usize,
         batches: usize,
     ) -> Option<JobTimer> {
-        let slowdown = self.slow.map_or(1.0, |slow| slow.factor_of(worker, workers));
+        let slowdown = self.slow.map_or(1.0, |slow| slow.factor_of(worker, workers))
+            * self.speeds.as_ref().map_or(1.0, |speeds| speeds.factor_of(worker, seed));
         let is_changed = self.compute.is_some() || slowdown != 1.0;
         is_changed.then(|| JobTimer::new(self.compute, slowdown, (seed, worker), batch, batches))
     }
 
     pub fn has_pauses(&self) -> bool {
-        self.compute.is_some() || self.slow.is_some()
+        self.compute.is_some() || self.slow.is_some() || self.speeds.is_some()
     }
 
     /// Messages to so many `neighbours` share the sender's link.

@@ -44,6 +44,13 @@ impl Graph {
         self.list(self.workers - self.hop(round), worker, into);
     }
 
+    /// How many other workers each one sends to in a round.
+    pub fn degree(self) -> usize {
+        let mut listeners = Vec::new();
+        self.listeners(0, 0, &mut listeners);
+        listeners.len() - 1
+    }
+
     /// How far ahead a worker looks in the exponential graph.
     fn hop(self, round: u64) -> usize {
         1 << (round % u64::from(self.workers.next_power_of_two().ilog2().max(1)))
@@ -96,6 +103,40 @@ mod tests {
         assert_eq!(
             [2, 3, 4].map(|round| sources(Topology::Exponential, round)),
             [[7, 11], [3, 7], [7, 8]]
+        );
+    }
+
+    fn mixing_matrix(topology: Topology, workers: usize, round: u64) -> ndarray::Array2<f64> {
+        ndarray::Array2::from_shape_fn((workers, workers), |(worker, other)| {
+            let sources = listed(Graph::sources, Graph::new(topology, workers), round, worker);
+            f64::from(sources.contains(&other)) / sources.len() as f64
+        })
+    }
+
+    #[test]
+    fn spectral_gaps_are_as_theory_says() {
+        let gap = |topology, workers: usize| {
+            let (values, _) = crate::linalg::symmetric_eigen(
+                (mixing_matrix(topology, workers, 0) - 1.0 / workers as f64).view(),
+            );
+            1.0 - values.iter().fold(0.0, |most: f64, value| most.max(value.abs()))
+        };
+        for size in 3..=9 {
+            let sine = (std::f64::consts::PI / size as f64).sin().powi(2);
+            assert!((gap(Topology::Ring, size) - 4.0 / 3.0 * sine).abs() < 1e-12, "ring of {size}");
+            assert!(
+                (gap(Topology::Torus, size * size) - 0.8 * sine).abs() < 1e-12,
+                "torus of {size}"
+            );
+            assert!((gap(Topology::Complete, size) - 1.0).abs() < 1e-12);
+        }
+        let rounds = (0..4).map(|round| mixing_matrix(Topology::Exponential, 16, round));
+        assert!(
+            rounds
+                .reduce(|all, next| next.dot(&all))
+                .unwrap()
+                .iter()
+                .all(|weight| *weight == 1.0 / 16.0)
         );
     }
 

@@ -25,7 +25,7 @@ pub(crate) use prep::{Transform, prepare, prepare_as};
 pub use profile::{Conditioning, Labels, Profile, Scales, Sparsity};
 pub use read::column::Column;
 pub use read::table::Missing;
-pub(crate) use sampling::{Ahead, Cursor, RowSource, share, stratify};
+pub(crate) use sampling::{Ahead, Cursor, Partition, RowSource, share, stratify};
 pub use sampling::{Order, Shard};
 pub(crate) use schema::Schema;
 pub use source::Source;

@@ -85,7 +85,7 @@ impl<'a> RunControl<'a> {
 
     /// Samples a run whose workers all stand still. It leaves the clock stopped.
     pub fn sample_paused(&mut self, status: Status<'_>) {
-        let Status { rows, updates, searched, point, log } = status;
+        let (stamp, Status { rows, updates, searched, point, log, .. }) = (status.stamp(), status);
         self.monitor.log.merge(&log);
         self.average(rows, updates, point);
         self.pause();
@@ -96,7 +96,7 @@ impl<'a> RunControl<'a> {
         let lr = searched.or(Some(self.instructions.step_size.at(rows)));
         // Twice, because the first evaluation may end the run between two points of the grid.
         for _ in 0..2 {
-            self.visit(Stamp { rows, updates, seconds, lr }, |copy| copy.assign(point));
+            self.visit(Stamp { seconds, lr, ..stamp }, |copy| copy.assign(point));
             self.monitor.settle();
         }
         self.monitor.report();
@@ -112,11 +112,11 @@ impl<'a> RunControl<'a> {
     /// Stopping a real clock lets their jobs finish and queue up, so it does that only if it must.
     pub fn sample_server(&mut self, aggregator: &mut Aggregator<'_>) -> Result<()> {
         let mut status = aggregator.status()?;
-        let Status { rows, updates, point, .. } = status;
+        let Status { rows, point, .. } = status;
         let mut must_pause = !self.clock.is_running() || rows >= self.driver_due();
         if !must_pause {
             self.monitor.log.merge(&std::mem::take(&mut status.log));
-            self.sample_live(rows, updates, |copy| copy.assign(point));
+            self.sample_live(status.stamp(), |copy| copy.assign(point));
             must_pause = self.monitor.is_stopping() || self.monitor.needs_settling(rows);
         }
         if must_pause {
@@ -128,7 +128,8 @@ impl<'a> RunControl<'a> {
     }
 
     /// Takes any sample that is due of parameters that `read` copies, with the clock running.
-    pub fn sample_live(&mut self, rows: u64, updates: u64, read: impl Fn(&mut Floats)) {
+    pub fn sample_live(&mut self, stamp: Stamp, read: impl Fn(&mut Floats)) {
+        let Stamp { rows, updates, .. } = stamp;
         if let Some(averager) =
             self.averager.as_mut().filter(|averager| averager.is_due(rows, updates))
         {
@@ -136,7 +137,7 @@ impl<'a> RunControl<'a> {
             averager.sample(rows, updates, &self.live);
         }
         let lr = Some(self.instructions.step_size.at(rows));
-        self.visit(Stamp { rows, updates, seconds: self.clock.seconds(), lr }, read);
+        self.visit(Stamp { seconds: self.clock.seconds(), lr, ..stamp }, read);
         self.instruct(rows);
     }
 

@@ -14,7 +14,7 @@ use super::{Run, RunControl};
 use crate::data::Shard;
 use crate::error::Result;
 use crate::kernel::Floats;
-use crate::metrics::{Average, Events, Measured};
+use crate::metrics::{Average, Events, Measured, Stamp};
 use crate::step::{Start, Status, StepCounter, Vector, Worker, Workspace};
 use crate::store::{Abandoned, Part, SharedStore, SharedView, Sharing, Store, Waiting};
 
@@ -184,7 +184,9 @@ impl HogwildWorker<'_> {
             if (until..end).contains(&rows)
                 && let Some(mut control) = threads.control.try_lock()
             {
-                control.sample_live(rows, updates, |copy| self.store.read(Part::All, copy));
+                control.sample_live(Stamp { rows, updates, ..Stamp::default() }, |copy| {
+                    self.store.read(Part::All, copy)
+                });
                 control.settle_if_impatient(rows);
                 progress.until.store(
                     if control.instructions.stop { HALT } else { control.instructions.until },

@@ -9,9 +9,9 @@ use super::{Instructions, Run};
 use crate::data::RowSource;
 use crate::error::Result;
 use crate::kernel::Floats;
-use crate::method::ModelMean;
+
 use crate::metrics::{Log, WorkerLog};
-use crate::step::{Message, Sender, Status, Worker, Workspace};
+use crate::step::{Message, ModelMean, Sender, Status, Worker, Workspace};
 use crate::strategy::{Fate, Request};
 
 /// The other workers, as one of them sees them. All make the same calls, in the same order.
@@ -57,10 +57,13 @@ pub(super) fn work(
     let mut aggregator = run.aggregator(number..number + 1)?;
     let (mut dropped, mut was_discarded, mut own_log) = (0, false, Log::default());
     loop {
+        let model = aggregator.server.model_of(number).cloned();
         let (status, mean) = (aggregator.status()?, &mut Floats::default());
-        let status = match task.protocol.mixes {
-            true => mean_of_all(run, status, std::mem::take(&mut own_log), mean, group)?,
-            false => status,
+        let status = match model {
+            Some(model) => {
+                with_all_models(run, status, (model, std::mem::take(&mut own_log)), mean, group)?
+            }
+            None => status,
         };
         let Instructions { stop, until, step_size, .. } = group.meet(status)?;
         if stop {
@@ -81,6 +84,7 @@ pub(super) fn work(
             if task.protocol.mixes {
                 own_log.merge(&worker.message.log);
             }
+            aggregator.take_model(number, &mut worker.message);
             group.exchange(&mut worker, round, &weights, |author, weight, message| {
                 let sender = Sender {
                     worker: author,
@@ -109,23 +113,28 @@ fn leaves_idle(requests: impl Iterator<Item = Request>) -> bool {
     last.into_values().any(|restarts| !restarts)
 }
 
-/// With no server, each worker knows only its `own` status. This is the whole run's.
-fn mean_of_all<'m>(
+/// Each worker knows only its own model, and with no server only its `own` status. This is the whole run's.
+fn with_all_models<'m>(
     run: &Run<'_>,
-    own: Status<'_>,
-    own_log: Log,
+    own: Status<'m>,
+    (model, own_log): (Floats, Log),
     point: &'m mut Floats,
     group: &mut impl Group,
 ) -> Result<Status<'m>> {
     let mut message = Message::new(run.task.shape);
-    message.push(false).floats.assign(own.point);
+    message.push(false).floats = model;
     message.log = own_log;
     let (mut mean, mut log) = (ModelMean::default(), Log::default());
     group.gather_off_clock(&message, |message| {
         mean.add(&message.vectors()[0].floats);
         log.merge(&message.log);
     })?;
-    point.resize(own.point.len());
+    let status = Status { consensus: mean.consensus(), ..own };
+    if !run.task.protocol.mixes {
+        return Ok(status);
+    }
+    point.resize(status.point.len());
     mean.write(point);
-    Ok(Status { rows: own.rows, updates: own.updates, searched: None, point, log })
+    // Every worker sends as much as every other.
+    Ok(Status { bytes: status.bytes * run.task.workers as u64, point, log, ..status })
 }

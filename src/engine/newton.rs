@@ -30,6 +30,6 @@ pub(crate) fn newton(mut monitor: Monitor<'_>, initial: &[f32]) -> Result<Measur
             monitor.stop_for(Stop::Tolerance);
         }
         let rows = stamp.rows + monitor.grid.epoch_rows;
-        stamp = Stamp { rows, updates: stamp.updates + 1, seconds: clock.seconds(), lr: None };
+        stamp = Stamp { rows, updates: stamp.updates + 1, seconds: clock.seconds(), ..stamp };
     }
 }

@@ -56,7 +56,7 @@ impl<'a> Run<'a> {
             self.plan.machine.as_ref().map(|machine| self.batch_nanos(&machine.file, worker)[1]);
         Cluster {
             compute: on_machine.map(Compute::fixed).or(self.plan.cluster.compute),
-            ..self.plan.cluster
+            ..self.plan.cluster.clone()
         }
     }
 

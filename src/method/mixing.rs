@@ -77,32 +77,4 @@ impl ServerHalf for Mixer {
         }
         Ok(())
     }
-
-    fn report(&self, server: &Server<'_>, point: &mut [f32]) -> Result<()> {
-        let mut mean = ModelMean::default();
-        server.hosted.clone().for_each(|worker| mean.add(&server.vectors_for(worker)[0]));
-        mean.write(point);
-        Ok(())
-    }
-}
-
-/// The mean of the workers' models. Every engine adds them in worker order, and so gets the same bits.
-#[derive(Default)]
-pub(crate) struct ModelMean {
-    sums: Vec<f64>,
-    models: usize,
-}
-
-impl ModelMean {
-    pub fn add(&mut self, model: &[f32]) {
-        self.sums.resize(model.len(), 0.0);
-        self.sums.iter_mut().zip(model).for_each(|(sum, w)| *sum += f64::from(*w));
-        self.models += 1;
-    }
-
-    pub fn write(&self, mean: &mut [f32]) {
-        mean.iter_mut()
-            .zip(&self.sums)
-            .for_each(|(mean, sum)| *mean = (sum / self.models as f64) as f32);
-    }
 }

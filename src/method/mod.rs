@@ -1,9 +1,17 @@
 //! Methods: what a worker computes, keeps and sends, and what is done with it on arrival.
 
 mod compensation;
+mod easgd;
+mod fedprox;
+mod feedback;
+mod gossip;
+mod malenia;
 mod mixing;
 mod needs;
 mod plain;
+mod scaffold;
+mod tracking;
+mod worker_vector;
 
 use std::any::Any;
 use std::fmt;
@@ -13,11 +21,14 @@ use std::sync::Arc;
 
 pub use compensation::Compensation;
 pub(crate) use compensation::{Compensated, CompensationKind};
-pub(crate) use mixing::{Mixer, ModelMean};
+pub use feedback::Feedback;
+pub(crate) use feedback::{Compressed, Ef21Server};
+pub(crate) use mixing::Mixer;
 pub use needs::Needs;
 pub use plain::Plain;
 
-use crate::choice::{Choice, unknown};
+use self::worker_vector::WorkerVector;
+use crate::choice::{Choice, NON_NEGATIVE, Range, Spelling, unknown};
 use crate::error::{Error, Result};
 use crate::step::{ServerHalf, WorkerHalf, describe_panic};
 
@@ -130,12 +141,34 @@ impl FromStr for AnyMethod {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let choice = Choice::parse(text)?;
-        match choice.name {
-            "plain" => choice.finish(Self::default()),
-            "saga" => choice.finish(Self { is_built_in: true, ..Self::new("saga", Saga) }),
-            other => Err(unknown("method", other, &["plain", "saga"])),
-        }
+        const NAMES: [&str; 8] =
+            ["plain", "fedprox", "scaffold", "easgd", "gossip", "tracking", "malenia", "saga"];
+        const PULL: Range =
+            Range { holds: |x| x > 0.0 && x <= 1.0, wanted: "above 0 and at most 1" };
+        let mut choice = Choice::parse(text)?;
+        let name = Spelling::of(choice.name);
+        let method = match choice.name {
+            "plain" => Self::default(),
+            "fedprox" => {
+                let mu = choice.number("mu", 0.1, NON_NEGATIVE)?;
+                Self::new(name.option("mu", mu, 0.1), fedprox::FedProx { mu: mu as f32 })
+            }
+            "scaffold" => Self::new(name, scaffold::Scaffold::default()),
+            "easgd" => {
+                let given = |text: &str| (text != "0.9/M").then(|| PULL.parse(text)).transpose();
+                let alpha = choice.take("alpha", given)?.flatten();
+                Self::new(
+                    name.maybe("alpha", alpha),
+                    easgd::Easgd::new(alpha.map(|alpha| alpha as f32)),
+                )
+            }
+            "gossip" => Self::new(name, gossip::Gossip),
+            "tracking" => Self::new(name, tracking::Tracking::default()),
+            "malenia" => Self::new(name, malenia::Malenia::default()),
+            "saga" => Self::new(name, Saga),
+            other => return Err(unknown("method", other, &NAMES)),
+        };
+        choice.finish(Self { is_built_in: true, ..method })
     }
 }
 

@@ -10,7 +10,9 @@ pub struct Needs {
     pub(crate) reads: bool,
     /// Whether it needs rounds, or their absence. None if it takes either.
     pub(crate) rounds: Option<bool>,
+    pub(crate) sync_or_async: bool,
     pub(crate) neighbours: bool,
+    pub(crate) own_models: bool,
     pub(crate) local_steps: bool,
     pub(crate) sparse: bool,
     pub(crate) own_steps: bool,
@@ -25,6 +27,8 @@ impl Needs {
             vectors_per_worker: 0,
             reads: false,
             rounds: None,
+            sync_or_async: false,
+            own_models: false,
             neighbours: false,
             local_steps: false,
             sparse: false,
@@ -55,7 +59,18 @@ impl Needs {
         Self { rounds: Some(true), ..self }
     }
 
-    /// It takes arrivals one by one, and so only under `--strategy async`.
+    /// It is defined only under `--strategy sync` and `async`.
+    pub fn sync_or_async(self) -> Self {
+        Self { sync_or_async: true, ..self }
+    }
+
+    /// Each worker keeps a model of its own beside the server's, and [shows](crate::Job::show_model) it. The
+    /// trace then has their `consensus`.
+    pub fn own_models(self) -> Self {
+        Self { own_models: true, ..self }
+    }
+
+    /// It takes arrivals one by one, and so only under `--strategy async` with no buffer.
     pub fn async_only(self) -> Self {
         Self { rounds: Some(false), ..self }
     }

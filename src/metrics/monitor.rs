@@ -32,6 +32,8 @@ pub(crate) struct Stamp {
     pub updates: u64,
     pub seconds: f64,
     pub lr: Option<f32>,
+    pub bytes: u64,
+    pub consensus: Option<f64>,
 }
 
 /// What a run leaves.
@@ -208,13 +210,22 @@ impl<'a> Monitor<'a> {
     }
 
     fn add_point(&mut self, stamp: Stamp, objective: f64) {
-        let Stamp { rows, updates, seconds, lr } = stamp;
+        let Stamp { rows, updates, seconds, lr, bytes, consensus } = stamp;
         let epoch = rows as f64 / self.grid.epoch_rows as f64;
         // By way of its shortest decimal, so that 0.001 is not recorded as 0.0010000000474974513.
         let lr = lr.and_then(|lr| fast_float2::parse(format!("{lr:e}")).ok());
         let gap = self.objective.gap(objective);
         let trace = &mut self.measured.trace;
-        trace.push(Point { epoch, updates, seconds, lr, objective, gap });
+        trace.push(Point {
+            epoch,
+            updates,
+            seconds,
+            lr,
+            objective,
+            gap,
+            bytes: Some(bytes),
+            consensus,
+        });
         let start = trace[0].objective;
         let is_at_target = self.limits.stop_at_target
             && trace.len() >= WINDOW

@@ -54,6 +54,8 @@ mod tests {
     /// The epoch at which a run with these objectives stops.
     fn stop(is_exact: bool, objectives: &[f64]) -> Option<usize> {
         let point = |at: usize| Point {
+            bytes: None,
+            consensus: None,
             epoch: at as f64,
             updates: at as u64,
             seconds: 0.0,

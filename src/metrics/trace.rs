@@ -22,6 +22,12 @@ pub struct Point {
     pub objective: f64,
     /// 0 at the optimum, and 1 for the best constant prediction. None if no optimum is known.
     pub gap: Option<f64>,
+    /// What the workers have sent so far. Zero if they share their memory. The first release did not record it.
+    #[serde(default)]
+    pub bytes: Option<u64>,
+    /// If workers keep their own models, the mean squared distance of those from their mean.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub consensus: Option<f64>,
 }
 
 /// JSON has no NaN or infinity, so they are written as null.
@@ -37,6 +43,9 @@ pub struct Reached {
     pub epoch: f64,
     /// Seconds on the training clock.
     pub seconds: f64,
+    /// The bytes that the workers had sent.
+    #[serde(default)]
+    pub bytes: Option<f64>,
 }
 
 /// Why a run ended.
@@ -81,6 +90,10 @@ pub(crate) fn reached(trace: &[Point], target: f64) -> Option<Reached> {
     Some(Reached {
         epoch: between(before.epoch, point.epoch),
         seconds: between(before.seconds, point.seconds),
+        bytes: before
+            .bytes
+            .zip(point.bytes)
+            .map(|(from, to)| between(from as f64, to as f64).round()),
     })
 }
 
@@ -96,7 +109,11 @@ pub(crate) fn cost_to_reach(trace: &[Point], stop: Stop, target: f64) -> Option<
     let after = trace.iter().find(|point| point.epoch >= crossing.epoch);
     let jump =
         after.filter(|after| after.updates == 1 || (after.updates > 1 && after.lr.is_none()));
-    Some(jump.map_or(crossing, |end| Reached { epoch: end.epoch, seconds: end.seconds }))
+    Some(jump.map_or(crossing, |end| Reached {
+        epoch: end.epoch,
+        seconds: end.seconds,
+        bytes: end.bytes.map(|bytes| bytes as f64),
+    }))
 }
 
 /// The mean of `value` over the points in the last tenth of the run's rows.
@@ -113,6 +130,8 @@ mod tests {
 
     fn trace(gaps: &[f64]) -> Vec<Point> {
         let point = |(at, gap): (usize, &f64)| Point {
+            bytes: None,
+            consensus: None,
             epoch: at as f64,
             updates: at as u64,
             seconds: 10.0 * at as f64,

@@ -63,6 +63,19 @@ impl BatchPlan {
         }
         warnings
             .extend(plan.substitution().map(|what| Warning::new(WarningKind::Substitution, what)));
+        if let Some((path, listed)) = plan
+            .cluster
+            .speeds
+            .as_ref()
+            .and_then(|speeds| speeds.file())
+            .filter(|(_, listed)| *listed > workers)
+        {
+            let message = format!(
+                "{} has {listed} speeds, of which only the first {workers} are used",
+                path.display()
+            );
+            warnings.push(Warning::new(WarningKind::Substitution, message));
+        }
         let mut batch_plan = Self { batches, warnings, only_rows: None, has_classes };
         let queued = batch_plan.total_batch() as f64 * plan.batches_per_job() as f64;
         let copies = if plan.draws_in_turn() { workers as f64 } else { 1.0 };
@@ -99,6 +112,12 @@ impl BatchPlan {
         self.batches.iter().sum()
     }
 
+    /// The rows of one batch from each worker that takes part in a round, on average.
+    pub fn round_batch(&self, plan: &Plan) -> usize {
+        (self.total_batch() as u128 * plan.strategy.participants(plan.workers) as u128
+            / plan.workers as u128) as usize
+    }
+
     /// The rows behind one application of the rule, on average.
     pub fn rows_per_step(&self, plan: &Plan) -> f64 {
         let merged =
@@ -109,7 +128,7 @@ impl BatchPlan {
     /// How far one step moves the schedule. A worker that steps by itself counts the others' steps too.
     pub fn schedule_rows_per_step(&self, plan: &Plan) -> f64 {
         if plan.has_races() || plan.method.local.is_some() {
-            self.total_batch() as f64
+            self.round_batch(plan) as f64
         } else {
             self.rows_per_step(plan)
         }
@@ -136,12 +155,17 @@ impl BatchPlan {
             .with_row_bytes(row_bytes)
     }
 
+    /// The rows of each shard.
+    pub fn shards(&self, plan: &Plan, data: &Dataset) -> Vec<Vec<u32>> {
+        match &self.only_rows {
+            Some(rows) => vec![rows.clone()],
+            None => plan.shard.split(data, self.has_classes, plan.workers, plan.seed),
+        }
+    }
+
     /// Each worker's supply of rows.
     pub fn row_sources(&self, plan: &Plan, data: &Dataset) -> Vec<RowSource> {
-        let mut shards = match &self.only_rows {
-            Some(rows) => vec![rows.clone()],
-            None => plan.shard.split(data, plan.workers, plan.seed),
-        };
+        let mut shards = self.shards(plan, data);
         let cursor = |shard, rows, ahead| self.cursor(plan, data, shard, rows, ahead);
         let steps = plan.batches_per_job();
         let waits_between_jobs = plan.engine == Engine::Sim || plan.strategy.is_lockstep();
@@ -199,7 +223,7 @@ impl Plan {
             (Kind::Hogwild(_), Engine::Sim) if !self.has_races() => {
                 Some("without --machine the simulator has no races, so hogwild runs as async")
             }
-            (Kind::Sync { .. }, _) if self.method.compensation != CompensationKind::None => Some(
+            (Kind::Sync(_), _) if self.method.compensation != CompensationKind::None => Some(
                 "--compensate changes nothing under sync, where every update that counts is fresh",
             ),
             _ => None,

@@ -2,12 +2,12 @@
 
 use super::{Config, Refusal, filled, unused};
 use crate::choice::words;
-use crate::cluster::{Bandwidth, Cluster, Compute, Latency, MachineModel};
+use crate::cluster::{Bandwidth, Cluster, Compute, Latency, MachineModel, Speeds};
 use crate::data::Shard;
 use crate::error::{Result, refuse};
 use crate::machine::{Pin, topology};
 use crate::peers::Ranks;
-use crate::strategy::{Kind, Strategy};
+use crate::strategy::{Kind, Rounds, Strategy};
 
 words! {
     /// What runs the workers, and what time is.
@@ -48,6 +48,9 @@ fn check_machine(c: &mut Config, machine: &MachineModel, workers: usize) -> Resu
     } else if let Some(method) = c.method.as_ref().filter(|method| **method != Default::default()) {
         refuse!("--machine has costs only for plain SGD, not for --method {method}: use --compute");
     }
+    if c.sample.is_some() || c.compress.is_some_and(|compressor| compressor != Default::default()) {
+        refuse!("--machine has no costs for --sample or --compress: use --compute");
+    }
     let why = "beside --machine, which gives every time";
     unused(&mut c.compute, Compute::default(), "compute", why)?;
     unused(&mut c.latency, Latency::default(), "latency", why)?;
@@ -71,16 +74,29 @@ pub(crate) fn expand_delay(c: &mut Config) -> Result<()> {
     imply(&mut c.engine, "engine", Engine::Sim)?;
     imply(&mut c.strategy, "strategy", Strategy::ASYNC)?;
     imply(&mut c.workers, "workers", delay + 1)?;
-    imply(&mut c.shard, "shard", Shard::Shared)?;
+    imply(&mut c.shard, "shard", Shard::Shared.into())?;
     if c.slow.is_some_and(|slow| slow.count > 0)
+        || c.speeds.as_ref().is_some_and(|speeds| *speeds != Speeds::default())
         || c.total_batch.is_some_and(|total| total % (delay + 1) != 0)
     {
         refuse!(
-            "--delay needs jobs of equal length, which --slow or an uneven --total-batch would spoil"
+            "--delay needs jobs of equal length, which --slow, --speeds or an uneven --total-batch would spoil"
         );
     }
     let compute = c.compute.filter(|compute| compute.is_fixed()).unwrap_or_default();
     imply(&mut c.compute, "compute", compute)
+}
+
+/// The strategy, with `--sample`.
+pub(super) fn strategy(c: &mut Config) -> Result<Kind, Refusal> {
+    match filled(&mut c.strategy, Strategy::default()).0 {
+        Kind::Sync(_) if c.sample.is_some() && c.total_batch.is_some() => {
+            refuse!("--total-batch is divided among all the workers, so with --sample give --batch")
+        }
+        Kind::Sync(rounds) => Ok(Kind::Sync(Rounds { sample: c.sample, ..rounds })),
+        other => unused(&mut c.sample, 0, "sample", "without rounds: use --strategy sync")
+            .map(|()| other),
+    }
 }
 
 pub(super) fn workers(c: &mut Config, engine: Engine, strategy: Kind) -> Result<usize, Refusal> {
@@ -95,8 +111,15 @@ pub(super) fn workers(c: &mut Config, engine: Engine, strategy: Kind) -> Result<
     c.shard.get_or_insert_default();
     let is_real = engine == Engine::Threads;
     let simulated = c.machine.as_ref().map_or(SIMULATED_WORKERS, |machine| machine.file.cores);
-    let workers =
-        filled(&mut c.workers, if is_real { topology().physical_cores } else { simulated });
+    let listed = c.speeds.as_ref().and_then(Speeds::file);
+    let usual = if is_real { topology().physical_cores } else { simulated };
+    let workers = filled(&mut c.workers, listed.map_or(usual, |(_, speeds)| speeds));
+    if let Some((path, speeds)) = listed.filter(|(_, speeds)| *speeds < workers) {
+        refuse!(
+            "{} has {speeds} speed(s), but there are {workers} workers: each needs a line",
+            path.display()
+        );
+    }
     if is_real && workers > MOST_THREADS {
         refuse!(
             "--workers: {workers} is more than the limit of {MOST_THREADS} threads; try --engine sim"
@@ -105,11 +128,14 @@ pub(super) fn workers(c: &mut Config, engine: Engine, strategy: Kind) -> Result<
     if let Some(total) = c.total_batch.filter(|total| *total < workers) {
         refuse!("--total-batch {total} leaves some of the {workers} workers without a row");
     }
-    if let Kind::Sync { spare } = strategy
-        && spare >= workers
+    let in_a_round = strategy.participants(workers);
+    if in_a_round > workers {
+        refuse!("--sample {in_a_round} is more than the {workers} worker(s)");
+    } else if let Kind::Sync(Rounds { spare, .. }) = strategy
+        && spare >= in_a_round
     {
         refuse!(
-            "--strategy sync:spare={spare} could never apply an update: there are only {workers} workers"
+            "--strategy sync:spare={spare} could never apply an update: there are only {in_a_round} workers in a round"
         );
     }
     Ok(workers)
@@ -126,8 +152,9 @@ fn fit_to_ranks(c: &mut Config, strategy: Kind) -> Result<(), Refusal> {
         }
         _ if strategy.is_lockstep() => ranks,
         _ if ranks == 1 => refuse!(
-            "--strategy {} needs two ranks or more, since rank 0 is its server",
-            Strategy(strategy)
+            "--strategy {}{} needs two ranks or more, since rank 0 is its server",
+            Strategy(strategy),
+            if c.sample.is_some() { " with --sample" } else { "" }
         ),
         _ => ranks - 1,
     };
@@ -146,6 +173,10 @@ pub(super) fn cluster(
     workers: usize,
 ) -> Result<Cluster, Refusal> {
     c.slow.take_if(|slow| slow.count == 0);
+    c.speeds.take_if(|speeds| *speeds == Speeds::default());
+    if strategy == Kind::Serial {
+        unused(&mut c.speeds, Speeds::default(), "speeds", NEEDS_WORKERS)?;
+    }
     if let Some(slow) = c.slow.filter(|slow| slow.count > workers) {
         refuse!("--slow {slow} names more than the {workers} worker(s)");
     }
@@ -153,7 +184,7 @@ pub(super) fn cluster(
         unused(&mut c.pin, Pin::None, "pin", "in the simulator")?;
         if let Some(machine) = c.machine.clone() {
             check_machine(c, &machine, workers)?;
-            return Ok(Cluster { slow: c.slow, ..Cluster::default() });
+            return Ok(Cluster { slow: c.slow, speeds: c.speeds.clone(), ..Cluster::default() });
         }
         c.compute.get_or_insert(Compute::default());
     } else {
@@ -172,5 +203,5 @@ pub(super) fn cluster(
         unused(&mut c.bandwidth, Bandwidth::default(), "bandwidth", why)?;
     }
     let (latency, bandwidth) = (c.latency.unwrap_or_default(), c.bandwidth.unwrap_or_default());
-    Ok(Cluster { compute: c.compute, slow: c.slow, latency, bandwidth })
+    Ok(Cluster { compute: c.compute, slow: c.slow, speeds: c.speeds.clone(), latency, bandwidth })
 }

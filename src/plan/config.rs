@@ -10,12 +10,13 @@ use super::setting::{
 };
 use super::{BatchSize, Engine, Group, Init, Lr, Setting, TuneFor};
 use crate::choice::{FRACTION, NON_NEGATIVE, POSITIVE, unknown};
-use crate::cluster::{Bandwidth, Compute, Latency, MachineModel, Slow, Topology};
-use crate::data::{Column, Missing, Order, Prep, Shard, Source, Storage};
+use crate::cluster::{Bandwidth, Compute, Latency, MachineModel, Slow, Speeds, Topology};
+use crate::compress::Compressor;
+use crate::data::{Column, Missing, Order, Partition, Prep, Shard, Source, Storage};
 use crate::error::Result;
 use crate::kernel::VectorLevel;
 use crate::machine::Pin;
-use crate::method::{AnyMethod, Compensation};
+use crate::method::{AnyMethod, Compensation, Feedback};
 use crate::metrics::{Average, Record};
 use crate::model::{AnyModel, Loss};
 use crate::rule::AnyRule;
@@ -90,9 +91,9 @@ settings! {
     }
 
     Optimizer {
-        /// What a worker computes and sends, and what is done with it: `plain` (the default) is SGD, and
-        /// `saga` removes its noise, so that a constant step reaches the optimum. The library takes
-        /// methods of your own.
+        /// What a worker computes and sends, and what is done with it: `plain` SGD (the default),
+        /// `fedprox[:mu=0.1]`, `scaffold`, `easgd[:alpha=X]`, `gossip`, `tracking`, `malenia` or `saga`.
+        /// The library takes methods of your own.
         method(AnyMethod): AnyMethod = "method" "METHOD", Trusted;
         /// The update rule: `sgd` (the default), `momentum`, `nesterov`, `adagrad`, `adadelta`,
         /// `rmsprop`, `adam`, `adamax`, `nadam`, `amsgrad` or `newton`. Options follow colons, as in
@@ -131,13 +132,15 @@ settings! {
     Parallelism {
         /// How workers share the parameters: `serial` (the default),
         /// `hogwild[:write=store|cas][:state=shared|private]`,
-        /// `sync[:spare=K]`, `async[:buffer=K][:max-staleness=R]` or `ssp:bound=S`.
+        /// `sync[:spare=K][:late=cancel|finish]`, `async[:buffer=K][:max-staleness=R]` or `ssp:bound=S`.
         strategy(Strategy): Strategy = "strategy" "STRATEGY", Spelt;
         /// The number of workers. Default: the physical cores, 8 in the simulator, or 1 for `serial`.
         workers(usize): usize = "workers" "N", Count(1, 10_000_000);
-        /// How rows are split among workers: `random` (the default), `contiguous`, `by-label`, or
-        /// `shared` for one stream that all draw from.
-        shard(Shard): Shard = "shard" "MODE", Spelt;
+        /// How rows are split among workers: `random` (the default), `contiguous`, `by-label`,
+        /// `dirichlet[:alpha=0.5]` for unequal shares of the classes, or `shared` for one stream that all draw from.
+        shard(Shard): Partition = "shard" "MODE", Spelt;
+        /// Under `sync`, let only this many workers, drawn at random, take part in each round. Default: all.
+        sample(usize): usize = "sample" "K", Count(1, 10_000_000);
         /// Tie each worker to a CPU: `none` (the default), `compact` or `spread` over sockets.
         pin(Pin): Pin = "pin" "MODE", Spelt;
         /// Steps that a worker takes on a private copy before it sends the difference. Default: 1.
@@ -154,6 +157,12 @@ settings! {
         /// Each worker's neighbours, for a method with no server: `ring` (the default), `torus`,
         /// `complete` or `exponential`.
         topology(Topology): Topology = "topology" "GRAPH", Spelt;
+        /// Compress what a worker sends: `none` (the default), `top-k:k=N`, `rand-k:k=N`, `qsgd[:levels=16]` or
+        /// `sign`. `share=0.01` of the parameters can stand for `k`.
+        compress(Compressor): Compressor = "compress" "HOW", Spelt;
+        /// What a worker does about its compression error: `classic` (the default) adds it to the next message,
+        /// `ef21` sends the change in an estimate, and `none` forgets it.
+        feedback(Feedback): Feedback = "feedback" "MODE", Spelt;
     }
 
     Cluster {
@@ -169,6 +178,9 @@ settings! {
         compute(Compute): Compute = "compute" "TIME", Spelt;
         /// Make the last workers slower, as in `count=2:factor=10`. Default: `none`.
         slow(Slow): Slow = "slow" "WHO", Spelt;
+        /// How many times as long each worker's jobs take: `equal` (the default), `power[:exponent=0.5]` for worker
+        /// i to take i^exponent, `lognormal[:sigma=1]`, or a file with one factor on each line.
+        speeds(Speeds): Speeds = "speeds" "SPEEDS", Trusted;
         /// The simulated time of a message, such as `50us`. Default: 0.
         latency(Latency): Latency = "latency" "TIME", Spelt;
         /// The simulated rate of a link, such as `10Gbit`. Default: `unlimited`.

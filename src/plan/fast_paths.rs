@@ -38,7 +38,12 @@ impl Plan {
                 && shape.parameters() >= LANES * self.workers,
             // An all-reduce sums in an order of its own, which no replay could follow. Nor may the ranks
             // of a line search differ by even a rounding.
-            all_reduce: method.is_plain() && !shape.sparse && !self.keeps_record && !searches,
+            all_reduce: self.engine == super::Engine::Mpi
+                && self.strategy.is_lockstep()
+                && method.is_plain()
+                && !shape.sparse
+                && !self.keeps_record
+                && !searches,
         }
     }
 }

@@ -6,10 +6,9 @@ use std::str::FromStr;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::choice::{Choice, POSITIVE, Range, Spelling, nearest};
+use crate::choice::{Choice, POSITIVE, Range, Spelling, file_unless_misspelt, names_a_file};
 use crate::error::{Error, Result, refuse};
 
-const NAMES: [&str; 3] = ["model", "constant", "normal"];
 const FINITE: Range = Range { holds: |x| (x as f32).is_finite(), wanted: "a number" };
 
 /// The starting parameters, parsed from `model`, `constant:value=0.5`, `normal:deviation=1`, or the
@@ -34,10 +33,7 @@ pub(crate) enum InitKind {
 }
 
 impl Init {
-    /// Whether `text` stands for a file, and not for one of the named starts.
-    pub(crate) fn names_a_file(text: &str) -> bool {
-        !NAMES.contains(&text.trim().split(':').next().unwrap_or_default())
-    }
+    pub(crate) const NAMES: &[&str] = &["model", "constant", "normal"];
 
     /// The saved model that it continues from, if any.
     pub(crate) fn path(&self) -> Option<&Path> {
@@ -57,13 +53,8 @@ impl FromStr for Init {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        if Self::names_a_file(text) {
-            let path = PathBuf::from(text);
-            if let Some(name) = nearest(text.split(':').next().unwrap_or_default(), &NAMES)
-                .filter(|_| !path.exists())
-            {
-                refuse!("there is no file '{text}' (did you mean '{name}'?)");
-            }
+        if names_a_file(text, Self::NAMES) {
+            let path = file_unless_misspelt(text, Self::NAMES)?;
             let digest = xxh3_64(&std::fs::read(&path).map_err(Error::io(&path))?);
             return Ok(Self(InitKind::Saved { path, digest }));
         }

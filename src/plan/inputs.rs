@@ -1,12 +1,27 @@
 //! The files that a run reads.
 
 use super::{Config, Init, ProblemPlan};
+use crate::choice::names_a_file;
+use crate::cluster::Speeds;
 use crate::data::{Holdout, Source, cached_year};
 use crate::error::Result;
 use crate::files::Files;
 
+/// The settings whose one value is a path. A comma is part of it.
+pub(crate) const PATH_SETTINGS: &[&str] = &["data", "test", "replay", "machine"];
+
+/// For a setting that takes either a named choice or a path, whether `text` is a path. None for other settings.
+pub(crate) fn is_path_of(setting: &str, text: &str) -> Option<bool> {
+    let names = match setting {
+        "init" => Init::NAMES,
+        "speeds" => Speeds::NAMES,
+        _ => return None,
+    };
+    Some(names_a_file(text, names))
+}
+
 impl Files {
-    /// Adds the inputs of a run: its data, its test file, its starting model, its machine and its record, which may name
+    /// Adds the inputs of a run: its data, its test file, its starting model, its machine, its speeds and its record, which may name
     /// the data and the test file.
     pub(crate) fn with_inputs_of(mut self, config: &Config) -> Result<Self> {
         let loading = ProblemPlan::new(config)?.loading;
@@ -26,6 +41,9 @@ impl Files {
         }
         if let Some(path) = config.machine.as_ref().and_then(|machine| machine.path()) {
             self = self.input("--machine", path);
+        }
+        if let Some((path, _)) = config.speeds.as_ref().and_then(Speeds::file) {
+            self = self.input("--speeds", path);
         }
         if let Some(record) = &config.replay {
             self = self.input("--replay", record.to_string());

@@ -4,8 +4,12 @@ use super::cluster::NEEDS_WORKERS;
 use super::run::has_races;
 use super::{Config, Engine, Refusal, filled, unused};
 use crate::cluster::{Graph, Topology};
+use crate::compress::{Codec, Compressor};
 use crate::error::refuse;
-use crate::method::{AnyMethod, Compensated, Compensation, CompensationKind, Mixer, Traits};
+use crate::method::{
+    AnyMethod, Compensated, Compensation, CompensationKind, Compressed, Ef21Server, Feedback,
+    Mixer, Traits,
+};
 use crate::model::Family;
 use crate::rule::AnyRule;
 use crate::schedule::Curve;
@@ -19,6 +23,7 @@ pub(crate) struct MethodPlan {
     /// Set if there is no server.
     pub graph: Option<Graph>,
     pub compensation: CompensationKind,
+    pub compression: Option<(Codec, Feedback)>,
     /// Set if workers send differences.
     pub local: Option<LocalPlan>,
     pub protocol: Protocol,
@@ -63,13 +68,26 @@ impl MethodPlan {
         };
         traits.has_plain_server &= graph.is_none();
         let compensation = compensation(c, traits, &why, strategy)?;
+        let compression = compression(c, traits, &why, strategy)?;
+        traits.has_plain_server &= !matches!(compression, Some((_, Feedback::Ef21)));
+        let recipients = match graph {
+            Some(graph) if has_rounds => graph.degree(),
+            // The neighbour sends its own vectors back.
+            Some(graph) => 2 * graph.degree().min(1),
+            None => {
+                usize::from(compression.is_some() || !(strategy == Kind::Serial || has_races(c)))
+            }
+        };
         let protocol = Protocol {
+            recipients,
+            keeps_models: needs.own_models && !needs.neighbours,
+            codec: compression.map(|(codec, _)| codec),
             method: method.to_string(),
             vectors: needs.vectors,
             keeps_reads: needs.reads || (compensation.needs_reads() && !has_rounds),
             mixes: needs.neighbours,
             sends_changes: needs.neighbours && !has_rounds,
-            is_dense: !(traits.has_plain_server || needs.sparse),
+            is_dense: compression.is_some() || !(traits.has_plain_server || needs.sparse),
             own_update: needs.own_update,
         };
         let local = local_steps(c, traits, &why, strategy)?;
@@ -81,11 +99,11 @@ impl MethodPlan {
                 &format!("{why}, which takes its own steps"),
             )?;
         }
-        Ok(Self { method, traits, graph, compensation, local, protocol, has_rounds })
+        Ok(Self { method, traits, graph, compensation, compression, local, protocol, has_rounds })
     }
 
     pub fn is_plain(&self) -> bool {
-        self.traits.has_plain_worker && self.traits.has_plain_server
+        self.traits.has_plain_worker && self.traits.has_plain_server && self.compression.is_none()
     }
 
     /// Under a barrier no update is stale, so there is nothing to compensate.
@@ -94,7 +112,11 @@ impl MethodPlan {
     }
 
     pub fn worker_half(&self) -> Box<dyn WorkerHalf> {
-        self.method.method.worker()
+        let half = self.method.method.worker();
+        match self.compression {
+            Some((codec, feedback)) => Box::new(Compressed::new(half, codec, feedback)),
+            None => half,
+        }
     }
 
     pub fn server_half(&self) -> Box<dyn ServerHalf> {
@@ -104,6 +126,9 @@ impl MethodPlan {
                 kind: self.compensation,
                 inner: self.method.method.server(),
             }),
+            None if matches!(self.compression, Some((_, Feedback::Ef21))) => {
+                Box::new(Ef21Server::new(self.method.method.server()))
+            }
             None => self.method.method.server(),
         }
     }
@@ -118,12 +143,19 @@ fn check_strategy(
     let needs = traits.needs;
     let is_plain_async = strategy == Strategy::ASYNC.0;
     match (needs.rounds, strategy) {
-        (Some(true), Kind::Sync { .. }) | (Some(false), Kind::Async { .. }) | (None, _) => {}
+        (Some(true), Kind::Sync(_)) | (Some(false), Kind::Async { buffer: 1, .. }) => {}
+        (None, Kind::Sync(_) | Kind::Async { .. }) => {}
+        (None, _) if needs.sync_or_async || needs.neighbours => refuse!(
+            "--method {method} is defined for workers that exchange messages freely or in rounds: use --strategy sync or async"
+        ),
+        (None, _) => {}
         (Some(true), _) => {
             refuse!("--method {method} works in rounds, so it needs --strategy sync")
         }
         (Some(false), _) => {
-            refuse!("--method {method} takes arrivals one by one, so it needs --strategy async")
+            refuse!(
+                "--method {method} takes arrivals one by one, so it needs --strategy async, with no buffer"
+            )
         }
     }
     if needs.own_update && !needs.neighbours && traits.has_plain_server {
@@ -132,9 +164,9 @@ fn check_strategy(
         refuse!(
             "--method {method} mixes with neighbours, so it must have a worker's half and no server's half"
         );
-    } else if needs.neighbours && !(strategy == Kind::Sync { spare: 0 } || is_plain_async) {
+    } else if needs.neighbours && !(strategy == Strategy::SYNC.0 || is_plain_async) {
         refuse!(
-            "--method {method} has no server to count or drop arrivals: use --strategy sync or async, with no options"
+            "--method {method} has no server to sample, count or drop arrivals: use --strategy sync or async, with no options"
         );
     } else if matches!(strategy, Kind::Hogwild(_))
         && engine == Engine::Threads
@@ -156,7 +188,7 @@ fn check_saga(c: &mut Config, engine: Engine, strategy: Kind) -> Result<(), Refu
         refuse!(
             "--method saga keeps its slopes in shared memory: use --strategy serial or hogwild, on threads"
         );
-    } else if c.compute.is_some() || c.slow.is_some() || c.keeps_record {
+    } else if c.compute.is_some() || c.slow.is_some() || c.speeds.is_some() || c.keeps_record {
         refuse!("--method saga takes its steps in place, with no jobs to pause or record");
     } else if c
         .schedule
@@ -193,6 +225,42 @@ fn compensation(
     };
     unused(&mut c.compensate, Compensation::default(), "compensate", why)?;
     Ok(CompensationKind::None)
+}
+
+fn compression(
+    c: &mut Config,
+    traits: Traits,
+    method: &str,
+    strategy: Kind,
+) -> Result<Option<(Codec, Feedback)>, Refusal> {
+    let obstacle = if has_races(c) {
+        Some("under Hogwild, whose threads send no messages: use --strategy async")
+    } else if c.method.as_ref().is_some_and(AnyMethod::is_saga)
+        || c.rule.as_ref().is_some_and(AnyRule::is_newton)
+    {
+        Some("under saga or newton, which send no messages")
+    } else {
+        None
+    };
+    if let Some(why) = obstacle {
+        unused(&mut c.compress, Compressor::default(), "compress", why)?;
+    }
+    c.compress.take_if(|compressor| *compressor == Compressor::default());
+    let Some(compressor) = c.compress else {
+        return unused(&mut c.feedback, Feedback::Classic, "feedback", "without --compress")
+            .map(|()| None);
+    };
+    let feedback = filled(&mut c.feedback, Feedback::Classic);
+    if traits.needs.own_update {
+        refuse!(
+            "--compress is defined for gradients and differences, which workers do not send {method}"
+        );
+    } else if feedback == Feedback::Ef21 && !matches!(strategy, Kind::Sync(_)) {
+        refuse!(
+            "--feedback ef21 averages the workers' estimates in rounds, so it needs --strategy sync"
+        );
+    }
+    Ok(Some((Codec { compressor, has_feedback: feedback != Feedback::None }, feedback)))
 }
 
 fn local_steps(

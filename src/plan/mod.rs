@@ -22,6 +22,7 @@ pub(crate) use cluster::expand_delay;
 pub use config::Config;
 pub use init::Init;
 pub(crate) use init::InitKind;
+pub(crate) use inputs::{PATH_SETTINGS, is_path_of};
 pub(crate) use problem::ProblemPlan;
 pub(crate) use run::Plan;
 pub(crate) use setting::text_of;

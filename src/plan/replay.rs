@@ -14,7 +14,8 @@ const FREE: [&str; 7] =
 pub(super) fn with_record(given: &Config) -> Result<Config> {
     let Some(record) = &given.replay else { return Ok(given.clone()) };
     let mut settings = record.content.config.clone();
-    // The record has the order that its machine gave, and that file may be gone.
+    // The record has the order that its machine and speeds gave, and those files may be gone.
+    settings.shift_remove("speeds");
     settings.shift_remove("machine");
     // A rule, model or method from another crate cannot be rebuilt from its name, but the caller may supply it.
     let mut given_names = given.record();
@@ -49,7 +50,12 @@ pub(super) fn with_record(given: &Config) -> Result<Config> {
         let is_data = Config::SETTINGS
             .iter()
             .any(|s| s.name == name && s.group == Group::Data && name != "prep");
-        if FREE.contains(&name.as_str()) || is_data || before.get(name) == Some(value) {
+        let is_recorded = record.content.config.get(name) == Some(value);
+        if FREE.contains(&name.as_str())
+            || is_data
+            || (name == "speeds" && is_recorded)
+            || before.get(name) == Some(value)
+        {
             continue;
         }
         // Defaults that do not apply, and `auto`, change nothing once they are resolved.
@@ -78,7 +84,8 @@ pub(super) fn with_record(given: &Config) -> Result<Config> {
     // The record's order stands for its timing, and its end for its limits.
     (config.pin, config.compute, config.slow, config.latency, config.bandwidth) =
         Default::default();
-    (config.delay, config.max_seconds, config.tol, config.stop_at_target) = Default::default();
+    (config.speeds, config.delay, config.max_seconds, config.tol, config.stop_at_target) =
+        Default::default();
     Ok(config)
 }
 

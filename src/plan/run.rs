@@ -7,7 +7,7 @@ use super::method::MethodPlan;
 use super::replay::{self, with_record};
 use super::{BatchSize, Config, Engine, Init, Lr, Refusal, TuneFor, filled, unused};
 use crate::cluster::{Cluster, MachineModel};
-use crate::data::{Order, Shard, Sharding};
+use crate::data::{Order, Partition, Sharding};
 use crate::error::{Result, refuse};
 use crate::kernel::{Kernels, VectorLevel};
 use crate::machine::Pin;
@@ -33,7 +33,7 @@ pub(crate) struct Plan {
     pub order: Order,
     pub strategy: Kind,
     pub workers: usize,
-    pub shard: Shard,
+    pub shard: Partition,
     pub pin: Pin,
     pub engine: Engine,
     pub cluster: Cluster,
@@ -74,7 +74,7 @@ impl Plan {
         cluster::expand_delay(c)?;
         let engine = cluster::engine(c)?;
         c.rule.get_or_insert_default();
-        let strategy = filled(&mut c.strategy, Strategy::default()).0;
+        let strategy = cluster::strategy(c)?;
         let kernels = Kernels::new(c.vector_level.unwrap_or_default())?;
         c.vector_level.take_if(|level| *level == VectorLevel::Auto);
         let workers = cluster::workers(c, engine, strategy)?;
@@ -171,8 +171,8 @@ impl Plan {
     /// The same strategy on one worker with this batch, which has nobody to wait for.
     pub fn alone(&self, batch: usize) -> Result<Self> {
         let mut c = self.resolved.clone().workers(1).batch(batch);
-        (c.total_batch, c.slow, c.pin, c.compensate) = Default::default();
-        if matches!(self.strategy, Kind::Sync { .. }) {
+        (c.total_batch, c.slow, c.speeds, c.sample, c.pin, c.compensate) = Default::default();
+        if matches!(self.strategy, Kind::Sync(_)) {
             c.strategy = Some(Strategy::SYNC);
         }
         // No buffer may outlast the run.
@@ -197,6 +197,9 @@ impl Plan {
         });
         if let Some(init) = record.get_mut("init") {
             *init = self.init.identity().into();
+        }
+        if let Some(speeds) = &self.cluster.speeds {
+            record.insert("speeds".to_owned(), speeds.identity().into());
         }
         if let Some(machine) = &self.machine {
             record.insert("machine".to_owned(), machine.identity().into());
@@ -291,6 +294,11 @@ fn check_armijo(rule: &AnyRule, strategy: Kind, method: &MethodPlan) -> Result<(
             "--schedule armijo searches along the gradient, so it needs --rule sgd, not {rule}"
         );
     }
+    if method.compression.is_some() {
+        refuse!(
+            "--schedule armijo searches along the true gradient, which --compress does not send"
+        );
+    }
     if !method.is_plain() {
         refuse!(
             "--schedule armijo searches along the mean gradient, which --method {} may not send",
@@ -300,7 +308,7 @@ fn check_armijo(rule: &AnyRule, strategy: Kind, method: &MethodPlan) -> Result<(
     if method.local.is_some() || !strategy.is_lockstep() {
         refuse!(
             "--schedule armijo needs parameters that hold still while it searches: \
-             use --strategy serial or sync, without spares or --local-steps"
+             use --strategy serial or sync, without spares, --sample or --local-steps"
         );
     }
     Ok(())

@@ -9,8 +9,8 @@ use super::analysis::Analysis;
 use super::summary;
 use crate::plan::text_of;
 
-const TRACE_COLUMNS: [&str; 8] =
-    ["name", "seed", "epoch", "updates", "seconds", "lr", "objective", "gap"];
+const TRACE_COLUMNS: [&str; 10] =
+    ["name", "seed", "epoch", "updates", "seconds", "lr", "objective", "gap", "bytes", "consensus"];
 
 pub(super) fn write_summary(analysis: &Analysis, out: &mut dyn Write) -> io::Result<()> {
     let (rows, mut sheet) = (summary::rows(analysis), csv::Writer::from_writer(out));
@@ -55,6 +55,8 @@ pub(super) fn write_traces(analysis: &Analysis, out: &mut dyn Write) -> io::Resu
                     point.lr,
                     objective,
                     point.gap,
+                    point.bytes,
+                    point.consensus,
                     logged,
                 ))?;
             }

@@ -29,6 +29,10 @@ pub struct CellSummary<'a> {
     pub epochs_to_target: MedianRange,
     /// The seconds to it.
     pub seconds_to_target: MedianRange,
+    /// The bytes that its workers sent on the way. None if they send none.
+    pub bytes_to_target: Option<MedianRange>,
+    /// How unequal its shards are. See [`Outcome::heterogeneity`].
+    pub heterogeneity: Option<f64>,
     /// The mean gap over the last tenth of a run.
     pub tail_gap: MedianRange,
     /// Whether the tail gap is below the gap at the start.
@@ -110,6 +114,9 @@ impl<'a> CellSummary<'a> {
             diverged: cell.diverged(),
             epochs_to_target: arrival.epochs,
             seconds_to_target: arrival.seconds,
+            bytes_to_target: cell.bytes_to_target(),
+            heterogeneity: Some(cell.over_runs(|run| run.heterogeneity).median)
+                .filter(|median| median.is_finite()),
             tail_gap: cell.tail_gap(),
             stable: cell.is_stable(),
             objective: cell.over_runs(|run| Some(run.end.objective)).median,
@@ -181,6 +188,8 @@ impl<'a> CellSummary<'a> {
             put("sharing_factor", self.sharing_factor.into());
             put("bottleneck", self.bottleneck.map(|cause| cause.to_string()).into());
         }
+        put("bytes_to_target", self.bytes_to_target.map(|bytes| bytes.median).into());
+        put("heterogeneity", self.heterogeneity.into());
         put("lost_writes", self.lost_writes.into());
         put("torn_reads", self.torn_reads.into());
         if settings.contains(&"machine") {

@@ -74,6 +74,9 @@ fn ranking(ranked: &[&Cell]) -> Table {
         let (mean, p99) = (staleness(|spread| spread.mean), staleness(|spread| spread.p99 as f64));
         let mut row = vec![("run", Some(cell.name.clone())), ("lr", cell.lr().map(figure))];
         row.extend(to_target(cell, cell.target_gap()));
+        let bytes =
+            cell.bytes_to_target().map(|bytes| bytes.median).filter(|bytes| bytes.is_finite());
+        row.push(("bytes sent", bytes.map(|bytes| crate::text::bytes(bytes as u64))));
         row.push(("tail gap", Some(tail_gap(cell))));
         row.push((test_name.as_str(), cell.test().map(|(_, score)| significant(score, 4))));
         row.push((

@@ -5,6 +5,7 @@ use super::newton::check_memory;
 use super::{Newton, Progress, Quadratic};
 use crate::choice::words;
 use crate::data::Dataset;
+use crate::kernel::Floats;
 use crate::model::{Glm, Loss, Model};
 use crate::peers::Ranks;
 
@@ -62,6 +63,8 @@ pub(crate) struct Known {
     /// The objective in closed form.
     pub quadratic: Option<Quadratic>,
     pub optimum: Option<f64>,
+    /// The parameters there.
+    pub minimizer: Option<Floats>,
     /// The gradient's norm there, if it was found by iteration.
     pub gradient_norm: Option<f64>,
     /// The objective of the best constant prediction, if it is worse than the optimum.
@@ -121,8 +124,9 @@ impl Known {
             return Self::without_gap(cause);
         }
         if let Some(form) = Quadratic::of(data, model, l2) {
-            let known = Self::between(form.value(&form.minimizer()), form.baseline());
-            return Self { quadratic: Some(form), ..known };
+            let w = form.minimizer();
+            let known = Self::between(form.value(&w), form.baseline());
+            return Self { quadratic: Some(form), minimizer: Some(rounded(&w)), ..known };
         }
         let mut newton = match Newton::new(data, model, l2) {
             Ok(newton) => newton,
@@ -158,9 +162,11 @@ impl Known {
         }
         let (norm, passes) = (newton.gradient_norm(), newton.passes);
         match (progress, unbounded) {
-            (Progress::Solved, _) => {
-                Self { gradient_norm: Some(norm), ..Self::between(newton.value, baseline) }
-            }
+            (Progress::Solved, _) => Self {
+                gradient_norm: Some(norm),
+                minimizer: Some(rounded(&newton.w)),
+                ..Self::between(newton.value, baseline)
+            },
             (Progress::Separable, _) => {
                 Self::without_gap("the classes are separable, so there is no optimum without --l2")
             }
@@ -185,6 +191,10 @@ impl Known {
         };
         Self { optimum: Some(optimum), ..known }
     }
+}
+
+fn rounded<'a>(w: impl IntoIterator<Item = &'a f64>) -> Floats {
+    Floats::copy_of(&w.into_iter().map(|w| *w as f32).collect::<Vec<_>>())
 }
 
 /// The least mean loss of one prediction for every row, which is zero if there is no intercept.

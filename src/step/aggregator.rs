@@ -5,10 +5,10 @@ use std::ops::Range;
 use super::armijo::Armijo;
 use super::halves::misuse;
 use super::sum::Sum;
-use super::{Arrival, Merge, Message, Sender, Server, ServerHalf, Task, Update, Vector};
+use super::{Arrival, Merge, Message, ModelMean, Sender, Server, ServerHalf, Task, Update, Vector};
 use crate::error::Result;
 use crate::kernel::Floats;
-use crate::metrics::Log;
+use crate::metrics::{Log, Stamp};
 use crate::schedule::StepSize;
 use crate::strategy::Fate;
 
@@ -17,6 +17,8 @@ pub(crate) struct Aggregator<'a> {
     half: Box<dyn ServerHalf>,
     sum: Sum,
     held: Held,
+    /// What the workers have sent. With no server, only what the hosted ones have.
+    bytes: u64,
     /// What the latest round had to move between the workers.
     pub traffic: Traffic,
     armijo: Option<Armijo>,
@@ -51,6 +53,8 @@ pub(crate) enum Traffic {
 pub(crate) struct Status<'s> {
     pub rows: u64,
     pub updates: u64,
+    pub bytes: u64,
+    pub consensus: Option<f64>,
     /// The step size, if a line search chose it.
     pub searched: Option<f32>,
     pub point: &'s [f32],
@@ -59,9 +63,23 @@ pub(crate) struct Status<'s> {
 }
 
 impl<'s> Status<'s> {
-    /// Of a run that has neither a line search nor a log.
+    /// Of a run that has no messages, line search or log.
     pub fn plain(rows: u64, updates: u64, point: &'s [f32]) -> Self {
-        Self { rows, updates, searched: None, point, log: Log::default() }
+        Self {
+            rows,
+            updates,
+            bytes: 0,
+            consensus: None,
+            searched: None,
+            point,
+            log: Log::default(),
+        }
+    }
+
+    /// Its clock and step size are for the caller to fill in.
+    pub fn stamp(&self) -> Stamp {
+        let Self { rows, updates, bytes, consensus, .. } = *self;
+        Stamp { rows, updates, bytes, consensus, ..Stamp::default() }
     }
 }
 
@@ -80,6 +98,7 @@ impl<'a> Aggregator<'a> {
             half,
             sum: Sum::new(task.shape),
             held: Held::default(),
+            bytes: 0,
             traffic: Traffic::AllReduce(0),
             armijo: Armijo::new(step_size.curve, task.shape),
             copy: Message::new(task.shape),
@@ -97,9 +116,33 @@ impl<'a> Aggregator<'a> {
         self.armijo.is_some()
     }
 
+    /// Takes the model that a hosted worker has shown, if any.
+    #[inline]
+    pub fn take_model(&mut self, worker: usize, message: &mut Message) {
+        if self.server.task.protocol.keeps_models && !message.model().is_empty() {
+            std::mem::swap(
+                &mut self.server.models[worker - self.server.hosted.start],
+                message.model(),
+            );
+            message.model().resize(0);
+        }
+    }
+
+    #[inline]
+    fn count_bytes(&mut self, message: &Message) {
+        self.bytes += (message.bytes() * self.server.task.protocol.recipients) as u64;
+    }
+
+    /// Counts a message that came too late for its round.
+    pub fn discard(&mut self, sender: Sender, message: &Message) {
+        self.count_bytes(message);
+        self.server.rows += sender.rows as u64;
+    }
+
     /// Takes a message that is no part of a round, and uses it up.
     #[inline(always)]
     pub fn receive(&mut self, sender: Sender, message: &mut Message) -> Result<Fate> {
+        self.count_bytes(message);
         let server = &mut self.server;
         let is_alone = sender.proposed == Fate::Apply && self.held.arrivals == 0;
         if !(is_alone && server.task.fast.direct_gradient && server.task.fast.unseen_arrivals) {
@@ -144,6 +187,13 @@ impl<'a> Aggregator<'a> {
     pub fn add_to_round(&mut self, sender: Sender, message: &Message) -> Result<bool> {
         let task = self.server.task;
         self.server.log.merge(&message.log);
+        let bytes = message.bytes();
+        if !task.protocol.mixes || self.server.hosted.contains(&sender.worker) {
+            // An all-reduce's one message stands for every worker's.
+            let senders = if task.fast.all_reduce { task.workers } else { 1 };
+            self.bytes += (bytes * senders * task.protocol.recipients) as u64;
+        }
+        self.held.largest_bytes = self.held.largest_bytes.max(bytes);
         if task.fast.unseen_arrivals {
             return self.held.add(task, &mut self.sum, sender.weight, message).map(|()| true);
         }
@@ -151,7 +201,7 @@ impl<'a> Aggregator<'a> {
         let (fate, weight, scale) =
             judge(&mut *self.half, &mut self.server, sender, &mut self.copy)?;
         let held = &mut self.held;
-        held.largest_bytes = held.largest_bytes.max(message.bytes());
+
         if fate == Fate::Drop {
             held.dropped_weight += sender.weight;
         } else {
@@ -169,7 +219,7 @@ impl<'a> Aggregator<'a> {
         mut loss_sum: impl FnMut(&[f32]) -> Result<f64>,
     ) -> Result<()> {
         let (sum, held) = (self.sum.take(), std::mem::take(&mut self.held));
-        self.traffic = match held.is_unsummed {
+        self.traffic = match held.is_unsummed || self.server.task.protocol.codec.is_some() {
             true => Traffic::AllGather(held.largest_bytes),
             false => {
                 Traffic::AllReduce(held.largest_bytes.max(sum.iter().map(Vector::bytes).sum()))
@@ -198,11 +248,22 @@ impl<'a> Aggregator<'a> {
         let (task, rows) = (self.server.task, self.rows());
         self.reported.resize(task.shape.parameters());
         let point = &mut self.reported[..task.shape.parameters()];
-        task.guard(None, || self.half.report(&self.server, point))?;
+        let mut mean = ModelMean::default();
+        self.server
+            .hosted
+            .clone()
+            .map_while(|worker| self.server.model_of(worker))
+            .for_each(|model| mean.add(model));
+        match task.protocol.mixes {
+            true => mean.write(point),
+            false => task.guard(None, || self.half.report(&self.server, point))?,
+        }
         let Server { updates, searched, .. } = self.server;
         Ok(Status {
             rows,
             updates,
+            bytes: self.bytes,
+            consensus: mean.consensus(),
             searched,
             point: &self.reported,
             log: std::mem::take(&mut self.server.log),

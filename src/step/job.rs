@@ -290,6 +290,21 @@ impl Job<'_> {
         Ok(())
     }
 
+    /// Shows the run this worker's own model, for the trace's `consensus`. The method must
+    /// [declare](crate::Needs::own_models) that. The model does not count as sent.
+    pub fn show_model(&mut self, model: &[f32]) -> Result<()> {
+        self.task.check_len("the model that it showed", model.len())?;
+        if !self.task.protocol.keeps_models {
+            return Err(misuse("it showed a model, which needs Needs::own_models and a server"));
+        }
+        self.message.model().assign_padded(model);
+        Ok(())
+    }
+
+    pub(crate) fn message(&mut self) -> &mut Message {
+        self.message
+    }
+
     /// Adds a figure to the trace. Each point gets the mean of those logged since the point before.
     pub fn log(&mut self, name: &str, value: f64) {
         self.message.log.add(name, value);

@@ -2,7 +2,8 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::Vector;
+use super::{Task, Vector};
+use crate::compress::Codec;
 use crate::kernel::Floats;
 use crate::metrics::Log;
 use crate::model::Shape;
@@ -17,12 +18,23 @@ pub(crate) struct Message {
     /// If the protocol keeps reads: the parameters that the job read, for the first vector's values.
     pub(super) read: Floats,
     pub log: Log,
+    /// Boxed, since most messages have none and the simulator's should be small.
+    extras: Option<Box<Extras>>,
+}
+
+#[derive(Clone, Default)]
+struct Extras {
+    /// The first vector as it travels, unless it is not compressed, and the bytes that this saves.
+    code: Vec<u32>,
+    saved_bytes: isize,
+    /// The worker's own model, until the server has taken it.
+    model: Floats,
 }
 
 impl Message {
     pub fn new(shape: Shape) -> Self {
         let (read, log) = Default::default();
-        Self { vectors: smallvec![Vector::new(shape)], sent: 0, read, log }
+        Self { vectors: smallvec![Vector::new(shape)], sent: 0, read, log, extras: None }
     }
 
     #[inline]
@@ -65,7 +77,32 @@ impl Message {
 
     #[inline]
     pub fn bytes(&self) -> usize {
-        self.vectors().iter().map(Vector::bytes).sum()
+        let whole: usize = self.vectors().iter().map(Vector::bytes).sum();
+        self.extras
+            .as_ref()
+            .map_or(whole, |extras| whole.saturating_add_signed(-extras.saved_bytes))
+    }
+
+    /// Replaces its first vector, which is dense, by what the receiver will decode.
+    pub fn compress(&mut self, codec: Codec, seed: u64, label: [u64; 2]) {
+        codec.encode(
+            self.vectors[0].values(),
+            seed,
+            label,
+            &mut self.extras.get_or_insert_default().code,
+        );
+        self.decode(codec, seed);
+    }
+
+    fn decode(&mut self, codec: Codec, seed: u64) {
+        let (first, extras) = (&mut self.vectors[0], self.extras.get_or_insert_default());
+        codec.decode(&extras.code, seed, first.values_mut());
+        extras.saved_bytes = first.bytes() as isize - codec.bytes(first.parameters()) as isize;
+    }
+
+    /// Where a worker leaves its own model for the server.
+    pub(super) fn model(&mut self) -> &mut Floats {
+        &mut self.extras.get_or_insert_default().model
     }
 
     #[inline]
@@ -80,6 +117,9 @@ impl Message {
             self.set_count(other.sent);
         }
         self.vectors.iter_mut().zip(other.vectors()).for_each(|(own, other)| own.assign(other));
+        if let Some(others) = &other.extras {
+            self.extras.get_or_insert_default().saved_bytes = others.saved_bytes;
+        }
         if !other.read.is_empty() {
             self.read.assign(&other.read);
         }
@@ -88,15 +128,34 @@ impl Message {
         }
     }
 
+    /// A compressed vector travels as its code.
     pub fn pack(&self, packet: &mut Packet) {
-        packet.number(self.sent as u64);
-        self.vectors().iter().for_each(|vector| vector.pack(packet));
+        let code =
+            self.extras.as_ref().map(|extras| &extras.code[..]).filter(|code| !code.is_empty());
+        packet.number(self.sent as u64).run(code.unwrap_or_default());
+        self.vectors().iter().skip(code.iter().len()).for_each(|vector| vector.pack(packet));
+        packet.run(self.extras.as_ref().map_or(&[], |extras| &*extras.model));
         self.log.pack(packet.run(&self.read));
     }
 
-    pub fn unpack(&mut self, message: &mut Unpacker<'_>) {
+    pub fn unpack(&mut self, task: &Task<'_>, message: &mut Unpacker<'_>) {
         self.set_count(message.number() as usize);
-        self.vectors_mut().iter_mut().for_each(|vector| vector.unpack(message));
+        let code: &[u32] = message.run();
+        let codec = task.protocol.codec.filter(|_| !code.is_empty());
+        if let Some(codec) = codec {
+            code.clone_into(&mut self.extras.get_or_insert_default().code);
+            self.vectors[0].set_sparse(false);
+            self.vectors[0].floats.resize(task.shape.parameters());
+            self.decode(codec, task.seed);
+        }
+        self.vectors_mut()
+            .iter_mut()
+            .skip(codec.iter().len())
+            .for_each(|vector| vector.unpack(message));
+        match message.run() {
+            [] => {}
+            model => self.model().assign(model),
+        }
         self.read.assign(message.run());
         self.log.unpack(message);
     }

@@ -26,10 +26,10 @@ pub(crate) struct ParameterServer<'a> {
 
 impl<'a> ParameterServer<'a> {
     pub fn new(aggregator: Aggregator<'a>, policy: Policy, records: bool) -> Result<Self> {
-        let Task { shape, workers, .. } = *aggregator.server.task;
+        let Task { shape, workers, seed, .. } = *aggregator.server.task;
         let mut server = Self {
             aggregator,
-            coordinator: Coordinator::new(policy, workers),
+            coordinator: Coordinator::new(policy, workers, seed),
             stats: WorkerStats::of(vec![WorkerLog::default(); workers]),
             events: records.then(Events::default),
             held: Vec::new(),
@@ -63,7 +63,12 @@ impl<'a> ParameterServer<'a> {
         let weight = if quorum == 1 { task.weight_alone() } else { task.weight(1, quorum, quorum) };
         let sender =
             Sender { worker: number, rows: worker.job_rows(task), staleness, weight, proposed };
+        self.aggregator.take_model(number, &mut worker.message);
         let fate = match barrier {
+            true if proposed == Fate::Drop => {
+                self.aggregator.discard(sender, &worker.message);
+                proposed
+            }
             true => self.park(sender, worker),
             false => self.aggregator.receive(sender, &mut worker.message)?,
         };
@@ -107,6 +112,10 @@ impl<'a> ParameterServer<'a> {
             match self.aggregator.add_to_round(sender, &self.parked[held.worker].0)? {
                 true => self.stats.applied(held.worker, held.staleness),
                 false => self.count_drop(held.worker),
+            }
+            if self.coordinator.policy.sample.is_some() {
+                // It may be long before this worker is drawn again.
+                self.parked[held.worker].0 = Message::new(task.shape);
             }
         }
         self.held.clear();

@@ -16,6 +16,8 @@ pub(crate) fn owner_of_block(block: u32, block_len: usize, workers: usize) -> us
 /// A vector, arranged so that each owner finds its piece at once.
 #[derive(Default)]
 pub(crate) struct Pieces {
+    /// Of the whole vector, as a message.
+    pub bytes: usize,
     values: Floats,
     /// If it is sparse: its blocks in the order of their owners, and where each owner's end.
     blocks: Vec<u32>,
@@ -24,6 +26,7 @@ pub(crate) struct Pieces {
 
 impl Pieces {
     pub fn cut(&mut self, vector: &Vector, workers: usize) {
+        self.bytes = vector.bytes();
         let Part::Blocks { blocks, block_len } = vector.part() else {
             return self.values.assign(&vector.floats);
         };

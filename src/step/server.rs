@@ -19,6 +19,8 @@ pub struct Server<'a> {
     pub(crate) vectors: Vec<Floats>,
     /// The workers that read from this copy of the server.
     pub(crate) hosted: Range<usize>,
+    /// If the protocol keeps them: each hosted worker's own model, as it last showed it.
+    pub(super) models: Vec<Floats>,
     state: Floats,
     pub(crate) step_size: StepSize,
     /// Rows behind all the arrivals that have been applied or dropped, and updates applied.
@@ -143,6 +145,10 @@ impl<'a> Server<'a> {
         Self {
             task,
             vectors: std::iter::repeat_n(set, sets).flatten().collect(),
+            models: vec![
+                Floats::copy_of(task.initial);
+                if task.protocol.keeps_models { hosted.len() } else { 0 }
+            ],
             hosted,
             state: Floats::zeros(task.store_planes() * task.initial.len()),
             step_size,
@@ -155,6 +161,14 @@ impl<'a> Server<'a> {
             requests: Vec::new(),
             log: Log::default(),
             scratch: Floats::default(),
+        }
+    }
+
+    /// A hosted worker's own model, if it has one.
+    pub(crate) fn model_of(&self, worker: usize) -> Option<&Floats> {
+        match self.task.protocol.mixes {
+            true => self.vectors_for(worker).first(),
+            false => self.models.get(worker - self.hosted.start),
         }
     }
 

@@ -3,6 +3,7 @@
 use super::long_sum::{LongSum, MOST_TERMS};
 use super::{Penalty, Saga, Vector};
 use crate::choice::words;
+use crate::compress::Codec;
 use crate::data::Dataset;
 use crate::kernel::{Drawn, Floats, InPlace, Kernels, LANES, vectors};
 use crate::model::{Batch, Model, Shape, Touched};
@@ -34,7 +35,7 @@ pub(crate) struct Task<'a> {
     /// The parameters that the run starts from.
     pub initial: &'a [f32],
     pub workers: usize,
-    /// The rows of one batch from every worker.
+    /// The rows of one batch from every worker of a round.
     pub total_batch: usize,
     pub seed: u64,
     pub protocol: &'a Protocol,
@@ -57,6 +58,12 @@ pub(crate) struct LocalSteps<'a> {
 pub(crate) struct Protocol {
     /// The method's name, for errors.
     pub method: String,
+    /// How many times a message is sent. Zero if workers share their memory.
+    pub recipients: usize,
+    /// Whether each worker shows a model of its own beside its message.
+    pub keeps_models: bool,
+    /// What compresses a message's first vector.
+    pub codec: Option<Codec>,
     /// How many vectors a job reads.
     pub vectors: usize,
     /// Whether a message also carries the parameters as its job read them.

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
+use crate::random::{self, Purpose};
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Policy {
     /// The arrivals that make one update.
@@ -10,8 +12,11 @@ pub(crate) struct Policy {
     pub max_staleness: Option<u64>,
     /// A worker may start only while it has finished at most this many more jobs than the slowest.
     pub lead: Option<u64>,
-    /// Whether senders wait for the update, which then cancels the jobs still running.
+    /// Whether senders wait for the update. That cancels the jobs still running, unless `max_staleness` will
+    /// drop them.
     pub barrier: bool,
+    /// Under a barrier, how many workers are drawn for each round, if not all.
+    pub sample: Option<usize>,
 }
 
 /// What becomes of an arrival.
@@ -54,6 +59,9 @@ pub(crate) struct Coordinator {
     /// Workers that the method has cancelled and not restarted.
     stopped: BTreeSet<usize>,
     waiting: Vec<u32>,
+    /// Under a barrier: all the workers, with those of this round first, in order.
+    pool: Vec<u32>,
+    seed: u64,
     /// Under a lead bound: each worker's finished jobs, the least of those, and how many workers
     /// are 0, 1, 2... jobs ahead of it.
     finished: Vec<u64>,
@@ -66,10 +74,12 @@ pub(crate) struct Coordinator {
 }
 
 impl Coordinator {
-    pub fn new(policy: Policy, workers: usize) -> Self {
-        Self {
+    pub fn new(policy: Policy, workers: usize, seed: u64) -> Self {
+        let mut coordinator = Self {
             policy,
-            states: vec![State::Ready; workers],
+            pool: (0..if policy.barrier { workers as u32 } else { 0 }).collect(),
+            seed,
+            states: vec![State::Waiting; workers],
             applied: 0,
             held: 0,
             active: workers,
@@ -80,6 +90,32 @@ impl Coordinator {
             ahead_by: VecDeque::from([workers]),
             released: (0..workers as u32).collect(),
             cancelled: Vec::new(),
+        };
+        if policy.sample.is_some() {
+            coordinator.draw_round();
+            coordinator.released = coordinator.round().to_vec();
+        }
+        coordinator
+            .released
+            .iter()
+            .for_each(|worker| coordinator.states[*worker as usize] = State::Ready);
+        coordinator.active = coordinator.released.len();
+        coordinator
+    }
+
+    /// Under a barrier, the workers of this round, in order.
+    pub fn round(&self) -> &[u32] {
+        &self.pool[..self.policy.sample.unwrap_or(self.pool.len())]
+    }
+
+    fn draw_round(&mut self) {
+        if let Some(sample) = self.policy.sample {
+            random::choose(
+                &mut random::stream(self.seed, Purpose::Sampling, [self.applied, 0]),
+                &mut self.pool,
+                sample,
+            );
+            self.pool[..sample].sort_unstable();
         }
     }
 
@@ -141,6 +177,11 @@ impl Coordinator {
         self.cancelled.clear();
         match (self.policy.barrier, self.policy.lead) {
             (true, _) if fate == Fate::Apply => self.end_round(),
+            (true, _)
+                if fate == Fate::Drop && self.round().binary_search(&(worker as u32)).is_ok() =>
+            {
+                self.released.push(worker as u32)
+            }
             (true, _) => {}
             (false, Some(lead)) => self.bound_lead(worker, lead),
             (false, None) => self.released.push(worker as u32),
@@ -157,12 +198,15 @@ impl Coordinator {
     /// Follows the method's requests, in order, adding to those `released` and `cancelled`.
     pub fn obey(&mut self, requests: impl Iterator<Item = Request>) {
         for Request { worker, restarts } in requests {
+            let is_left_out = self.policy.sample.is_some()
+                && self.round().binary_search(&(worker as u32)).is_err();
             match restarts {
                 true => self.stopped.remove(&worker),
                 false => self.stopped.insert(worker),
             };
             match self.states[worker] {
                 State::Waiting => continue,
+                _ if is_left_out => continue,
                 State::Running(_) => self.cancelled.push(worker as u32),
                 State::Idle => self.active += 1,
                 // It is still to start, so it has been released already.
@@ -188,15 +232,28 @@ impl Coordinator {
         });
     }
 
+    /// It costs the workers of a round, however many others there are.
     fn end_round(&mut self) {
-        for (worker, state) in (0..).zip(&self.states) {
-            if matches!(state, State::Running(_)) {
-                self.cancelled.push(worker);
-            }
-            if *state != State::Ready {
-                self.released.push(worker);
+        let size = self.round().len();
+        for worker in &self.pool[..size] {
+            let state = &mut self.states[*worker as usize];
+            match state {
+                State::Running(_) if self.policy.max_staleness.is_none() => {
+                    self.cancelled.push(*worker);
+                    *state = State::Waiting;
+                }
+                // It was too slow even to start, and may not be drawn again.
+                State::Ready if self.policy.sample.is_some() => {
+                    self.active -= 1;
+                    *state = State::Waiting;
+                }
+                _ => {}
             }
         }
+        self.draw_round();
+        let is_free =
+            |worker: &&u32| matches!(self.states[**worker as usize], State::Waiting | State::Idle);
+        self.released.extend(self.pool[..size].iter().filter(is_free));
     }
 
     fn bound_lead(&mut self, worker: usize, lead: u64) {

@@ -4,13 +4,13 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
 
-use super::{Coordinator, Fate, Kind, Request};
+use super::{Coordinator, Fate, Kind, Late, Request, Rounds};
 
 fn strategies() -> impl Strategy<Value = (Kind, usize)> {
     (1..8usize).prop_flat_map(|workers| {
         let kinds = prop_oneof![
             Just(Kind::Hogwild(Default::default())),
-            (0..workers).prop_map(|spare| Kind::Sync { spare }),
+            (0..workers).prop_map(|spare| Kind::Sync(Rounds { spare, ..Rounds::ALL })),
             (1..10usize, proptest::option::of(0..5u64))
                 .prop_map(|(buffer, max_staleness)| Kind::Async { buffer, max_staleness }),
             (0..4u64).prop_map(|bound| Kind::Ssp { bound }),
@@ -45,7 +45,7 @@ impl Books {
         assert_eq!(staleness, self.updates - self.read_at[worker].take().unwrap());
         self.finished[worker] += 1;
         let (quorum, most_stale) = match kind {
-            Kind::Sync { spare } => (self.finished.len() - spare, None),
+            Kind::Sync(Rounds { spare, .. }) => (self.finished.len() - spare, None),
             Kind::Async { buffer, max_staleness } => (buffer, max_staleness),
             _ => (1, None),
         };
@@ -59,7 +59,7 @@ impl Books {
             self.settled += self.held.drain(..).count();
             self.updates += 1;
         }
-        let is_sync = matches!(kind, Kind::Sync { .. });
+        let is_sync = matches!(kind, Kind::Sync(_));
         assert!(!is_sync || staleness == 0);
         assert!(coordinator.cancelled.is_empty() || (is_sync && fate == Fate::Apply));
         for cancelled in &coordinator.cancelled {
@@ -77,7 +77,7 @@ impl Books {
         let slowest = self.finished.iter().min().unwrap();
         for (worker, read_at) in self.read_at.iter().enumerate() {
             let must_wait = match kind {
-                Kind::Sync { .. } => self.held.contains(&worker),
+                Kind::Sync(_) => self.held.contains(&worker),
                 Kind::Ssp { bound } => self.finished[worker] - slowest > bound,
                 _ => false,
             };
@@ -104,7 +104,7 @@ proptest! {
         (kind, workers) in strategies(),
         moves in proptest::collection::vec(any::<Index>(), 300),
     ) {
-        let mut coordinator = Coordinator::new(kind.policy(workers), workers);
+        let mut coordinator = Coordinator::new(kind.policy(workers), workers, 0);
         let mut books = Books {
             read_at: vec![None; workers],
             is_ready: vec![true; workers],
@@ -125,11 +125,44 @@ proptest! {
     }
 
     #[test]
+    fn a_round_counts_only_fresh_jobs_of_its_own_workers(
+        (workers, sample, spare, finishes) in (1..8usize, any::<Index>(), any::<Index>(), any::<bool>()),
+        moves in proptest::collection::vec(any::<Index>(), 200),
+    ) {
+        let (sample, late) = (1 + sample.index(workers), if finishes { Late::Finish } else { Late::Cancel });
+        let policy = Kind::Sync(Rounds { spare: spare.index(sample), late, sample: Some(sample) }).policy(workers);
+        let (mut coordinator, mut held) = (Coordinator::new(policy, workers, 1), Vec::new());
+        for choice in moves {
+            let able: Vec<_> = (0..workers).filter(|at| coordinator.is_ready(*at) || coordinator.is_running(*at)).collect();
+            prop_assert!(!able.is_empty() && !coordinator.is_deadlocked());
+            let worker = *choice.get(&able);
+            let is_drawn = coordinator.round().contains(&(worker as u32));
+            if coordinator.is_ready(worker) {
+                prop_assert!(is_drawn);
+                coordinator.start(worker);
+                continue;
+            }
+            let (fate, staleness) = coordinator.propose(worker);
+            coordinator.settle(worker, fate);
+            prop_assert_eq!(fate == Fate::Drop, staleness > 0);
+            prop_assert!(!finishes || coordinator.cancelled.is_empty());
+            prop_assert!(finishes || staleness == 0);
+            if fate != Fate::Drop {
+                prop_assert!(is_drawn && !held.contains(&worker));
+                held.push(worker);
+            }
+            if fate == Fate::Apply {
+                prop_assert_eq!(std::mem::take(&mut held).len(), policy.quorum);
+            }
+        }
+    }
+
+    #[test]
     fn a_method_can_stop_any_workers_and_deadlock_is_known_exactly(
         (kind, workers) in strategies(),
         moves in proptest::collection::vec(any::<(Index, Option<(Index, bool)>)>(), 100),
     ) {
-        let mut coordinator = Coordinator::new(kind.policy(workers), workers);
+        let mut coordinator = Coordinator::new(kind.policy(workers), workers, 0);
         let (mut stopped, mut may_start) = (vec![false; workers], vec![true; workers]);
         for (choice, request) in moves {
             let can_move = |worker: &usize| coordinator.is_ready(*worker) || coordinator.is_running(*worker);

@@ -24,9 +24,7 @@ pub(crate) enum Kind {
     #[default]
     Serial,
     Hogwild(Sharing),
-    Sync {
-        spare: usize,
-    },
+    Sync(Rounds),
     Async {
         buffer: usize,
         max_staleness: Option<u64>,
@@ -34,6 +32,29 @@ pub(crate) enum Kind {
     Ssp {
         bound: u64,
     },
+}
+
+/// Who takes part in a round of `sync`, and whose jobs count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Rounds {
+    pub spare: usize,
+    pub late: Late,
+    /// `--sample`. Only a plan sets it, so it is no part of a strategy's spelling.
+    pub sample: Option<usize>,
+}
+
+impl Rounds {
+    pub const ALL: Self = Self { spare: 0, late: Late::Cancel, sample: None };
+}
+
+words! {
+    /// What becomes of a job that is still running when its round ends.
+    Late, "fate of a late job" {
+        /// It is cancelled, and its worker starts the next round with the others.
+        Cancel,
+        /// It runs to its end and is dropped. Only then does its worker start again.
+        Finish,
+    }
 }
 
 words! {
@@ -63,7 +84,7 @@ impl Strategy {
     pub const HOGWILD: Self =
         Self(Kind::Hogwild(Sharing { is_lossless: false, has_private_state: false }));
     /// Each update is the mean of a gradient from every worker.
-    pub const SYNC: Self = Self(Kind::Sync { spare: 0 });
+    pub const SYNC: Self = Self(Kind::Sync(Rounds::ALL));
     /// A parameter server applies each update as it arrives.
     pub const ASYNC: Self = Self(Kind::Async { buffer: 1, max_staleness: None });
 }
@@ -71,7 +92,12 @@ impl Strategy {
 impl Kind {
     /// Whether every worker's job goes into every update.
     pub fn is_lockstep(self) -> bool {
-        matches!(self, Self::Serial | Self::Sync { spare: 0 })
+        matches!(self, Self::Serial | Self::Sync(Rounds::ALL))
+    }
+
+    /// How many of the `workers` may be working at once, late ones aside.
+    pub fn participants(self, workers: usize) -> usize {
+        if let Self::Sync(Rounds { sample: Some(sample), .. }) = self { sample } else { workers }
     }
 
     pub fn has_private_state(self) -> bool {
@@ -80,11 +106,18 @@ impl Kind {
 
     /// Hogwild is a way of using the store. As a policy it is plain async.
     pub fn policy(self, workers: usize) -> Policy {
-        let free = Policy { quorum: 1, max_staleness: None, lead: None, barrier: false };
+        let free =
+            Policy { quorum: 1, max_staleness: None, lead: None, barrier: false, sample: None };
         match self {
             Self::Hogwild(_) => free,
             Self::Serial => Policy { barrier: true, ..free },
-            Self::Sync { spare } => Policy { quorum: workers - spare, barrier: true, ..free },
+            Self::Sync(Rounds { spare, late, sample }) => Policy {
+                quorum: self.participants(workers) - spare,
+                max_staleness: (late == Late::Finish).then_some(0),
+                barrier: true,
+                sample,
+                ..free
+            },
             Self::Async { buffer, max_staleness } => {
                 Policy { quorum: buffer, max_staleness, ..free }
             }
@@ -104,7 +137,16 @@ impl FromStr for Strategy {
                 is_lossless: choice.take("write", str::parse)? == Some(Write::Cas),
                 has_private_state: choice.take("state", str::parse)? == Some(State::Private),
             }),
-            "sync" => Kind::Sync { spare: choice.count("spare", 0)?.unwrap_or(0) as usize },
+            "sync" => {
+                let (spare, late) = (
+                    choice.count("spare", 0)?.unwrap_or(0) as usize,
+                    choice.take("late", str::parse)?.unwrap_or_default(),
+                );
+                if spare == 0 && late == Late::Finish {
+                    refuse!("late=finish needs spare workers, as in sync:spare=2:late=finish");
+                }
+                Kind::Sync(Rounds { spare, late, sample: None })
+            }
             "async" => Kind::Async {
                 buffer: choice.count("buffer", 1)?.unwrap_or(1) as usize,
                 max_staleness: choice.count("max-staleness", 0)?,
@@ -146,7 +188,9 @@ impl fmt::Display for Strategy {
             Kind::Hogwild(sharing) => Spelling::of("hogwild")
                 .maybe("write", sharing.is_lossless.then_some(Write::Cas))
                 .maybe("state", sharing.has_private_state.then_some(State::Private)),
-            Kind::Sync { spare } => Spelling::of("sync").option("spare", spare, 0),
+            Kind::Sync(Rounds { spare, late, .. }) => {
+                Spelling::of("sync").option("spare", spare, 0).option("late", late, Late::Cancel)
+            }
             Kind::Async { buffer, max_staleness } => Spelling::of("async")
                 .option("buffer", buffer, 1)
                 .maybe("max-staleness", max_staleness),

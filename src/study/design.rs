@@ -185,6 +185,10 @@ fn scale(mut axes: Axes, registry: &Registry) -> Result<Vec<Choices>> {
         "outer-lr",
         "compensate",
         "topology",
+        "sample",
+        "speeds",
+        "compress",
+        "feedback",
         "latency",
         "bandwidth",
     ] {

@@ -11,7 +11,7 @@ use crate::plan::{self, Config, Lr, Plan, ProblemPlan, Refusal, TuneFor};
 
 const MOST_CELLS: usize = 20_000;
 /// A comma in these is part of the one value.
-const NEVER_LISTS: [&str; 6] = ["data", "test", "replay", "machine", "drop", "one-hot"];
+const LISTS_OF_COLUMNS: [&str; 2] = ["drop", "one-hot"];
 
 /// Settings, each with its values.
 #[derive(Clone, Debug, Default)]
@@ -23,7 +23,9 @@ pub(super) type Choices = Vec<(String, String)>;
 impl Axes {
     /// Sets what the user gave, once each value is known to be valid.
     pub fn read(&mut self, name: &str, text: &str, registry: &Registry) -> Result<()> {
-        let is_one = NEVER_LISTS.contains(&name) || (name == "init" && Path::new(text).is_file());
+        let is_one = LISTS_OF_COLUMNS.contains(&name)
+            || plan::PATH_SETTINGS.contains(&name)
+            || (plan::is_path_of(name, text).is_some() && Path::new(text).is_file());
         let values = if is_one {
             vec![text.to_owned()]
         } else {

@@ -6,7 +6,7 @@ use super::StoredRun;
 use super::folder::Filed;
 use crate::metrics::{Plateau, Stop, cost_to_reach, reached};
 use crate::plan::Engine;
-use crate::strategy::Kind;
+use crate::strategy::{Kind, Rounds};
 use crate::train::{Outcome, REVISION, Runner};
 
 /// Beyond this many rows, a batch's gradient in f32 could be off by more than 1e-4.
@@ -42,7 +42,7 @@ pub(super) fn fault(runner: &Runner<'_>, stored: &Outcome) -> Option<&'static st
     let evaluated_on_clock = is_real
         && matches!(
             plan.strategy,
-            Kind::Async { .. } | Kind::Ssp { .. } | Kind::Sync { spare: 1.. }
+            Kind::Async { .. } | Kind::Ssp { .. } | Kind::Sync(Rounds { spare: 1.., .. })
         )
         && runner.has_closed_form()
         && stored.overheads.evaluation > NOTICEABLE * stored.end.seconds;

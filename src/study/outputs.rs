@@ -13,7 +13,7 @@ impl Files {
     #[cfg(feature = "cli")]
     pub fn of_report(folder: &Path) -> Self {
         use super::folder::{Folder, StoredRun};
-        use crate::plan::Init;
+        use crate::plan::{PATH_SETTINGS, is_path_of};
 
         let mut files = Self::default();
         for (path, StoredRun { outcome, .. }) in Folder::at(folder).survey().sound {
@@ -21,11 +21,12 @@ impl Files {
             if REPORT.iter().any(|name| is_same_file(&folder.join(name), &path)) {
                 files = files.input("a result", path);
             }
-            let paths = ["data", "test", "replay", "machine"]
-                .map(|name| outcome.config.get(name)?.as_str());
-            let init = outcome.config.get("init").and_then(|init| init.as_str());
-            for path in paths.into_iter().flatten().chain(init.filter(|i| Init::names_a_file(i))) {
-                files = files.input("a result's input", path);
+            for (name, text) in
+                outcome.config.iter().filter_map(|(name, value)| Some((name, value.as_str()?)))
+            {
+                if PATH_SETTINGS.contains(&name.as_str()) || is_path_of(name, text) == Some(true) {
+                    files = files.input("a result's input", text);
+                }
             }
         }
         files.with_report_in(folder)

@@ -45,6 +45,10 @@ pub struct Outcome {
     pub to_target: Option<Reached>,
     /// How stale its updates were. None for a serial run.
     pub staleness: Option<Staleness>,
+    /// How unequal the shards are: the mean squared distance of their gradients at the optimum from the mean
+    /// of those. None without several shards and a known optimum.
+    #[serde(default)]
+    pub heterogeneity: Option<f64>,
     /// Its traffic and times, under MPI.
     pub network: Option<Network>,
     /// Whether its seconds are the simulator's.

@@ -41,7 +41,7 @@ pub struct Problem {
     pub(super) transform: Transform,
     pub(super) setup: Setup,
     model: Arc<dyn Model>,
-    known: Known,
+    pub(super) known: Known,
     pub(super) overheads: Overheads,
     fingerprints: Fingerprints,
     correction: Option<&'static str>,

@@ -7,6 +7,7 @@ use crate::error::{Error, Result, refuse};
 use crate::kernel::Floats;
 use crate::machine::{Machine, Pin, topology};
 use crate::memory;
+use crate::method::Feedback;
 use crate::metrics::{Detail, Grid, Measured, Monitor, Observer};
 use crate::plan::{BatchPlan, Engine, Plan};
 use crate::rule::Compiled;
@@ -45,6 +46,9 @@ impl<'a> Runner<'a> {
         }
         if plan.limits.stop_at_target && problem.optimum().is_none() {
             refuse!("--stop-at-target needs a known optimum, and this problem has none: try --tol");
+        }
+        if let Some((codec, _)) = plan.method.compression {
+            codec.compressor.check_fits(problem.model().shape().parameters())?;
         }
         let threads = if plan.engine == Engine::Threads { plan.workers } else { 0 };
         memory::check_with_threads(bytes_needed(problem, &plan, &batch_plan), threads, || {
@@ -173,13 +177,13 @@ impl<'a> Runner<'a> {
             seed: plan.seed,
             protocol: &plan.method.protocol,
             fast: plan.fast_paths(shape),
-            total_batch: self.batch_plan.total_batch(),
+            total_batch: self.batch_plan.round_batch(plan),
         }
     }
 
     /// Whether a job from every worker covers all the rows, so that there is no sampling noise.
     pub fn is_exact(&self) -> bool {
-        self.batch_plan.total_batch() >= self.problem.loaded.train.all_rows()
+        self.batch_plan.round_batch(&self.plan) >= self.problem.loaded.train.all_rows()
             && self.plan.order != Order::Replacement
     }
 
@@ -228,10 +232,33 @@ fn bytes_needed(problem: &Problem, plan: &Plan, batch_plan: &BatchPlan) -> f64 {
         .compiled()
         .filter(|_| plan.strategy.has_private_state())
         .map_or(0, |rule| rule.planes());
-    let kept = ((rule_state + private) as f64 + needs.vectors_per_worker as f64 + mixed) * whole;
+    // A worker keeps its feedback as it is and as it was. Each copy of the server follows every h of ef21.
+    let copies =
+        if plan.engine == Engine::Threads && plan.strategy.is_lockstep() { workers } else { 1.0 };
+    let feedback = match method.compression {
+        Some((_, Feedback::Classic)) => 2.0,
+        Some((_, Feedback::Ef21)) => 2.0 + copies,
+        _ => 0.0,
+    };
+    let shown = if needs.own_models { 2.0 } else { 0.0 };
+    let kept = ((rule_state + private) as f64
+        + needs.vectors_per_worker as f64
+        + mixed
+        + feedback
+        + shown)
+        * whole;
+    // A worker that is not sampled holds no message, unless its job was cut short.
+    let policy = plan.strategy.policy(plan.workers);
+    let senders = policy
+        .sample
+        .filter(|sample| *sample == policy.quorum)
+        .map_or(workers, |sample| sample as f64);
+    let buffers = if method.compression.is_some() { 6.0 } else { 3.0 };
     let floats = match plan.engine {
         Engine::Sim if !plan.has_races() => {
-            VECTORS * vectors * whole + workers * (BOOKKEEPING_FLOATS + 3.0 * message + kept)
+            VECTORS * vectors * whole
+                + workers * (BOOKKEEPING_FLOATS + kept)
+                + senders * buffers * message
         }
         Engine::Mpi => (VECTORS + 3.0 * workers) * vectors * whole + workers * kept,
         Engine::Threads | Engine::Sim => (VECTORS * vectors * whole + kept) * workers,

@@ -40,7 +40,7 @@ impl Runner<'_> {
     /// The seconds per epoch of all its workers at once, each on its own shard and with a model of its own.
     pub fn pace_apart(&self, seconds: f64, observer: &dyn Observer) -> Result<f64> {
         let (plan, placement) = (&self.plan, topology().placement(self.plan.pin));
-        let shards = plan.shard.split(&self.problem.loaded.train, plan.workers, plan.seed);
+        let shards = self.batch_plan.shards(plan, &self.problem.loaded.train);
         let rates = engine::pool_of(plan.workers)?.broadcast(|thread| -> Result<f64> {
             // The worker's thread inherits the place.
             let number = thread.index();

@@ -117,7 +117,7 @@ struct Search<'a> {
 impl Search<'_> {
     fn best_rung(&mut self, aim: TuneFor) -> Result<(i32, Score)> {
         let (Runner { problem, plan, batch_plan, .. }, epochs) = (self.runner, self.horizon);
-        let round = (batch_plan.total_batch() * plan.batches_per_job()) as f64;
+        let round = (batch_plan.round_batch(plan) * plan.batches_per_job()) as f64;
         let rows = problem.loaded.train.all_rows() as f64;
         let short = (epochs * SHORT_SHARE).max(SHORT_UPDATES * round / rows).min(epochs);
         let rough = Stage::new(short, 1, TuneFor::Final).climb(self, FIRST_RUNG, 4, 2)?;

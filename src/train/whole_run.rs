@@ -11,6 +11,7 @@ use crate::metrics::{
 };
 use crate::peers::Ranks;
 use crate::plan::{Engine, Lr};
+use crate::step::Task;
 use crate::strategy::Kind;
 
 impl Runner<'_> {
@@ -94,6 +95,19 @@ impl Runner<'_> {
         Ok((lr, tuning, warnings))
     }
 
+    fn heterogeneity(&self) -> Option<f64> {
+        let (plan, data) = (&self.plan, &self.problem.loaded.train);
+        let w =
+            self.problem.known.minimizer.as_ref().filter(|_| plan.shard.count(plan.workers) > 1)?;
+        let shards = match data.rank_shard() {
+            Some(own) => vec![own.shard.clone()],
+            None => self.batch_plan.shards(plan, data),
+        };
+        let task =
+            Task { intercept_step: None, saga: None, ..self.task(plan, plan.rule.compiled()?, w) };
+        Some(task.heterogeneity(&shards, w))
+    }
+
     fn pinned(&self, measured: &Measured) -> Option<Vec<Option<usize>>> {
         let cpu = |worker| measured.stats.workers.get(worker).and_then(|log: &WorkerLog| log.cpu);
         (self.plan.pin != Pin::None).then(|| (0..self.plan.workers).map(cpu).collect())
@@ -141,6 +155,7 @@ impl Runner<'_> {
                 .stats
                 .report(last.seconds)
                 .filter(|_| plan.strategy != Kind::Serial),
+            heterogeneity: self.heterogeneity(),
             network: measured.network.clone(),
             predicted: measured.predicted.clone(),
             simulated: plan.engine == Engine::Sim && plan.replay.is_none(),

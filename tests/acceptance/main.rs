@@ -4,6 +4,7 @@ mod closed_forms;
 mod command_line;
 mod conclusions;
 mod data_tools;
+mod distributed;
 mod failures;
 mod formats;
 mod gradient_check;

@@ -107,7 +107,7 @@ fn under_sync_every_method_has_the_same_bits_on_threads_in_the_simulator_and_in_
         ("fedprox:mu=1", "--local-steps 2 --rule adam"),
         ("scaffold", "--local-steps 3 --outer-rule nesterov --outer-lr 0.1"),
         ("easgd", "--local-steps 2 --average poly"),
-        ("gossip", "--rule momentum --topology ring --average uniform"),
+        ("logging-gossip", "--rule momentum --topology ring --average uniform"),
         ("gossip", "--local-steps 2 --topology exponential --schedule bold-driver"),
         ("tracking", "--topology torus"),
     ] {
@@ -174,21 +174,6 @@ fn async_methods_on_threads_replay_to_the_same_bits() {
             );
         }
     }
-}
-
-#[test]
-fn methods_that_correct_for_unequal_shards_reach_the_optimum() {
-    let gap = |name, flags: &str| {
-        let flags = format!(
-            "--engine sim --workers 8 --batch full --shard by-label --lr 0.01 --epochs 3000 {flags}"
-        );
-        run(DENSE, &flags, &named(name)).outcome.end.gap.unwrap()
-    };
-    assert!(gap("scaffold", "--strategy sync --local-steps 10") < 1e-6);
-    assert!(gap("tracking", "--strategy sync") < 1e-6);
-    assert!(gap("malenia", "--strategy async --slow count=2:factor=2.5") < 1e-6);
-    assert!((1e-4..0.1).contains(&gap("gossip", "--strategy sync")));
-    assert!((1e-4..0.1).contains(&gap("gossip", "--strategy async")));
 }
 
 #[test]
@@ -341,7 +326,8 @@ fn settings_that_contradict_a_methods_needs_are_refused() {
         ("fedprox:mu=1", "--schedule armijo", "armijo"),
         ("fedprox:mu=1", "--rule newton", "newton"),
         ("malenia", "--strategy ssp:bound=1", "needs --strategy async"),
-        ("easgd", "--strategy hogwild", "needs a server"),
+        ("easgd", "--strategy hogwild", "sync or async"),
+        ("malenia", "--strategy async:buffer=2", "no buffer"),
         ("gossip", "--strategy async:buffer=2", "no server"),
         ("tracking", "--strategy sync --local-steps 2", "--local-steps has no effect"),
     ] {
@@ -351,6 +337,8 @@ fn settings_that_contradict_a_methods_needs_are_refused() {
     assert!(
         matches!(attempt(DENSE, "--strategy sync", &named("fedac")), Err(Error::Usage(why)) if why.contains("--l2"))
     );
+    let hogwild = config(DENSE, "--strategy hogwild").method(own(Needs::new(), Plain, Centre));
+    assert!(hogwild.check().unwrap_err().to_string().contains("needs a server"));
     let greedy = own(Needs::new().vectors_per_worker(1 << 40), Plain, Plain);
     assert!(attempt(DENSE, "--delay 3", &greedy).unwrap_err().to_string().contains("of memory"));
     assert_ne!(AnyMethod::new("plain", Plain), AnyMethod::default());

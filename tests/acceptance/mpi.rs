@@ -62,7 +62,7 @@ mod with_ranks {
             (named("fedac"), "sync --local-steps 4".into()),
             (named("fedac"), "sync:spare=1 --local-steps 2".into()),
             (named("scaffold"), "sync --local-steps 2".into()),
-            (named("gossip"), format!("sync {options}")),
+            (named("logging-gossip"), format!("sync {options}")),
             (named("tracking"), "sync --topology exponential".into()),
             (named("gossip"), "async".into()),
             (named("malenia"), "async --compute exp:mean=200us".into()),
@@ -96,6 +96,77 @@ mod with_ranks {
             }
         }
         ranks.leave();
+    }
+
+    #[test]
+    fn the_manuals_table_of_what_runs_where_is_true() {
+        let passed = |ran: Ran| {
+            assert_eq!((ran.code, ran.out.matches("1 passed").count()), (0, 4), "{}", ran.err)
+        };
+        if !is_a_rank_of("the_manuals_table_of_what_runs_where_is_true", passed) {
+            return;
+        }
+        let ranks = Ranks::join().unwrap();
+        for (flags, runs) in
+            crate::distributed::table().into_iter().filter(|(flags, _)| !flags.contains("serial"))
+        {
+            for data in [DENSE, "synth:sparse:rows=500:features=300:non-zeros=8"] {
+                let flags = format!("--l2 0.1 --lr 0.01 --batch 8 --epochs 1 {flags}");
+                let real = sgdlab::train(
+                    &config(data, &format!("{flags} --engine mpi")).keep_record(true),
+                );
+                assert_eq!(
+                    real.is_ok(),
+                    runs && !flags.contains("hogwild") && !flags.contains("saga"),
+                    "{flags}"
+                );
+                let Some(real) = real.ok().filter(|_| ranks.is_leader()) else { continue };
+                let replay =
+                    sgdlab::train(&settings("").replay(real.record.clone().unwrap())).unwrap();
+                assert_eq!(
+                    crate::distributed::ending(&real),
+                    crate::distributed::ending(&replay),
+                    "{flags}"
+                );
+                if flags.ends_with("--strategy sync") {
+                    let workers = &real.outcome.config["workers"];
+                    let local =
+                        sgdlab::train(&config(data, &format!("{flags} --workers {workers}")))
+                            .unwrap();
+                    assert_close(&values(&real), &values(&local), 2e-3, &flags);
+                    let [spread, wanted] =
+                        [real, local].map(|run| run.outcome.heterogeneity.unwrap());
+                    assert_close(&[spread / wanted], &[1.0], 1e-3, &flags);
+                }
+            }
+        }
+        ranks.leave();
+    }
+
+    #[test]
+    fn a_compressed_message_travels_at_its_own_size() {
+        for (compress, share) in [
+            ("none", 1.0),
+            ("top-k:k=100", 0.05),
+            ("rand-k:k=100", 0.025),
+            ("qsgd", 0.1875),
+            ("sign", 0.03125),
+        ] {
+            let flags = format!(
+                "synth:gaussian:rows=64:features=3999 --strategy sync --lr 1e-5 --epochs 2 --optimum none --compress {compress} --json"
+            );
+            let result = run(&Sandbox::new(), SHARED_MEMORY, &[(2, &flags)]).json();
+            let traced =
+                result["trace"].as_array().unwrap().last().unwrap()["bytes"].as_f64().unwrap();
+            assert_close(&[traced / 4.0 / 16_000.0], &[share], 3e-4, compress);
+            // Each of the four messages has a frame of a few numbers.
+            assert_close(
+                &[result["network"]["bytes_sent"].as_f64().unwrap()],
+                &[traced],
+                4.0 * 48.0,
+                compress,
+            );
+        }
     }
 
     #[test]

@@ -3,9 +3,7 @@
 use serde::Deserialize;
 use sgdlab::VectorLevel;
 
-use crate::methods::values;
-use crate::outside::named;
-use crate::support::{assert_close, config, fixture, parameters};
+use crate::support::{assert_close, fixture, parameters};
 
 #[derive(Deserialize)]
 struct Case {
@@ -35,20 +33,13 @@ fn every_case_matches_at_every_vector_level() {
     }
 }
 
-/// A method that is not built in is supplied as another crate would supply it.
 #[test]
 fn every_case_of_an_option_or_a_method_matches() {
     let lines = std::fs::read_to_string(fixture("methods.jsonl")).unwrap();
     let cases: Vec<Case> = lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    assert_eq!(cases.len(), 20);
+    assert_eq!(cases.len(), 28);
     for Case { data, flags, mut weights, intercept } in cases {
         weights.push(intercept);
-        let (before, after) = flags.split_once("--method ").unwrap_or((&flags, ""));
-        let (method, after) = after.split_once(' ').unwrap_or((after, ""));
-        let mut config = config(&fixture(&format!("{data}.csv")), &format!("{before} {after}"));
-        if !method.is_empty() {
-            config = config.method(named(method));
-        }
-        assert_close(&values(&sgdlab::train(&config).unwrap()), &weights, 2e-4, &flags);
+        assert_close(&parameters(&fixture(&format!("{data}.csv")), &flags), &weights, 2e-4, &flags);
     }
 }

@@ -47,13 +47,15 @@ pub const SAMPLES: &[Sample] = &[
     ("engine", "sim sim sim threads", |f| when(f.takes_steps() && !f.has("delay"), 0.6)),
     (
         "strategy",
-        "serial hogwild hogwild:write=cas hogwild:state=private sync sync sync:spare=1 async async:buffer=2 \
+        "serial hogwild hogwild:write=cas hogwild:state=private sync sync sync:spare=1 sync:spare=1:late=finish async async:buffer=2 \
          async:max-staleness=1 ssp:bound=0 ssp:bound=2",
         |f| when(f.takes_steps() && !f.has("delay"), 0.75),
     ),
     // Always given, because the default depends on the machine.
     ("workers", "1 2 2 2 3 3 5", |f| when(f.has_workers() && !f.has("delay"), 1.0)),
-    ("shard", "random contiguous by-label shared", |f| when(f.has("workers"), 0.5)),
+    ("shard", "random contiguous by-label shared dirichlet dirichlet:alpha=0.01", |f| {
+        when(f.has("workers"), 0.5)
+    }),
     ("pin", "none compact spread", |f| when(!f.is_simulated(), 0.08)),
     ("local-steps", "2 3", |f| when(f.has_workers(), 0.25)),
     ("merge", "mean sum", |f| when(f.has("local-steps"), 0.4)),
@@ -69,7 +71,7 @@ pub const SAMPLES: &[Sample] = &[
     ("total-batch", "6 17", |f| when(f.takes_steps() && !f.has("delay"), 0.1)),
     ("batch", "1 1 2 5 100 full", |f| when(f.takes_steps() && !f.has("total-batch"), 0.9)),
     ("order", "shuffle cyclic replacement balanced blocks", |_| 0.4),
-    ("method", "own-gossip", |f| {
+    ("method", "gossip gossip easgd easgd:alpha=0.2 fedprox", |f| {
         let has_neighbours = ["sync", "async"].iter().any(|it| f.given.contains(&("strategy", it)));
         when(has_neighbours && !f.is("schedule", "armijo"), 0.35)
     }),
@@ -80,8 +82,20 @@ pub const SAMPLES: &[Sample] = &[
             0.5,
         )
     }),
+    ("method", "scaffold tracking", |f| when(f.is("strategy", "sync") && f.is("rule", "sgd"), 0.4)),
+    ("method", "malenia", |f| when(f.is("strategy", "async") && !f.has("local-steps"), 0.1)),
     ("method", "plain", |_| 0.03),
-    ("topology", "ring torus complete exponential", |f| when(f.is("method", "own-gossip"), 0.9)),
+    ("topology", "ring torus complete exponential", |f| {
+        when(f.is("method", "gossip") || f.is("method", "tracking"), 0.9)
+    }),
+    ("sample", "1 2", |f| {
+        when(f.is("strategy", "sync") && !f.has("topology") && !f.has("total-batch"), 0.2)
+    }),
+    ("compress", "none top-k:k=1 top-k:share=0.5 rand-k qsgd qsgd:levels=1 sign", |f| {
+        when(f.has_workers() && !f.is("strategy", "hogwild") && !f.has("topology"), 0.2)
+    }),
+    ("feedback", "classic ef21 none", |f| when(f.has("compress"), 0.5)),
+    ("speeds", "equal power lognormal:sigma=0.5", |f| when(f.has("workers"), 0.15)),
     // The other flags make the model.
     ("init", "model constant:value=0.5 normal normal:deviation=0.1 MODEL MODEL", |_| 0.25),
     ("intercept-step", "1 0.01 2", |f| when(f.takes_steps(), 0.1)),

@@ -5,7 +5,7 @@
 
 mod data;
 mod flags;
-mod gossip;
+
 mod score;
 
 use std::collections::BTreeSet;
@@ -79,7 +79,7 @@ fn check(flags: &Flags<'_>, folder: &Path) -> bool {
         let file = folder.join("RECORD");
         record.save(&file).unwrap();
         let config = Config::new().set("replay", file.to_str().unwrap()).unwrap();
-        let replay = sgdlab::train(&with_method_of(&run.outcome, config)).unwrap();
+        let replay = sgdlab::train(&config).unwrap();
         // A replay has no races, and a run that diverged went on past its last point.
         let has_races = (!run.outcome.simulated || run.outcome.predicted.is_some())
             && text_of(&run.outcome, "strategy").starts_with("hogwild");
@@ -99,7 +99,7 @@ fn check(flags: &Flags<'_>, folder: &Path) -> bool {
 fn train(flags: &Flags<'_>, folder: &Path) -> Result<Trained> {
     let mut config = Config::new().keep_record(flags.has("replay"));
     for (name, value) in flags.given.iter().filter(|flag| !matches!(flag.0, "replay" | "init")) {
-        config = gossip::set(config, name, &filled_in(value, flags.data, folder))?;
+        config = config.set(name, &filled_in(value, flags.data, folder))?;
     }
     if let Some((name, value)) = flags.given.iter().find(|flag| flag.0 == "init") {
         if *value == "MODEL" {
@@ -124,17 +124,18 @@ fn filled_in(value: &str, data: &Data, folder: &Path) -> String {
 
 fn check_repeats(run: &Trained) {
     let first = &run.outcome;
-    let mut stored: Outcome = serde_json::from_str(&serde_json::to_string(first).unwrap()).unwrap();
-    stored.config.retain(|_, value| value != "own-gossip");
-    let repeat =
-        sgdlab::train(&with_method_of(first, Config::from_json(&stored.config).unwrap())).unwrap();
+    let stored: Outcome = serde_json::from_str(&serde_json::to_string(first).unwrap()).unwrap();
+
+    let repeat = sgdlab::train(&Config::from_json(&stored.config).unwrap()).unwrap();
     let second = &repeat.outcome;
     assert_eq!(
         (&second.config, &second.data, second.optimum, second.lr),
         (&first.config, &first.data, first.optimum, first.lr),
         "the repeat's problem"
     );
-    let is_lockstep = ["serial", "sync"].contains(&&*text_of(first, "strategy"));
+    // Sampled threads draw from a shared stream in whatever order they start.
+    let is_raced_for = first.config.contains_key("sample") && text_of(first, "shard") == "shared";
+    let is_lockstep = ["serial", "sync"].contains(&&*text_of(first, "strategy")) && !is_raced_for;
     if first.simulated || is_lockstep {
         let curve = |outcome: &Outcome| {
             let points = outcome.trace.iter().map(|point| {
@@ -150,14 +151,6 @@ fn check_repeats(run: &Trained) {
         };
         assert_eq!(curve(second), curve(first), "the repeat's curve");
         assert_eq!(bits(&repeat), bits(run), "the repeat's model");
-    }
-}
-
-/// A method from outside the crate cannot be rebuilt from its name.
-fn with_method_of(outcome: &Outcome, config: Config) -> Config {
-    match &*text_of(outcome, "method") {
-        "" => config,
-        method => gossip::set(config, "method", method).unwrap(),
     }
 }
 

@@ -8,14 +8,14 @@ use xxhash_rust::xxh3::Xxh3Default;
 use super::{Holdout, Loaded, Loading, Side};
 use crate::data::read::input::STANDARD_INPUT;
 use crate::data::source::fetch::locate_year;
-use crate::data::{Dataset, Missing, RankShard, RowFilter, Shard, Source};
+use crate::data::{Dataset, Missing, Partition, RankShard, RowFilter, Shard, Source};
 use crate::error::{Error, Result, refuse};
 use crate::peers::Ranks;
 
 /// Who keeps which rows.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Sharding {
-    pub shard: Shard,
+    pub shard: Partition,
     pub workers: usize,
     pub seed: u64,
 }
@@ -42,6 +42,7 @@ impl Loading {
         let mut shards = sharding.shard.split_by(
             training.len(),
             |row| labels[training[row]],
+            self.classes,
             sharding.workers,
             sharding.seed,
         );

@@ -1,6 +1,7 @@
 //! Which worker sees which rows, and in what order.
 
 mod cursor;
+mod dirichlet;
 mod row_source;
 mod shard;
 mod strata;
@@ -9,5 +10,5 @@ pub use cursor::Order;
 pub(crate) use cursor::{Ahead, Cursor};
 pub(crate) use row_source::RowSource;
 pub use shard::Shard;
-pub(crate) use shard::share;
+pub(crate) use shard::{Partition, share};
 pub(crate) use strata::stratify;

@@ -1,7 +1,12 @@
 //! Which worker sees which rows.
 
-use crate::choice::words;
+use std::fmt;
+use std::str::FromStr;
+
+use super::dirichlet;
+use crate::choice::{Choice, Range, Spelling, words};
 use crate::data::Dataset;
+use crate::error::{Error, Result};
 use crate::random::{self, Purpose};
 
 words! {
@@ -15,18 +20,74 @@ words! {
         ByLabel,
         /// One stream over all rows, drawn from in the order that jobs start.
         Shared,
+        /// Each worker draws its shares of the classes from a Dirichlet distribution with an alpha of 0.5.
+        /// For another, use `Config::set("shard", "dirichlet:alpha=0.1")`.
+        Dirichlet,
     }
 }
 
-impl Shard {
+const DEFAULT_ALPHA: f64 = 0.5;
+const ALPHA: Range = Range { holds: |x| (1e-6..=1e9).contains(&x), wanted: "from 1e-6 to 1e9" };
+
+/// A [`Shard`] with its options, for which that released type has no room.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Partition {
+    mode: Shard,
+    alpha: f64,
+}
+
+impl From<Shard> for Partition {
+    fn from(mode: Shard) -> Self {
+        Self { mode, alpha: DEFAULT_ALPHA }
+    }
+}
+
+impl Default for Partition {
+    fn default() -> Self {
+        Shard::default().into()
+    }
+}
+
+impl PartialEq<Shard> for Partition {
+    fn eq(&self, mode: &Shard) -> bool {
+        self.mode == *mode
+    }
+}
+
+impl FromStr for Partition {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let mut choice = Choice::parse(text)?;
+        let mut partition = Self::from(choice.name.parse::<Shard>()?);
+        if partition == Shard::Dirichlet {
+            partition.alpha = choice.number("alpha", DEFAULT_ALPHA, ALPHA)?;
+        }
+        choice.finish(partition)
+    }
+}
+
+impl fmt::Display for Partition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Spelling::of(&self.mode.to_string()).option("alpha", self.alpha, DEFAULT_ALPHA).fmt(f)
+    }
+}
+
+impl Partition {
     /// How many streams of rows the workers draw from.
     pub(crate) fn count(self, workers: usize) -> usize {
-        if self == Self::Shared { 1 } else { workers }
+        if self == Shard::Shared { 1 } else { workers }
     }
 
     /// Each shard's rows. Sizes differ by at most one, and a lone shard is the file, in order.
-    pub(crate) fn split(self, data: &Dataset, workers: usize, seed: u64) -> Vec<Vec<u32>> {
-        self.split_by(data.rows(), |row| data.label(row), workers, seed)
+    pub(crate) fn split(
+        self,
+        data: &Dataset,
+        has_classes: bool,
+        workers: usize,
+        seed: u64,
+    ) -> Vec<Vec<u32>> {
+        self.split_by(data.rows(), |row| data.label(row), has_classes, workers, seed)
     }
 
     /// As [`split`](Self::split), for so many rows that need not be in memory.
@@ -34,6 +95,7 @@ impl Shard {
         self,
         rows: usize,
         label: impl Fn(usize) -> f32,
+        has_classes: bool,
         workers: usize,
         seed: u64,
     ) -> Vec<Vec<u32>> {
@@ -42,15 +104,18 @@ impl Shard {
         if shards == 1 {
             return vec![rows];
         }
-        match self {
-            Self::Random => {
-                random::shuffle(&mut random::stream(seed, Purpose::Sharding, [0, 0]), &mut rows);
+        let (label, random) = (
+            |row: &u32| label(*row as usize),
+            &mut random::stream(seed, Purpose::Sharding, [0, 0]),
+        );
+        match self.mode {
+            Shard::Random => random::shuffle(random, &mut rows),
+            Shard::ByLabel => rows.sort_by(|a, b| label(a).total_cmp(&label(b))),
+            Shard::Dirichlet => {
+                let sizes = super::strata::group(&mut rows, label, has_classes);
+                rows = dirichlet::deal(&rows, &sizes, shards, self.alpha, random);
             }
-            Self::ByLabel => {
-                let label = |row: &u32| label(*row as usize);
-                rows.sort_by(|a, b| label(a).total_cmp(&label(b)));
-            }
-            Self::Contiguous | Self::Shared => {}
+            Shard::Contiguous | Shard::Shared => {}
         }
         let mut rest = rows.as_slice();
         let cut = |shard| {
@@ -58,7 +123,7 @@ impl Shard {
             rest = later;
             let mut own = own.to_vec();
             // File order lets a cyclic pass read memory forwards.
-            if self == Self::Random {
+            if matches!(self.mode, Shard::Random | Shard::Dirichlet) {
                 own.sort_unstable();
             }
             own
@@ -90,7 +155,7 @@ mod tests {
         let data = labelled_backwards(103);
         for mode in [Shard::Random, Shard::Contiguous, Shard::ByLabel] {
             for workers in [1, 2, 7, 103] {
-                let shards = mode.split(&data, workers, 5);
+                let shards = Partition::from(mode).split(&data, false, workers, 5);
                 assert_eq!(shards.len(), workers);
                 assert!(shards.iter().all(|shard| shard.len().abs_diff(103 / workers) <= 1));
                 let mut all = shards.concat();
@@ -103,10 +168,25 @@ mod tests {
     #[test]
     fn each_mode_cuts_in_its_own_order() {
         let data = labelled_backwards(7);
-        assert_eq!(Shard::Contiguous.split(&data, 2, 0), [vec![0, 1, 2, 3], vec![4, 5, 6]]);
-        assert_eq!(Shard::ByLabel.split(&data, 2, 0), [vec![6, 5, 4, 3], vec![2, 1, 0]]);
-        assert_eq!(Shard::Shared.split(&data, 2, 0), [vec![0, 1, 2, 3, 4, 5, 6]]);
-        assert_eq!(Shard::ByLabel.split(&data, 1, 0), [vec![0, 1, 2, 3, 4, 5, 6]]);
-        assert_ne!(Shard::Random.split(&data, 2, 0), Shard::Random.split(&data, 2, 1));
+        assert_eq!(
+            Partition::from(Shard::Contiguous).split(&data, false, 2, 0),
+            [vec![0, 1, 2, 3], vec![4, 5, 6]]
+        );
+        assert_eq!(
+            Partition::from(Shard::ByLabel).split(&data, false, 2, 0),
+            [vec![6, 5, 4, 3], vec![2, 1, 0]]
+        );
+        assert_eq!(
+            Partition::from(Shard::Shared).split(&data, false, 2, 0),
+            [vec![0, 1, 2, 3, 4, 5, 6]]
+        );
+        assert_eq!(
+            Partition::from(Shard::ByLabel).split(&data, false, 1, 0),
+            [vec![0, 1, 2, 3, 4, 5, 6]]
+        );
+        assert_ne!(
+            Partition::from(Shard::Random).split(&data, false, 2, 0),
+            Partition::from(Shard::Random).split(&data, false, 2, 1)
+        );
     }
 }

@@ -8,14 +8,22 @@ const QUANTILES: usize = 10;
 /// One turn of a pass: the place whose row is taken, and the end of that place's stratum.
 pub(super) type Turn = [u32; 2];
 
-/// Groups `rows` by stratum, and returns turns that visit each stratum at even intervals.
-pub(crate) fn stratify(rows: &mut [u32], data: &Dataset, has_classes: bool) -> Vec<Turn> {
-    let label = |row: &u32| data.label(*row as usize);
+/// Sorts `rows` into strata, which are the classes or the tenths of a numeric label. Returns their sizes.
+pub(super) fn group(
+    rows: &mut [u32],
+    label: impl Fn(&u32) -> f32,
+    has_classes: bool,
+) -> Vec<usize> {
     rows.sort_by(|a, b| label(a).total_cmp(&label(b)));
-    let sizes: Vec<usize> = match has_classes {
+    match has_classes {
         true => rows.chunk_by(|a, b| label(a) == label(b)).map(<[u32]>::len).collect(),
         false => rows.chunks(rows.len().div_ceil(QUANTILES)).map(<[u32]>::len).collect(),
-    };
+    }
+}
+
+/// Groups `rows` by stratum, and returns turns that visit each stratum at even intervals.
+pub(crate) fn stratify(rows: &mut [u32], data: &Dataset, has_classes: bool) -> Vec<Turn> {
+    let sizes = group(rows, |row| data.label(*row as usize), has_classes);
     let (mut timed, mut start) = (Vec::with_capacity(rows.len()), 0);
     for size in sizes {
         let turn =

@@ -75,7 +75,7 @@ impl Collective<'_, '_, '_> {
     fn each_received(&mut self, mut each: impl FnMut(usize, &Message) -> Result<()>) -> Result<()> {
         let mut all = Unpacker(&self.inbox);
         self.sources.iter().try_for_each(|source| {
-            self.received.unpack(&mut all);
+            self.received.unpack(self.run.task, &mut all);
             each(*source, &self.received)
         })
     }

@@ -98,7 +98,7 @@ pub(super) fn serve(
         }
         starting.push(number as u32);
         if server.coordinator.is_running(number) {
-            proxy.worker.message.unpack(&mut message);
+            proxy.worker.message.unpack(task, &mut message);
             server.deliver(number, &mut proxy.worker)?;
             for worker in &server.coordinator.cancelled {
                 ranks.0.send(*worker as usize + 1, &packet.clear().number(kind::CANCEL).0);

@@ -6,7 +6,7 @@ use crate::engine::Run;
 use crate::kernel::LANES;
 use crate::step::{Message, owner_of_block};
 use crate::store::Part;
-use crate::strategy::Kind;
+use crate::strategy::{Kind, Rounds};
 
 /// The lines of counters and queues that a parameter server reads, and then writes, at each arrival.
 const SERVER_LINES: f64 = 6.0;
@@ -44,8 +44,8 @@ impl Run<'_> {
         let first = match self.plan.strategy {
             Kind::Serial => costs.serial_ns,
             Kind::Hogwild(_) => costs.hogwild_ns,
-            Kind::Sync { spare: 0 } => costs.sync_ns,
-            Kind::Sync { .. } | Kind::Async { .. } | Kind::Ssp { .. } => costs.async_ns,
+            Kind::Sync(Rounds::ALL) => costs.sync_ns,
+            Kind::Sync(_) | Kind::Async { .. } | Kind::Ssp { .. } => costs.async_ns,
         };
         let alone = (first + (steps - 1.0) * costs.serial_ns) / steps;
         let fits_in_caches = self.task.data.rows() as f64 * self.row_bytes()

@@ -130,13 +130,14 @@ impl SimClock<'_> {
             if job.due.take_if(|due| *due == time).is_none() {
                 continue;
             }
-            self.now = time;
+            // A late job may end while its round's result is still on the way.
+            self.now = self.now.max(time);
             if !std::mem::take(&mut job.needs_link) {
                 return worker;
             }
             let through = self.network.queue(
                 &self.cluster,
-                time,
+                self.now,
                 worker,
                 &simulation.workers[worker].message,
             );
@@ -186,7 +187,7 @@ impl SimClock<'_> {
     }
 
     fn end_round(&mut self, simulation: &Simulation<'_, '_>) {
-        let (server, workers) = (&simulation.server, self.jobs.len());
+        let (server, workers) = (&simulation.server, simulation.server.coordinator.round().len());
         let (round, traffic) = (server.aggregator.server.updates - 1, server.aggregator.traffic);
         let sent = |worker: usize| (self.jobs[worker].end, server.message_in_round(worker));
         self.now = self.network.end_round(&self.cluster, (round, workers), self.now, traffic, sent);

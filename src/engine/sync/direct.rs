@@ -53,7 +53,7 @@ impl PlainRounds for Direct<'_> {
         threads: &WorkerThreads<'_>,
         timer: &mut WorkerTimer,
         counter: &mut StepCounter,
-    ) -> Result<()> {
+    ) -> Result<usize> {
         let (task, waiting) = (threads.run.task, &threads.waiting);
         let Self { rows, batch, space, gradients, weights, sum, w, state } = self;
         rows.advance(*batch);
@@ -68,6 +68,6 @@ impl PlainRounds for Direct<'_> {
         )?;
         timer.log.operations += (task.workers * (1 + task.shape.parameters())) as u64;
         task.commit(&mut Plain { w, state }, sum, counter.commit(), &mut space.job.descent.scratch);
-        Ok(())
+        Ok(task.workers * sum.bytes())
     }
 }

@@ -23,24 +23,25 @@ pub(super) fn run(run: &Run<'_>, control: RunControl<'_>) -> Result<Measured> {
 trait PlainRounds {
     fn parameters(&mut self) -> &[f32];
 
+    /// Returns the bytes that all the workers sent.
     fn round(
         &mut self,
         threads: &WorkerThreads<'_>,
         timer: &mut WorkerTimer,
         counter: &mut StepCounter,
-    ) -> Result<()>;
+    ) -> Result<usize>;
 
     #[inline]
     fn run(&mut self, threads: &WorkerThreads<'_>, timer: &mut WorkerTimer) -> Result<()> {
         let mut counter =
             StepCounter::start(threads.run.step_size, threads.run.task.round_rows(), 1);
+        let mut bytes = 0;
         loop {
             let instructions = threads.meet(timer, |control| {
-                control.sample_paused(Status::plain(
-                    counter.rows,
-                    counter.updates,
-                    self.parameters(),
-                ));
+                control.sample_paused(Status {
+                    bytes,
+                    ..Status::plain(counter.rows, counter.updates, self.parameters())
+                });
             })?;
             if instructions.stop {
                 timer.log.updates = counter.updates;
@@ -49,7 +50,8 @@ trait PlainRounds {
             }
             counter.step_size = instructions.step_size;
             while counter.rows < instructions.until {
-                self.round(threads, timer, &mut counter)?;
+                bytes += (self.round(threads, timer, &mut counter)?
+                    * threads.run.task.protocol.recipients) as u64;
                 counter.advance(1);
             }
         }

@@ -61,7 +61,7 @@ impl PlainRounds for Scattered<'_> {
         threads: &WorkerThreads<'_>,
         timer: &mut WorkerTimer,
         counter: &mut StepCounter,
-    ) -> Result<()> {
+    ) -> Result<usize> {
         let (task, waiting) = (threads.run.task, &threads.waiting);
         let Self { worker, space, owner, store, pieces, all_stepped, weights, .. } = self;
         timer.time_job(waiting, || {
@@ -69,15 +69,18 @@ impl PlainRounds for Scattered<'_> {
             worker.read(task, space, |_, part, copy| store.read(part, copy));
             worker.compute(task, Start::at(counter), space)
         })?;
+        let mut bytes = 0;
         pieces.all_gather(
             waiting,
             |pieces| pieces.cut(&worker.message.vectors()[0], task.workers),
             || task.data.prefetch(worker.rows.upcoming()),
             |author, pieces| {
+                bytes += pieces.bytes;
                 timer.log.operations += 1 + owner.add(task, weights[author], pieces) as u64
             },
         )?;
         owner.step(task, store, counter);
-        Ok(all_stepped.meet(waiting, false, || ())?)
+        all_stepped.meet(waiting, false, || ())?;
+        Ok(bytes)
     }
 }

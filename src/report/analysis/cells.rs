@@ -101,6 +101,12 @@ impl Cell {
         Arrival { epochs: MedianRange::of(epochs), seconds: MedianRange::of(seconds), reached }
     }
 
+    /// The bytes that were sent on the way to the target. None if its workers send none.
+    pub fn bytes_to_target(&self) -> Option<MedianRange> {
+        self.runs[0].trace.last()?.bytes.filter(|bytes| *bytes > 0)?;
+        Some(self.over_runs(|run| cost_to_reach(&run.trace, run.stop, self.target_gap())?.bytes))
+    }
+
     pub fn tail_gap(&self) -> MedianRange {
         self.over_runs(|run| run.end.tail_gap.filter(|_| run.stop != Stop::Diverged))
     }
@@ -244,6 +250,7 @@ pub(super) fn group(
 /// The defaults that a result's `config` leaves out. Beside any other value, they tell cells apart.
 pub(super) fn unrecorded_defaults() -> Map<String, Value> {
     let config = Config::new().method(Default::default()).init(Default::default());
+    let config = config.compress(Default::default()).speeds(Default::default());
     config.intercept_step(1.0).clip(f64::INFINITY).warmup(0.0).average(Default::default()).record()
 }
 

@@ -58,6 +58,18 @@ fn on_ranking(ranked: &[&Cell], by_time: bool) -> Vec<String> {
                 figure(arrival(thrifty).epochs.median)
             ));
         }
+        let sent =
+            ranked.iter().filter_map(|cell| Some((cell.bytes_to_target()?.median, &cell.name)));
+        let is_about_bytes = ranked
+            .iter()
+            .any(|cell| cell.setting("compress").or(cell.setting("topology")).is_some());
+        if let Some((bytes, name)) = sent
+            .min_by_key(|(bytes, _)| bytes.to_bits())
+            .filter(|(bytes, _)| is_about_bytes && bytes.is_finite())
+        {
+            findings
+                .push(format!("Fewest bytes: {name}, with {}.", crate::text::bytes(bytes as u64)));
+        }
     } else {
         findings.push(format!("Nothing reached a gap of {target} in most of its runs."));
     }

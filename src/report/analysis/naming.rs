@@ -8,8 +8,8 @@ use crate::metrics::WarningKind;
 use crate::plan::{Config, text_of};
 
 /// Settings whose values speak for themselves.
-const BARE: [&str; 8] =
-    ["method", "rule", "strategy", "schedule", "model", "loss", "engine", "data"];
+const BARE: [&str; 9] =
+    ["method", "topology", "rule", "strategy", "schedule", "model", "loss", "engine", "data"];
 const BATCHES: [&str; 2] = ["batch", "total-batch"];
 const IMPLIED_BY_DELAY: [&str; 4] = ["strategy", "workers", "shard", "engine"];
 

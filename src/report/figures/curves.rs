@@ -15,10 +15,10 @@ const HEADROOM: f64 = 30.0;
 /// If a curve reaches its target within this share of the width, a linear axis would hide the race.
 const EARLY: f64 = 0.1;
 
-pub(in crate::report) const ALONG_A_RUN: [&str; 3] = ["epochs", "seconds", "updates"];
-pub(in crate::report) const LEVELS: [&str; 2] = ["gap", "objective"];
-pub(in crate::report) const SUMMARIES: [&str; 3] =
-    ["tail-gap", "epochs-to-target", "seconds-to-target"];
+pub(in crate::report) const ALONG_A_RUN: [&str; 4] = ["epochs", "seconds", "updates", "bytes"];
+pub(in crate::report) const LEVELS: [&str; 3] = ["gap", "objective", "consensus"];
+pub(in crate::report) const SUMMARIES: [&str; 4] =
+    ["tail-gap", "epochs-to-target", "seconds-to-target", "bytes-to-target"];
 
 fn capped<T>(mut all: Vec<T>, notes: &mut Vec<String>) -> Vec<T> {
     if all.len() > MOST_SERIES {
@@ -33,11 +33,14 @@ pub(super) fn along_runs(cells: &[&Cell], x: &str, level: &str, is_log: Option<b
     let x_of = |point: &Point| match x {
         "seconds" => point.seconds,
         "updates" => point.updates as f64,
+        "bytes" => point.bytes.unwrap_or(0) as f64,
         _ => point.epoch,
     };
     let y_of = |point: &Point| {
         if level == "gap" {
             point.gap.map_or(f64::INFINITY, |gap| gap.max(LEAST_GAP))
+        } else if level == "consensus" {
+            point.consensus.unwrap_or(0.0)
         } else {
             point.objective
         }
@@ -158,6 +161,7 @@ pub(super) fn against_setting(
         let value = |cell: &Cell| match summary {
             "epochs-to-target" => cell.arrival(cell.target_gap()).epochs,
             "seconds-to-target" => cell.arrival(cell.target_gap()).seconds,
+            "bytes-to-target" => cell.bytes_to_target().unwrap_or(MedianRange::of([f64::INFINITY])),
             _ => cell.tail_gap(),
         };
         let (found, missed): (Vec<_>, Vec<_>) = group

@@ -123,7 +123,7 @@ fn custom(ranked: &[&Cell], view: &View) -> Result<Chart> {
             refuse!("--y {y} is one number for each cell, so --x must be a setting, such as lr")
         }
         (true, _) => Ok(curves::along_runs(&cells, x, y.unwrap_or("gap"), view.log_x)),
-        (false, Some("objective")) => {
+        (false, Some("objective" | "consensus")) => {
             refuse!("against a setting, --y is one of {}", SUMMARIES.join(", "))
         }
         (false, _) => curves::against_setting(
