@@ -23,7 +23,7 @@ pub struct Point {
     /// 0 at the optimum, and 1 for the best constant prediction. None if no optimum is known.
     pub gap: Option<f64>,
     /// What the workers have sent so far. Zero if they share their memory. The first release did not record it.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bytes: Option<u64>,
     /// If workers keep their own models, the mean squared distance of those from their mean.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -44,7 +44,7 @@ pub struct Reached {
     /// Seconds on the training clock.
     pub seconds: f64,
     /// The bytes that the workers had sent.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bytes: Option<f64>,
 }
 

@@ -73,7 +73,8 @@ pub(super) fn on_intercept(runner: &Runner<'_>) -> Option<String> {
     if !(model.sparse && model.intercept && runner.plan.could_scale_intercept_step()) {
         return None;
     }
-    let (rows, mut squares) = ((0..data.rows()).step_by(data.rows().div_ceil(SAMPLED_ROWS)), 0.0);
+    let (rows, mut squares) =
+        ((0..data.rows()).step_by(data.rows().div_ceil(SAMPLED_ROWS).max(1)), 0.0);
     rows.clone().for_each(|row| data.entries(row, |_, x| squares += f64::from(x).powi(2)));
     let share = 1.0 / (1.0 + squares / rows.len() as f64);
     (share >= LARGE_SHARE).then(|| {

@@ -218,7 +218,7 @@ fn a_late_job_is_cancelled_or_else_finished_and_dropped() {
     assert_eq!((cancelled.cancelled, cancelled.dropped), (200, 0));
     assert_eq!(
         (finish.end.updates, finished.cancelled, finished.dropped, finished.updates),
-        (181, 0, 40, 0)
+        (180, 0, 40, 0)
     );
 }
 

@@ -280,7 +280,10 @@ fn logged_figures_are_columns_of_the_traces() -> Result<()> {
     let (_, sandbox) = execute(StudyKind::Compare, "--method plain,doubled --lr 0.01")?;
     let traces = sandbox.read("out/traces.csv");
     let lines: Vec<&str> = traces.lines().collect();
-    assert_eq!(lines[0], "name,seed,epoch,updates,seconds,lr,objective,gap,'=factor,logged_lr");
+    assert_eq!(
+        lines[0],
+        "name,seed,epoch,updates,seconds,lr,objective,gap,bytes,consensus,'=factor,logged_lr"
+    );
     assert!(lines[2].starts_with("\"plain") && lines[2].ends_with(",,"), "{}", lines[2]);
     assert!(lines[lines.len() - 1].ends_with(",2.0,7.0"), "{traces}");
     Ok(())
