@@ -1,5 +1,6 @@
 //! The syntax that every choice shares, `name:option=value:option=value`, and its numbers.
 
+use std::cell::Cell;
 use std::fmt::{self, Display};
 
 use crate::error::{Error, Result, refuse};
@@ -130,6 +131,16 @@ impl<'a> Choice<'a> {
     }
 }
 
+thread_local! { static SPELLS_DEFAULTS: Cell<bool> = const { Cell::new(false) }; }
+
+/// Runs `spell` with every [`Spelling`] showing its defaults too. Only the code that parses a choice knows those.
+pub(crate) fn with_defaults<T>(spell: impl FnOnce() -> T) -> T {
+    SPELLS_DEFAULTS.set(true);
+    let spelt = spell();
+    SPELLS_DEFAULTS.set(false);
+    spelt
+}
+
 /// A choice being written. Options at their defaults are left out, so equal choices spell alike.
 pub(crate) struct Spelling(String);
 
@@ -139,7 +150,7 @@ impl Spelling {
     }
 
     pub fn option<T: Display + PartialEq>(self, key: &str, value: T, default: T) -> Self {
-        self.maybe(key, (value != default).then_some(value))
+        self.maybe(key, (value != default || SPELLS_DEFAULTS.get()).then_some(value))
     }
 
     pub fn maybe(self, key: &str, value: Option<impl Display>) -> Self {

@@ -69,13 +69,13 @@ pub use model::{AnyModel, Batch, Loss, Model, Row, Setup, Shape, Touched};
 pub use ndarray;
 pub use peers::Ranks;
 pub use plan::{BatchSize, Config, Engine, Group, Init, Lr, Setting, TuneFor};
-pub use report::{Bottleneck, CellSummary, MedianRange, Report, View};
+pub use report::{Bottleneck, CellSummary, MedianRange, Plot, Report, TableFormat, View};
 pub use rule::{AnyRule, Rule};
 pub use schedule::Schedule;
 pub use solve::OptimumSearch;
 pub use step::{Arrival, Job, Merge, Server, ServerHalf, Update, Vector, WorkerHalf};
 pub use strategy::{Fate, Strategy};
-pub use study::{Preview, Study, StudyKind};
+pub use study::{Preview, RankBy, Study, StudyKind};
 pub use train::{
     DataSummary, Final, Fitted, Optimum, Outcome, Overheads, Prediction, Predictions, Problem,
     TestScore, Trained, Tuning, train,

@@ -23,6 +23,7 @@ pub(crate) enum Purpose {
     Compression = 11,
     Speeds = 12,
     Sampling = 13,
+    ValidationSplit = 14,
 }
 
 /// The stream for `purpose` that is numbered `label`, for example `[shard, pass]`.

@@ -11,10 +11,10 @@ use toml::{Table, Value};
 
 use super::{Exit, Result, flags, study, train};
 use crate::plan::{PATH_SETTINGS, is_path_of};
-use crate::{Config, Error, Source, Study};
+use crate::{Config, Error, Plot, Source, Study};
 
 const FORMAT: i64 = 1;
-const OWN_KEYS: [&str; 4] = ["format", "command", "question", "run"];
+const OWN_KEYS: [&str; 5] = ["format", "command", "question", "run", "figure"];
 const OUTPUTS: [&str; 3] = ["record", "save-model", "out"];
 
 pub fn command() -> Command {
@@ -70,8 +70,12 @@ impl Experiment<'_> {
             .get("command")
             .map_or(Ok("compare".to_owned()), |name| self.text("command", name))?;
         if name == "train" {
-            if self.table.contains_key("run") {
-                return Err(self.refuse("[[run]] entries need a study, not train").into());
+            if let Some(key) =
+                ["run", "figure"].into_iter().find(|key| self.table.contains_key(*key))
+            {
+                return Err(self
+                    .refuse(format!("[[{key}]] entries need a study, not train"))
+                    .into());
             }
             return train::run(&self.merged(train::command(), typed)?, Some(self.path), args);
         }
@@ -82,17 +86,7 @@ impl Experiment<'_> {
         if let Some(question) = self.table.get("question") {
             study = study.question(self.text("question", question)?);
         }
-        let entries = self
-            .table
-            .get("run")
-            .map_or(Some(&[][..]), |entries| entries.as_array().map(Vec::as_slice));
-        for (number, entry) in
-            (1..).zip(entries.ok_or_else(|| self.refuse("write each run as [[run]]"))?)
-        {
-            let mut entry = entry
-                .as_table()
-                .cloned()
-                .ok_or_else(|| self.refuse("write each run as [[run]]"))?;
+        for (number, mut entry) in (1..).zip(self.entries("run")?) {
             let mut title = entry
                 .remove("name")
                 .map_or(Ok(format!("run {number}")), |name| self.text("name", &name))?;
@@ -114,8 +108,38 @@ impl Experiment<'_> {
                 .add_run(&title, settings)
                 .map_err(|cause| self.refuse(format!("{place}: {cause}")))?;
         }
+        for (number, entry) in (1..).zip(self.entries("figure")?) {
+            study = self
+                .with_figure(study, number, entry)
+                .map_err(|cause| self.refuse(format!("[[figure]] number {number}: {cause}")))?;
+        }
         let name = self.path.file_stem().unwrap_or_default().to_string_lossy();
         study::run(study, &name, &matches, args)
+    }
+
+    /// The tables that are written as `[[key]]`.
+    fn entries(&self, key: &str) -> crate::Result<Vec<Table>> {
+        let tables =
+            self.table.get(key).map_or(Ok(Vec::new()), |entries| entries.clone().try_into());
+        tables.map_err(|_| self.refuse(format!("write each {key} as [[{key}]]")))
+    }
+
+    fn with_figure(&self, study: Study, number: usize, entry: Table) -> crate::Result<Study> {
+        let (mut name, mut plot) = (format!("figure-{number}.svg"), Plot::new());
+        for (key, value) in &entry {
+            let text = |value: &Value| value.as_str().map_or(value.to_string(), str::to_owned);
+            let texts = value
+                .as_array()
+                .map_or(vec![text(value)], |values| values.iter().map(text).collect());
+            match key.as_str() {
+                "out" => name = texts.join(","),
+                "only" | "series" => {
+                    plot = texts.iter().try_fold(plot, |plot, text| plot.set(key, text))?
+                }
+                _ => plot = plot.set(key, &texts.join(","))?,
+            }
+        }
+        study.figure(&name, plot)
     }
 
     /// Parses the file's keys as `command`'s flags, with those that were `typed` in their place.

@@ -3,6 +3,7 @@
 mod calibrate;
 mod completions;
 mod console;
+mod curve;
 mod data;
 mod experiment;
 mod flags;
@@ -15,6 +16,7 @@ mod repeated;
 mod report;
 mod study;
 mod summary;
+mod table;
 mod train;
 
 use std::ffi::OsString;
@@ -60,6 +62,8 @@ fn command() -> Command {
         .subcommand(calibrate::command())
         .subcommand(experiment::command())
         .subcommand(report::command())
+        .subcommand(plot::command())
+        .subcommand(table::command())
         .subcommand(predict::command())
         .subcommand(data::command())
         .subcommand(completions::command())
@@ -118,6 +122,8 @@ fn dispatch(args: &[OsString]) -> Result<Exit> {
         Some(("predict", matches)) => predict::run(matches),
         Some(("run", matches)) => experiment::run(matches, args),
         Some(("report", matches)) => report::run(matches),
+        Some(("plot", matches)) => plot::run(matches),
+        Some(("table", matches)) => table::run(matches),
         Some((name, matches)) => {
             let study = Study::built_in_only(name.parse().expect("the rest are studies"));
             study::run(study, name, matches, args)

@@ -1,56 +1,50 @@
-//! A run's curve, in a few lines of text.
+//! `sgdlab plot`
 
-use std::io::{self, Write};
+use std::path::PathBuf;
 
-use crate::Point;
-use crate::text::{figure, significant};
+use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
-const COLUMNS: usize = 60;
-const LINES: usize = 8;
-/// A Braille character is two dots wide and four high. These are its bits, by line and column.
-const DOTS: [[u32; 2]; 4] = [[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]];
-const BLANK: u32 = 0x2800;
-/// Smaller gaps are rounding, and would flatten the rest of the curve.
-const LEAST_GAP: f64 = 1e-12;
+use super::{Exit, Result, console, report};
+use crate::Plot;
+use crate::files::Files;
+use crate::report::PLOT_OPTIONS;
 
-/// Draws the gap, or the objective if there is no gap, on a log scale against epochs.
-pub fn draw(out: &mut dyn Write, trace: &[Point]) -> io::Result<()> {
-    let has_gap = trace.first().is_some_and(|point| point.gap.is_some());
-    let height = |point: &Point| {
-        if has_gap { point.gap.map(|gap| gap.max(LEAST_GAP)) } else { Some(point.objective) }
+pub fn command() -> Command {
+    let option = |(name, value, help): &(&'static str, &'static str, &'static str)| {
+        Arg::new(name)
+            .long(name)
+            .value_name(value)
+            .help(help)
+            .allow_hyphen_values(true)
+            .action(ArgAction::Append)
     };
-    let logs = trace.iter().filter_map(|point| Some((point.epoch, height(point)?.ln())));
-    let curve: Vec<(f64, f64)> = logs.filter(|(_, log)| log.is_finite()).collect();
-    let top = curve.iter().map(|point| point.1).fold(f64::MIN, f64::max);
-    let bottom = curve.iter().map(|point| point.1).fold(f64::MAX, f64::min);
-    let Some(&(end, _)) = curve.last().filter(|_| top > bottom) else { return Ok(()) };
+    let out = Arg::new("out").long("out").value_name("FILE").value_parser(value_parser!(PathBuf));
+    Command::new("plot")
+        .about("Draw a figure from a study's results, as PDF or SVG")
+        .after_help("For example: sgdlab plot results/compare --x lr --y tail-gap --color rule --width 3.3in --out lr.pdf")
+        .args(report::source())
+        .arg(out.help("The file to write, ending in .pdf or .svg. Default: figures/custom.svg in DIR."))
+        .args(PLOT_OPTIONS.iter().map(option))
+}
 
-    let place = |&(epoch, log): &(f64, f64)| {
-        (
-            epoch / end * (2 * COLUMNS - 1) as f64,
-            (top - log) / (top - bottom) * (4 * LINES - 1) as f64,
-        )
+pub fn run(matches: &ArgMatches) -> Result<Exit> {
+    let mut plot = Plot::new();
+    for (name, ..) in PLOT_OPTIONS {
+        plot = matches
+            .get_many::<String>(name)
+            .into_iter()
+            .flatten()
+            .try_fold(plot, |plot, text| plot.set(name, text))?;
+    }
+    let (report, folder) = report::load(matches)?;
+    let out = match matches.get_one::<PathBuf>("out") {
+        Some(out) => out.clone(),
+        None => report.figures_folder()?.join("custom.svg"),
     };
-    let mut canvas = [[BLANK; COLUMNS]; LINES];
-    for pair in curve.windows(2) {
-        let ((x0, y0), (x1, y1)) = (place(&pair[0]), place(&pair[1]));
-        let dots = (x1 - x0).max((y1 - y0).abs()).ceil().max(1.0);
-        for along in (0..=dots as usize).map(|dot| dot as f64 / dots) {
-            let (x, y) = (
-                (x0 + along * (x1 - x0)).round() as usize,
-                (y0 + along * (y1 - y0)).round() as usize,
-            );
-            canvas[y / 4][x / 2] |= DOTS[y % 4][x % 2];
-        }
+    Files::of_results(folder).output("--out", &out).check()?;
+    for warning in report.plot(&plot, &out)? {
+        console::say(format_args!("warning: {warning}"));
     }
-
-    writeln!(out, "\n{:>9} (log scale)", if has_gap { "gap" } else { "objective" })?;
-    for (number, line) in canvas.iter().enumerate() {
-        let level = [(0, top), (LINES - 1, bottom)].into_iter().find(|(line, _)| *line == number);
-        let label = level.map(|(_, log)| figure(log.exp())).unwrap_or_default();
-        let dots: String = line.iter().filter_map(|dots| char::from_u32(*dots)).collect();
-        writeln!(out, "{label:>9} │{dots}")?;
-    }
-    writeln!(out, "{:>9} └{}", "", "─".repeat(COLUMNS))?;
-    writeln!(out, "{:>10}0{:^50}{:>9}", "", "epochs", significant(end, 3))
+    console::say(format_args!("Your figure is {}", out.display()));
+    Ok(Exit::Done)
 }

@@ -8,24 +8,42 @@ use super::{Exit, Result, console, flags, print, print_json};
 use crate::files::Files;
 use crate::{Report, View};
 
+/// The arguments that say which results to read.
+pub fn source() -> [Arg; 2] {
+    [
+        Arg::new("folder")
+            .value_name("DIR")
+            .value_parser(value_parser!(PathBuf))
+            .required(true)
+            .help("A study's folder, or any folder whose runs/ holds the output of train --json."),
+        Arg::new("all")
+            .long("all")
+            .action(ArgAction::SetTrue)
+            .help("Include the results of earlier studies that used the folder."),
+    ]
+}
+
+pub fn load(matches: &ArgMatches) -> crate::Result<(Report, &Path)> {
+    let folder = matches.get_one::<PathBuf>("folder").expect("clap requires it");
+    Ok((
+        if matches.get_flag("all") { Report::load_all(folder) } else { Report::load(folder) }?,
+        folder,
+    ))
+}
+
 pub fn command() -> Command {
-    let folder = Arg::new("folder").value_name("DIR").value_parser(value_parser!(PathBuf));
-    let all = Arg::new("all").long("all").action(ArgAction::SetTrue);
     let figure = |name: &'static str, value, help| {
         Arg::new(name).long(name).value_name(value).help(help).help_heading("Figures")
     };
     Command::new("report")
         .about("Rebuild a study's tables, figures and page from its result files")
-        .args([
-            folder.required(true).help(
-                "A study's folder, or any folder whose runs/ holds the output of train --json.",
-            ),
+        .args(source()).args([
             figure("x", "AXIS", "Add figures/custom.svg, against epochs, seconds, updates, bytes, or a setting such as lr."),
             figure("y", "AXIS", "What it shows: gap, objective or consensus; against a setting, tail-gap, or epochs-, seconds- or bytes-to-target."),
             figure("x-scale", "SCALE", "The scale of the curves' x axis. Default: log if the target comes early.").value_parser(["linear", "log"]),
             figure("series", "TEXT", "Show only the cells whose names have this text. Repeat it for more.").action(ArgAction::Append),
             figure("size", "WxH", "Each plot's size in pixels. Default: 560x340.").value_parser(size),
-            all.help("Include the results of earlier studies that used the folder."),
+
             flags::json("Print the findings and the summary's rows as JSON."),
         ])
 }
@@ -57,9 +75,7 @@ fn view(matches: &ArgMatches) -> crate::Result<View> {
 }
 
 pub fn run(matches: &ArgMatches) -> Result<Exit> {
-    let folder = matches.get_one::<PathBuf>("folder").expect("clap requires it");
-    let report =
-        if matches.get_flag("all") { Report::load_all(folder) } else { Report::load(folder) }?;
+    let (report, folder) = load(matches)?;
     Files::of_report(folder).check()?;
     let view = view(matches)?;
     report.write_with(&view)?;

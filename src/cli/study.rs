@@ -1,14 +1,14 @@
 //! `sgdlab compare`, `scale` and `staleness`
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 use super::console::{self, Console};
 use super::{Exit, Result, data, flags, interrupt, print, repeated, report};
-use crate::text::{counted, printable};
-use crate::{Report, Study, StudyKind};
+use crate::text::{counted, printable, significant};
+use crate::{Report, Stop, Study, StudyKind};
 
 pub fn command(kind: StudyKind) -> Command {
     let (about, more) = match kind {
@@ -34,7 +34,7 @@ pub fn command(kind: StudyKind) -> Command {
         .args(own_flags())
 }
 
-pub fn own_flags() -> [Arg; 5] {
+pub fn own_flags() -> [Arg; 7] {
     let flag = |name: &'static str, help: &'static str| {
         Arg::new(name).long(name).help(help).help_heading("Study")
     };
@@ -54,7 +54,9 @@ pub fn own_flags() -> [Arg; 5] {
         )
         .value_name("I/N")
         .value_parser(part),
-        flag("dry-run", "List the cells, and run nothing.").action(ArgAction::SetTrue),
+        flag("rank-by", "What ranks the cells: target (the default: the time to the target gap) or validation (the validation score).").value_name("WHAT"),
+flag("save-model", "Train the best cell's run again, and write its model as JSON.").value_name("FILE").value_parser(value_parser!(PathBuf)),
+flag("dry-run", "List the cells, and run nothing.").action(ArgAction::SetTrue),
         flags::json("Print the findings and the summary's rows as JSON."),
     ]
 }
@@ -76,7 +78,11 @@ pub fn run(study: Study, name: &str, matches: &ArgMatches, args: &[OsString]) ->
     if let Some(&(number, parts)) = matches.get_one::<(usize, usize)>("part") {
         study = study.part(number, parts)?;
     }
+    if let Some(rank_by) = matches.get_one::<String>("rank-by") {
+        study = study.rank_by(rank_by.parse()?);
+    }
     let preview = study.preview()?;
+    let model = matches.get_one::<PathBuf>("save-model");
     repeated::warn(args);
     if matches.get_flag("dry-run") || preview.cells.is_empty() {
         preview.notes.iter().for_each(|note| console::say(format_args!("note: {note}")));
@@ -95,9 +101,13 @@ pub fn run(study: Study, name: &str, matches: &ArgMatches, args: &[OsString]) ->
         .get_one::<PathBuf>("out")
         .cloned()
         .unwrap_or_else(|| ["results", name].iter().collect());
+    if let Some(path) = model {
+        study.check_model_path(path, &folder)?;
+    }
     data::fetch_if_named(matches)?;
     let console = Console::loading();
-    let made = study.command(typed_command(args)).run(&folder, &console)?;
+    let study = study.command(typed_command(args));
+    let made = study.run(&folder, &console)?;
     drop(console);
     if interrupt::is_requested() {
         console::say(format_args!(
@@ -112,10 +122,32 @@ pub fn run(study: Study, name: &str, matches: &ArgMatches, args: &[OsString]) ->
         report => {
             let report = report?;
             report.write()?;
-            report::show(&report, &folder, matches)?;
+            let shown = report::show(&report, &folder, matches);
+            if let Some(path) = model.filter(|_| !interrupt::is_requested()) {
+                save_winner(&study, &report, path)?;
+            }
+            shown?;
         }
     }
     Ok(if interrupt::is_requested() { Exit::Interrupted } else { Exit::Done })
+}
+
+fn save_winner(study: &Study, report: &Report, path: &Path) -> Result<()> {
+    let run = study.train_winner(report, &Console::loading())?;
+    if matches!(run.outcome.stop, Stop::Diverged | Stop::Interrupted) {
+        console::say(format_args!(
+            "warning: {} is not written, since the best run ended as {}",
+            path.display(),
+            run.outcome.stop
+        ));
+        return Ok(());
+    }
+    run.model.save(path)?;
+    let score = run.outcome.end.validation.map(|score| {
+        format!(", with a validation {} of {}", score.name(), significant(score.value(), 5))
+    });
+    console::say(format_args!("The best model is {}{}", path.display(), score.unwrap_or_default()));
+    Ok(())
 }
 
 /// The command line without `--part`, so that every part's folder describes the whole study.

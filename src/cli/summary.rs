@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde_json::Value;
 
-use super::plot;
+use super::curve;
 use crate::text::{counted, duration, figure, percent, printable, significant};
 use crate::{Config, Network, Outcome, Staleness, Stop, TestScore, WarningKind};
 
@@ -21,7 +21,8 @@ pub fn write(out: &mut dyn Write, outcome: &Outcome, given: &[&str]) -> io::Resu
         ("stopped", Some(stopped(outcome))),
         ("objective", Some(objective(outcome))),
         ("gap", gap(outcome)),
-        ("test", test(outcome)),
+        ("validated", outcome.end.validation.map(|own| score(own, outcome.data.validation_rows))),
+        ("test", outcome.end.test.map(|own| score(own, outcome.data.test_rows))),
         ("staleness", outcome.staleness.as_ref().map(staleness)),
         ("sent", sent(outcome)),
         (
@@ -46,7 +47,7 @@ pub fn write(out: &mut dyn Write, outcome: &Outcome, given: &[&str]) -> io::Resu
             writeln!(out, "{heading:>9}  {line}")?;
         }
     }
-    plot::draw(out, &outcome.trace)
+    curve::draw(out, &outcome.trace)
 }
 
 fn setting(outcome: &Outcome, name: &str) -> Option<String> {
@@ -101,12 +102,19 @@ fn stopped(outcome: &Outcome) -> String {
             "no longer improving, short of the target".to_owned()
         }
         Stop::Tolerance => "converged".to_owned(),
+        Stop::EarlyStop => "the validation score stopped improving".to_owned(),
         Stop::Time => "out of time".to_owned(),
         other => other.to_string(),
     };
     let end = &outcome.end;
     let (epochs, updates) = (significant(end.epoch, 4), counted(end.updates, "update"));
-    format!("{why}: epoch {epochs}, {updates}, {}", on_clock(outcome, end.seconds))
+    let kept =
+        end.best_epoch.map(|epoch| format!("; kept the model of epoch {}", significant(epoch, 4)));
+    format!(
+        "{why}: epoch {epochs}, {updates}, {}{}",
+        on_clock(outcome, end.seconds),
+        kept.unwrap_or_default()
+    )
 }
 
 fn objective(outcome: &Outcome) -> String {
@@ -130,12 +138,9 @@ fn gap(outcome: &Outcome) -> Option<String> {
     Some(format!("{gap} (tail {tail}); target {target} {arrival}"))
 }
 
-fn test(outcome: &Outcome) -> Option<String> {
-    let score = match outcome.end.test? {
-        TestScore::Rmse(rmse) => format!("RMSE {}", significant(rmse, 5)),
-        TestScore::Accuracy(share) => format!("accuracy {}", significant(share, 4)),
-    };
-    Some(format!("{score} on {}", counted(outcome.data.test_rows, "row")))
+fn score(score: TestScore, rows: usize) -> String {
+    let digits = if let TestScore::Rmse(_) = score { 5 } else { 4 };
+    format!("{} {} on {}", score.name(), significant(score.value(), digits), counted(rows, "row"))
 }
 
 fn staleness(staleness: &Staleness) -> String {

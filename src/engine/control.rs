@@ -144,7 +144,7 @@ impl<'a> RunControl<'a> {
     /// Under Hogwild no thread can stop the clock, so this evaluates with it running, if at all.
     pub fn settle_if_impatient(&mut self, rows: u64) {
         if self.monitor.is_impatient() {
-            self.monitor.settle();
+            self.monitor.settle_on_the_clock();
             self.instruct(rows);
         }
     }

@@ -14,6 +14,7 @@ const SLEEP_SLACK: Duration = Duration::from_micros(80);
 
 pub(super) struct WorkerTimer {
     pub number: usize,
+    workers: usize,
     pub log: WorkerLog,
     timer: Option<JobTimer>,
     /// A moment, and what the training clock showed then.
@@ -24,6 +25,7 @@ impl WorkerTimer {
     pub fn new(run: &Run<'_>, number: usize) -> Self {
         Self {
             number,
+            workers: run.plan.workers,
             log: WorkerLog::default(),
             timer: run.job_timer(number),
             origin: (Instant::now(), 0.0),
@@ -38,7 +40,7 @@ impl WorkerTimer {
     /// Whether its next job must be timed, whatever sampling says.
     #[inline]
     pub fn needs_timing(&self) -> bool {
-        self.timer.is_some() || self.log.wants_span(self.number)
+        self.timer.is_some() || self.log.wants_span(self.number, self.workers)
     }
 
     /// Does a job that nothing can call off, and makes it last its drawn time.
@@ -75,7 +77,7 @@ impl WorkerTimer {
                 now = Instant::now();
             }
         }
-        if self.log.wants_span(self.number) {
+        if self.log.wants_span(self.number, self.workers) {
             let on_clock = |moment: Instant| self.origin.1 + (moment - self.origin.0).as_secs_f64();
             self.log.timeline.push((on_clock(began), on_clock(now)));
         }

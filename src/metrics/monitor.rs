@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use super::scoring::{Scored, Scorer};
 use super::trace::{WINDOW, holds_from};
 use super::{
     Detail, Event, Events, Grid, Log, Logged, Network, Observer, Plateau, Point, Stop, WorkerStats,
@@ -21,6 +22,7 @@ pub(crate) struct Limits {
     pub epochs: f64,
     pub max_seconds: Option<f64>,
     pub tol: Option<f64>,
+    pub early_stop: Option<f64>,
     pub target_gap: f64,
     pub stop_at_target: bool,
 }
@@ -41,7 +43,9 @@ pub(crate) struct Measured {
     pub trace: Vec<Point>,
     pub logged: Logged,
     pub stop: Stop,
-    /// The parameters at the last point.
+    /// Under `--early-stop`, the point with the best validation score.
+    pub best: Option<Point>,
+    /// The parameters at that point, or else at the last.
     pub w: Floats,
     pub evaluation_seconds: f64,
     pub stats: WorkerStats,
@@ -65,6 +69,7 @@ pub(crate) struct Monitor<'a> {
     last_rows: Option<u64>,
     is_exact: bool,
     plateau: Option<Plateau>,
+    scorer: Option<Scorer>,
     stop: Option<Stop>,
     measured: Measured,
 }
@@ -76,6 +81,7 @@ impl<'a> Monitor<'a> {
         grid: Grid,
         limits: Limits,
         is_exact: bool,
+        scored: Scored,
         observer: &'a dyn Observer,
     ) -> Self {
         let (trace, w) = (Vec::new(), Floats::default());
@@ -92,11 +98,13 @@ impl<'a> Monitor<'a> {
             last_rows: None,
             is_exact,
             plateau: None,
+            scorer: Scorer::new(&objective, grid, scored, limits.early_stop),
             stop: None,
             measured: Measured {
                 trace,
                 logged: Logged::new(),
                 stop: Stop::Epochs,
+                best: None,
                 w,
                 evaluation_seconds: 0.0,
                 stats: WorkerStats::default(),
@@ -131,7 +139,7 @@ impl<'a> Monitor<'a> {
         }
         self.last_rows = Some(stamp.rows);
         self.next_point = self.grid.after(stamp.rows);
-        if self.limits.tol.is_some() {
+        if self.limits.tol.or(self.limits.early_stop).is_some() {
             self.next_point = self.next_point.min(self.grid.end_of_epoch(stamp.rows));
         }
         if self.pending == self.snapshots.len() {
@@ -146,6 +154,15 @@ impl<'a> Monitor<'a> {
 
     /// Evaluates the snapshots taken since the last call.
     pub fn settle(&mut self) {
+        self.evaluate(true);
+    }
+
+    /// As [`settle`](Self::settle), without the pass over the held-out rows, which would take too long.
+    pub fn settle_on_the_clock(&mut self) {
+        self.evaluate(false);
+    }
+
+    fn evaluate(&mut self, may_score: bool) {
         if self.pending == 0 {
             return;
         }
@@ -162,8 +179,24 @@ impl<'a> Monitor<'a> {
                 stamp,
                 if is_only_timed { 0.0 } else { self.objective.value(&self.measured.w) },
             );
+            let is_last = self.stop.is_some() && Some(stamp.rows) == self.last_rows;
+            if may_score
+                && self.scorer.as_ref().is_some_and(|scorer| is_last || scorer.is_due(stamp.rows))
+            {
+                self.score_last_point(stamp.rows);
+            }
         }
         self.measured.evaluation_seconds += began.elapsed().as_secs_f64();
+    }
+
+    fn score_last_point(&mut self, rows: u64) {
+        let Measured { trace, w, .. } = &mut self.measured;
+        if let (Some(scorer), Some(point)) =
+            (&mut self.scorer, trace.last_mut().filter(|point| point.objective.is_finite()))
+            && scorer.score(&self.objective, rows, w, point)
+        {
+            self.stop_for(Stop::EarlyStop);
+        }
     }
 
     /// Whether each snapshot should be evaluated at once: a run that stops at its target need not
@@ -176,8 +209,9 @@ impl<'a> Monitor<'a> {
     pub fn needs_settling(&self, rows: u64) -> bool {
         let Some((_, w)) = self.snapshots[..self.pending].first() else { return false };
         // A cheap evaluation is also worth making just to notice divergence.
-        let decides =
-            self.limits.stop_at_target || self.limits.tol.is_some() || self.objective.is_cheap();
+        let decides = self.limits.stop_at_target
+            || self.limits.tol.or(self.limits.early_stop).is_some()
+            || self.objective.is_cheap();
         let settled = self.measured.trace.last().map_or(0.0, |point| point.epoch.floor());
         self.is_impatient()
             || (decides && (rows / self.grid.epoch_rows) as f64 > settled)
@@ -204,6 +238,14 @@ impl<'a> Monitor<'a> {
 
     pub fn finish(mut self) -> Measured {
         self.settle();
+        if let Some((point, w)) = self
+            .scorer
+            .take()
+            .and_then(Scorer::into_best)
+            .filter(|_| self.stop != Some(Stop::Diverged))
+        {
+            (self.measured.best, self.measured.w) = (Some(point), w);
+        }
         let points = self.measured.trace.len();
         self.measured.logged.values_mut().for_each(|series| series.resize(points, None));
         Measured { stop: self.stop.unwrap_or(Stop::Epochs), ..self.measured }
@@ -225,6 +267,9 @@ impl<'a> Monitor<'a> {
             gap,
             bytes: Some(bytes),
             consensus,
+            train: None,
+            validation: None,
+            test: None,
         });
         let start = trace[0].objective;
         let is_at_target = self.limits.stop_at_target

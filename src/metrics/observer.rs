@@ -60,4 +60,7 @@ pub struct Trial {
     pub tail_objective: Option<f64>,
     /// The mean epochs to the target gap, if every run reached it.
     pub epochs_to_target: Option<f64>,
+    /// The mean validation score of the models that its runs kept, if the search aimed at that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub validation: Option<f64>,
 }

@@ -56,6 +56,9 @@ mod tests {
         let point = |at: usize| Point {
             bytes: None,
             consensus: None,
+            train: None,
+            validation: None,
+            test: None,
             epoch: at as f64,
             updates: at as u64,
             seconds: 0.0,

@@ -7,8 +7,8 @@ use super::Races;
 
 /// Past this many workers only the totals are reported: a histogram can take 64 KB.
 const MOST_REPORTED: usize = 256;
-/// The timeline shows the first jobs of this many workers.
-const TIMELINE_WORKERS: usize = 32;
+/// The timeline has the first jobs of so many of the first workers, and of the last, where the slow ones are.
+const TIMELINE_WORKERS: [usize; 2] = [32, 8];
 const TIMELINE_JOBS: usize = 48;
 const SMALL: u64 = 1 << 13;
 
@@ -72,7 +72,7 @@ pub struct WorkerReport {
     pub waiting: Option<f64>,
     /// The staleness of its updates. None if it had none.
     pub staleness: Option<Distribution>,
-    /// When its first jobs began and ended, on the training clock. Only the first 32 workers have one.
+    /// When its first jobs began and ended, on the training clock. Only the first 32 workers and the last 8 have one.
     pub timeline: Vec<(f64, f64)>,
 }
 
@@ -156,8 +156,9 @@ impl WorkerLog {
     }
 
     #[inline]
-    pub fn wants_span(&self, worker: usize) -> bool {
-        worker < TIMELINE_WORKERS && self.timeline.len() < TIMELINE_JOBS
+    pub fn wants_span(&self, worker: usize, workers: usize) -> bool {
+        (worker < TIMELINE_WORKERS[0] || worker + TIMELINE_WORKERS[1] >= workers)
+            && self.timeline.len() < TIMELINE_JOBS
     }
 }
 

@@ -28,6 +28,15 @@ pub struct Point {
     /// If workers keep their own models, the mean squared distance of those from their mean.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub consensus: Option<f64>,
+    /// The RMSE or the accuracy on the training rows, where held-out rows were scored too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub train: Option<f64>,
+    /// Likewise on the validation rows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub validation: Option<f64>,
+    /// Likewise on the test rows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub test: Option<f64>,
 }
 
 /// JSON has no NaN or infinity, so they are written as null.
@@ -66,6 +75,10 @@ pub enum Stop {
     Diverged,
     /// The observer asked it to stop.
     Interrupted,
+    /// The validation score had not improved for `--early-stop` epochs.
+    #[serde(rename = "early-stop")]
+    #[strum(serialize = "early-stop")]
+    EarlyStop,
 }
 
 /// Whether the first of `points` is at the target, and so is the mean of up to five from it.
@@ -132,6 +145,9 @@ mod tests {
         let point = |(at, gap): (usize, &f64)| Point {
             bytes: None,
             consensus: None,
+            train: None,
+            validation: None,
+            test: None,
             epoch: at as f64,
             updates: at as u64,
             seconds: 10.0 * at as f64,

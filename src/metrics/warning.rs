@@ -41,6 +41,8 @@ pub enum WarningKind {
     Rounding,
     /// Other programs were using the cores, so the timings are suspect.
     Busy,
+    /// The model scores worse on held-out rows than a constant prediction does.
+    HeldOut,
 }
 
 impl Warning {

@@ -61,6 +61,10 @@ settings! {
         test(impl Into<PathBuf>): PathBuf = "test" "FILE", File;
         /// Hold out this share of the rows for testing.
         test_fraction(f64): f64 = "test-fraction" "SHARE", FRACTION;
+        /// A file of validation rows, on which --early-stop and --tune-for validation make their choices.
+        validation(impl Into<PathBuf>): PathBuf = "validation" "FILE", File;
+        /// Hold out this share of the training rows for validation, after any test split.
+        validation_fraction(f64): f64 = "validation-fraction" "SHARE", FRACTION;
         /// The seed that chooses the held-out rows. Default: the run's seed.
         split_seed(u64): u64 = "split-seed" "N", SEED;
         /// Train on the first N training rows only.
@@ -105,7 +109,7 @@ settings! {
         /// The step size, or `auto` (the default) to find one by trial runs.
         lr(impl Into<Lr>): Lr = "lr" "X", Spelt;
         /// What the trials aim at: `final` (the lowest objective at the end; the default for one
-        /// run) or `target` (the fewest epochs to the target gap).
+        /// run), `target` (the fewest epochs to the target gap) or `validation` (the best validation score).
         tune_for(TuneFor): TuneFor = "tune-for" "AIM", Spelt;
         /// Rows for each worker's step, or `full` for gradient descent. Default: 32.
         batch(impl Into<BatchSize>): BatchSize = "batch" "N", Spelt;
@@ -202,6 +206,8 @@ settings! {
         max_seconds(f64): f64 = "max-seconds" "S", POSITIVE;
         /// Stop when five epochs in a row (one, with full batches) lower the best objective by less.
         tol(f64): f64 = "tol" "X", POSITIVE;
+        /// Stop after this many epochs with no better validation score, and keep the best model.
+        early_stop(f64): f64 = "early-stop" "N", POSITIVE;
         /// The gap whose time and epochs are reported: 0 is optimal, and 1 no better than a
         /// constant prediction. Default: 0.01.
         target_gap(f64): f64 = "target-gap" "GAP", FRACTION;

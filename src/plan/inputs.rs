@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::files::Files;
 
 /// The settings whose one value is a path. A comma is part of it.
-pub(crate) const PATH_SETTINGS: &[&str] = &["data", "test", "replay", "machine"];
+pub(crate) const PATH_SETTINGS: &[&str] = &["data", "test", "validation", "replay", "machine"];
 
 /// For a setting that takes either a named choice or a path, whether `text` is a path. None for other settings.
 pub(crate) fn is_path_of(setting: &str, text: &str) -> Option<bool> {
@@ -35,6 +35,9 @@ impl Files {
         }
         if let Holdout::File(path) = loading.holdout {
             self = self.input("--test", path);
+        }
+        if let Holdout::File(path) = loading.validation {
+            self = self.input("--validation", path);
         }
         if let Some(path) = config.init.as_ref().and_then(Init::path) {
             self = self.input("--init", path);

@@ -1,5 +1,7 @@
 //! The settings that define a problem: its rows and its objective.
 
+use std::path::PathBuf;
+
 use serde_json::{Map, Value};
 
 use super::model::ModelPlan;
@@ -37,6 +39,13 @@ impl ProblemPlan {
         let c = &mut config;
         let model = ModelPlan::new(c)?;
         let loading = loading(c, &model)?;
+        // Rows in memory may bring their own, and so may a problem that is already loaded.
+        if given.data.is_some()
+            && loading.validation == Holdout::None
+            && !matches!(loading.source, Source::Memory(_))
+        {
+            super::run::check_needs_no_validation(c.early_stop, c.tune_for.unwrap_or_default())?;
+        }
         // The default is not recorded, so that stored studies still know their runs.
         c.optimum.take_if(|search| *search == OptimumSearch::Auto);
         let prep = filled(&mut c.prep, Prep::Auto);
@@ -135,7 +144,8 @@ fn loading(c: &mut Config, model: &ModelPlan) -> Result<Loading, Refusal> {
         one_hot: c.one_hot.clone().unwrap_or_default(),
         missing: c.missing.unwrap_or_default(),
         storage: filled(&mut c.storage, Storage::Auto),
-        holdout: holdout(c)?,
+        holdout: holdout(c, "test", c.test.clone(), c.test_fraction)?,
+        validation: holdout(c, "validation", c.validation.clone(), c.validation_fraction)?,
         limit: c.limit,
         classes: model.loss.classifies(),
         ratings: model.reads_ratings(),
@@ -143,16 +153,26 @@ fn loading(c: &mut Config, model: &ModelPlan) -> Result<Loading, Refusal> {
     })
 }
 
-fn holdout(c: &mut Config) -> Result<Holdout, Refusal> {
+fn holdout(
+    c: &mut Config,
+    name: &str,
+    file: Option<PathBuf>,
+    share: Option<f64>,
+) -> Result<Holdout, Refusal> {
     let seed = c.seed.unwrap_or(0);
-    if c.test_fraction.is_none() {
-        unused(&mut c.split_seed, seed, "split-seed", "without --test-fraction")?;
+    if c.test_fraction.or(c.validation_fraction).is_none() {
+        unused(
+            &mut c.split_seed,
+            seed,
+            "split-seed",
+            "without --test-fraction or --validation-fraction",
+        )?;
     }
-    Ok(match (&c.test, c.test_fraction) {
+    Ok(match (file, share) {
         (Some(_), Some(_)) => {
-            refuse!("--test and --test-fraction each give a test set: choose one")
+            refuse!("--{name} and --{name}-fraction each give a {name} set: choose one")
         }
-        (Some(file), None) => Holdout::File(file.clone()),
+        (Some(file), None) => Holdout::File(file),
         (None, Some(share)) => Holdout::Fraction { share, seed: filled(&mut c.split_seed, seed) },
         (None, None) => Holdout::None,
     })

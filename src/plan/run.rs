@@ -118,11 +118,15 @@ impl Plan {
             rule,
             curve,
             lr: c.lr,
-            tune_for: c.tune_for.take().unwrap_or(if ends_at_target {
-                TuneFor::Target
-            } else {
-                TuneFor::Final
-            }),
+            tune_for: c.tune_for.take().unwrap_or(
+                if c.lr == Some(Lr::Auto) && c.early_stop.is_some() {
+                    TuneFor::Validation
+                } else if ends_at_target {
+                    TuneFor::Target
+                } else {
+                    TuneFor::Final
+                },
+            ),
             batching: match (c.total_batch, c.batch) {
                 (Some(total), _) => Batching::Total(total),
                 (None, Some(BatchSize::Rows(rows))) => Batching::Each(rows),
@@ -148,6 +152,7 @@ impl Plan {
                 epochs: filled(&mut c.epochs, DEFAULT_EPOCHS),
                 max_seconds: c.max_seconds,
                 tol: c.tol,
+                early_stop: c.early_stop,
                 target_gap: filled(&mut c.target_gap, 0.01),
                 stop_at_target: filled(&mut c.stop_at_target, false),
             },
@@ -211,6 +216,18 @@ impl Plan {
     pub fn record(&self, lr: Option<f64>) -> Map<String, Value> {
         Config { lr: lr.map(Lr::Fixed), ..self.resolved.clone() }.record()
     }
+}
+
+/// For a problem with no validation rows.
+pub(crate) fn check_needs_no_validation(early_stop: Option<f64>, tune_for: TuneFor) -> Result<()> {
+    let flag = match (early_stop, tune_for) {
+        (Some(_), _) => "--early-stop",
+        (_, TuneFor::Validation) => "--tune-for validation",
+        _ => return Ok(()),
+    };
+    refuse!(
+        "{flag} needs validation rows, since the test rows must not steer a choice: give --validation FILE or --validation-fraction 0.15"
+    )
 }
 
 pub(super) fn has_races(c: &Config) -> bool {

@@ -96,5 +96,7 @@ words! {
         Final,
         /// The fewest epochs to the target gap, or as `Final` if no trial reaches it.
         Target,
+        /// The best validation score of the model that the run would keep.
+        Validation,
     }
 }

@@ -1,8 +1,14 @@
 //! From result files to tables, figures and one page.
 
 mod analysis;
+mod draw;
+mod explanations;
+mod export;
+mod factors;
 mod figures;
 mod page;
+mod plot;
+mod quantities;
 mod sheets;
 mod summary;
 mod tables;
@@ -15,6 +21,12 @@ use serde::{Serialize, Serializer};
 
 use self::analysis::Analysis;
 pub use self::analysis::{Bottleneck, MedianRange};
+pub use self::export::TableFormat;
+#[cfg(feature = "cli")]
+pub(crate) use self::plot::OPTIONS as PLOT_OPTIONS;
+pub use self::plot::Plot;
+pub(crate) use self::plot::check_figure_name;
+use self::quantities::Quantities;
 pub use self::summary::CellSummary;
 pub use self::view::View;
 use crate::error::{Error, Result};
@@ -82,15 +94,34 @@ impl Report {
 
     /// As [`write`](Self::write), with these choices about the figures.
     pub fn write_with(&self, view: &View) -> Result<()> {
-        let (analysis, shelf) = (&self.analysis, self.folder.join("figures"));
-        let figures = figures::all(analysis, view)?;
+        let (analysis, quantities) = (&self.analysis, Quantities::of(&self.analysis));
+        let custom = view
+            .asks_for_a_figure()
+            .then(|| figures::one(&quantities, &view.custom()?))
+            .transpose()?;
+        let standard = custom
+            .map(|scene| ("custom".to_owned(), scene))
+            .into_iter()
+            .chain(figures::all(&quantities, &view.style()?)?);
+        let mut scenes: Vec<_> = standard
+            .map(|(name, scene)| (format!("{name}.svg"), scene, name == "custom"))
+            .collect();
+        // A recipe that fails must not cost the study its report.
+        let mut failure = Ok(());
+        for (file, plot) in &analysis.manifest.figures {
+            match check_figure_name(file).and_then(|()| figures::one(&quantities, plot)) {
+                Ok(scene) => scenes.push((file.clone(), scene, true)),
+                Err(cause) => {
+                    failure = failure.and(Err(Error::usage(format!("the figure {file}: {cause}"))))
+                }
+            }
+        }
         write_whole(&self.folder.join("summary.csv"), |out| sheets::write_summary(analysis, out))?;
         write_whole(&self.folder.join("traces.csv"), |out| sheets::write_traces(analysis, out))?;
-        fs::create_dir_all(&shelf).map_err(Error::io(&shelf))?;
-        for figure in &figures {
-            write_whole(&shelf.join(format!("{}.svg", figure.name)), |out| {
-                out.write_all(figure.svg.as_bytes())
-            })?;
+        let (shelf, mut figures) = (self.figures_folder()?, Vec::new());
+        for (file, scene, is_own) in scenes {
+            scene.save(&shelf.join(&file))?;
+            figures.push(page::Figure { file, svg: scene.svg(), is_own });
         }
         // A figure of an earlier study would pass for one of this. Files of the user's own are kept.
         for entry in fs::read_dir(&shelf).map_err(Error::io(&shelf))?.flatten() {
@@ -98,15 +129,39 @@ impl Report {
             let Some(name) = file.to_str().and_then(|file| file.strip_suffix(".svg")) else {
                 continue;
             };
-            let kind = name
-                .rsplit_once('-')
-                .filter(|(_, number)| number.parse::<usize>().is_ok())
-                .map_or(name, |(kind, _)| kind);
-            if figures::KINDS.contains(&kind) && figures.iter().all(|figure| figure.name != name) {
+            if figures::KINDS.contains(&figures::kind_of(name))
+                && figures.iter().all(|figure| *figure.file != file)
+            {
                 fs::remove_file(entry.path()).map_err(Error::io(&entry.path()))?;
             }
         }
         write_whole(&self.folder.join("report.html"), |out| page::write(out, analysis, &figures))
+            .and(failure)
+    }
+
+    /// Draws a figure into a file that ends in `.pdf` or `.svg`, and returns any warnings.
+    pub fn plot(&self, plot: &Plot, path: impl AsRef<Path>) -> Result<Vec<String>> {
+        figures::one(&Quantities::of(&self.analysis), plot)?.save(path.as_ref())
+    }
+
+    /// A row for each cell, best first. A column is any setting, option or measured figure. With none, the main ones.
+    pub fn table(&self, format: TableFormat, columns: &[&str]) -> Result<String> {
+        export::table(&Quantities::of(&self.analysis), format, columns)
+    }
+
+    /// It is made if need be.
+    pub(crate) fn figures_folder(&self) -> Result<PathBuf> {
+        let folder = self.folder.join("figures");
+        fs::create_dir_all(&folder).map_err(Error::io(&folder))?;
+        Ok(folder)
+    }
+
+    /// The first cell's run with the best validation score, or else its first.
+    pub(crate) fn winner(&self) -> &crate::Outcome {
+        let runs = &self.analysis.ranked()[0].runs;
+        let error =
+            |run: &crate::Outcome| run.end.validation.map_or(f64::INFINITY, |score| score.error());
+        runs.iter().min_by(|a, b| error(a).total_cmp(&error(b))).unwrap_or(&runs[0])
     }
 }
 

@@ -3,9 +3,16 @@
 use std::io::{self, Write};
 
 use super::analysis::Analysis;
-use super::escaped;
-use super::figures::Figure;
+use super::figures::kind_of;
 use super::tables::{self, Table};
+use super::{escaped, explanations};
+
+/// A figure's file in `figures/`, and its SVG.
+pub(super) struct Figure {
+    pub file: String,
+    pub svg: String,
+    pub is_own: bool,
+}
 
 pub(super) fn write(
     out: &mut dyn Write,
@@ -13,31 +20,86 @@ pub(super) fn write(
     figures: &[Figure],
 ) -> io::Result<()> {
     let manifest = &analysis.manifest;
-    let title =
-        escaped(&manifest.question.clone().unwrap_or_else(|| format!("sgdlab {}", manifest.kind)));
+    let title = escaped(manifest.question.as_deref().unwrap_or(explanations::question(analysis)));
     writeln!(out, "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">")?;
     writeln!(
         out,
         "<meta name=\"viewport\" content=\"width=device-width\">\n<title>{title}</title>"
     )?;
     writeln!(out, "<style>\n{}</style>\n<h1>{title}</h1>", include_str!("page.css"))?;
-    list(out, "findings", &analysis.findings)?;
-    list(out, "caveats", &analysis.caveats)?;
-    writeln!(out, "<h2>Figures</h2>\n<div class=\"figures\">")?;
-    for Figure { name, svg } in figures {
-        writeln!(out, "<figure>{svg}<figcaption>figures/{name}.svg</figcaption></figure>")?;
-    }
-    writeln!(out, "</div>\n<h2>Tables</h2>")?;
-    tables::main(analysis)
+
+    let usual = format!("{}.svg", explanations::main_figure(analysis));
+    let main = figures
         .iter()
-        .chain(&tables::further(analysis))
-        .try_for_each(|one| table(out, one))?;
-    writeln!(out, "<h2>Data and machine</h2>")?;
-    list(out, "setting", &setting(analysis))?;
-    if !manifest.command.is_empty() {
-        writeln!(out, "<h2>To repeat it</h2>\n<pre>{}</pre>", escaped(&manifest.command))?;
+        .position(|figure| figure.is_own)
+        .or(figures.iter().position(|figure| figure.file == usual))
+        .unwrap_or(0);
+    let (answer, more) = analysis.findings.split_at(analysis.findings.len().min(1));
+    answer
+        .iter()
+        .try_for_each(|answer| writeln!(out, "<p class=\"answer\">{}</p>", escaped(answer)))?;
+    writeln!(out, "<div class=\"figures\">")?;
+    figures.get(main).into_iter().try_for_each(|one| figure(out, one))?;
+    writeln!(out, "<div class=\"terms\">")?;
+    for (term, meaning) in explanations::terms(analysis) {
+        writeln!(out, "<p><dfn>{term}</dfn> {}</p>", escaped(&meaning))?;
     }
+    writeln!(out, "</div></div>")?;
+    list(out, "findings", more)?;
+
+    if !analysis.caveats.is_empty() {
+        fold(
+            out,
+            &format!(
+                "How far to trust this: {}",
+                crate::text::counted(analysis.caveats.len(), "note")
+            ),
+            |out| list(out, "caveats", &analysis.caveats),
+        )?;
+    }
+    fold(out, "Tables", |out| {
+        tables::main(analysis)
+            .iter()
+            .chain(&tables::further(analysis))
+            .try_for_each(|one| table(out, one))
+    })?;
+    fold(out, "More figures", |out| {
+        writeln!(out, "<div class=\"figures\">")?;
+        figures
+            .iter()
+            .enumerate()
+            .filter(|(at, _)| *at != main)
+            .try_for_each(|(_, one)| figure(out, one))?;
+        writeln!(out, "</div>")
+    })?;
+    fold(out, "Data, machine and command", |out| {
+        list(out, "setting", &setting(analysis))?;
+        if manifest.command.is_empty() {
+            Ok(())
+        } else {
+            writeln!(out, "<pre>{}</pre>", escaped(&manifest.command))
+        }
+    })?;
     writeln!(out, "</html>")
+}
+
+fn fold(
+    out: &mut dyn Write,
+    heading: &str,
+    content: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    writeln!(out, "<details><summary>{heading}</summary>")?;
+    content(out)?;
+    writeln!(out, "</details>")
+}
+
+fn figure(out: &mut dyn Write, Figure { file, svg, .. }: &Figure) -> io::Result<()> {
+    let caption = explanations::caption(kind_of(file.trim_end_matches(".svg")));
+    writeln!(
+        out,
+        "<figure>{svg}<figcaption>{caption} <code>figures/{}</code></figcaption></figure>",
+        escaped(file)
+    )
 }
 
 fn setting(analysis: &Analysis) -> Vec<String> {

@@ -66,7 +66,7 @@ pub(super) fn write_traces(analysis: &Analysis, out: &mut dyn Write) -> io::Resu
 }
 
 /// A spreadsheet would run text that starts like a formula. An apostrophe keeps it text.
-fn inert(text: &str) -> String {
+pub(super) fn inert(text: &str) -> String {
     let is_formula =
         text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r']);
     format!("{}{text}", if is_formula { "'" } else { "" })

@@ -41,6 +41,8 @@ pub struct CellSummary<'a> {
     pub objective: f64,
     /// The score on the test rows, if there are any.
     pub test: Option<TestScore>,
+    /// Likewise on the validation rows.
+    pub validation: Option<TestScore>,
     /// The mean staleness of an update. None for a serial run.
     pub staleness_mean: Option<f64>,
     /// Its 99th percentile.
@@ -120,10 +122,8 @@ impl<'a> CellSummary<'a> {
             tail_gap: cell.tail_gap(),
             stable: cell.is_stable(),
             objective: cell.over_runs(|run| Some(run.end.objective)).median,
-            test: cell.test().map(|(name, score)| match name {
-                "rmse" => TestScore::Rmse(score),
-                _ => TestScore::Accuracy(score),
-            }),
+            test: cell.score(|end| end.test),
+            validation: cell.score(|end| end.validation),
             staleness_mean: staleness(|all| Some(all.distribution.mean)),
             staleness_p99: staleness(|all| Some(all.distribution.p99 as f64)),
             seconds_per_epoch: MedianRange::of(cell.seconds_per_epoch()).median,
@@ -164,13 +164,11 @@ impl<'a> CellSummary<'a> {
         }
         put("stable", self.stable.into());
         put("objective", self.objective.into());
-        let (rmse, accuracy) = match self.test {
-            Some(TestScore::Rmse(rmse)) => (Some(rmse), None),
-            Some(TestScore::Accuracy(share)) => (None, Some(share)),
-            None => (None, None),
+        let of_kind = |score: Option<TestScore>, name| {
+            Value::from(score.filter(|score| score.name() == name).map(TestScore::value))
         };
-        put("test_rmse", rmse.into());
-        put("test_accuracy", accuracy.into());
+        put("test_rmse", of_kind(self.test, "RMSE"));
+        put("test_accuracy", of_kind(self.test, "accuracy"));
         put("staleness_mean", self.staleness_mean.into());
         put("staleness_p99", self.staleness_p99.into());
         put("seconds_per_epoch", self.seconds_per_epoch.into());
@@ -188,6 +186,8 @@ impl<'a> CellSummary<'a> {
             put("sharing_factor", self.sharing_factor.into());
             put("bottleneck", self.bottleneck.map(|cause| cause.to_string()).into());
         }
+        put("validation_rmse", of_kind(self.validation, "RMSE"));
+        put("validation_accuracy", of_kind(self.validation, "accuracy"));
         put("bytes_to_target", self.bytes_to_target.map(|bytes| bytes.median).into());
         put("heterogeneity", self.heterogeneity.into());
         put("lost_writes", self.lost_writes.into());

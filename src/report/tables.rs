@@ -62,11 +62,12 @@ pub(crate) fn further(analysis: &Analysis) -> Vec<Table> {
 }
 
 fn ranking(ranked: &[&Cell]) -> Table {
-    let test_name = ranked
+    let score = ranked
         .iter()
-        .find_map(|cell| cell.test())
-        .map(|(name, _)| format!("test {name}"))
-        .unwrap_or_default();
+        .find_map(|cell| cell.score(|end| end.test.or(end.validation)))
+        .map_or("", |score| score.name());
+    let [validation, test] =
+        ["validation", "test"].map(|rows| format!("{rows} {}", score.to_lowercase()));
     let row = |cell: &&Cell| {
         let staleness = |of: fn(&crate::Distribution) -> f64| {
             cell.over_runs(|run| Some(of(&run.staleness.as_ref()?.distribution))).median
@@ -78,7 +79,11 @@ fn ranking(ranked: &[&Cell]) -> Table {
             cell.bytes_to_target().map(|bytes| bytes.median).filter(|bytes| bytes.is_finite());
         row.push(("bytes sent", bytes.map(|bytes| crate::text::bytes(bytes as u64))));
         row.push(("tail gap", Some(tail_gap(cell))));
-        row.push((test_name.as_str(), cell.test().map(|(_, score)| significant(score, 4))));
+        for (heading, score) in
+            [(&validation, cell.score(|end| end.validation)), (&test, cell.score(|end| end.test))]
+        {
+            row.push((heading.as_str(), score.map(|score| significant(score.value(), 4))));
+        }
         row.push((
             "staleness (p99)",
             mean.is_finite().then(|| format!("{} ({p99})", figure(mean))),

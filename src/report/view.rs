@@ -1,18 +1,22 @@
 //! A reader's choices about a report's figures.
 
-use super::figures::{ALONG_A_RUN, LEVELS, SUMMARIES};
+use super::Plot;
+use super::quantities::{ALONG_A_RUN, LEVELS};
 use crate::choice::unknown;
 use crate::error::{Result, refuse};
 use crate::plan::Config;
 
-/// The figures' size, and the axes and series of an extra one, `figures/custom.svg`.
+const SUMMARIES: [&str; 4] =
+    ["tail-gap", "epochs-to-target", "seconds-to-target", "bytes-to-target"];
+
+/// The figures' size, and the axes and series of an extra one, `figures/custom.svg`. A [`Plot`] can do more.
 #[derive(Clone, Debug)]
 pub struct View {
-    pub(super) x: Option<String>,
-    pub(super) y: Option<String>,
-    pub(super) log_x: Option<bool>,
-    pub(super) series: Vec<String>,
-    pub(super) size: (u32, u32),
+    x: Option<String>,
+    y: Option<String>,
+    log_x: Option<bool>,
+    series: Vec<String>,
+    size: (u32, u32),
 }
 
 /// The standard figures alone.
@@ -66,6 +70,30 @@ impl View {
             refuse!("--size {width}x{height} is not from 240x140 to 10000x10000");
         }
         Ok(Self { size: (width, height), ..self })
+    }
+
+    /// The recipe of the standard figures.
+    pub(super) fn style(&self) -> Result<Plot> {
+        /// The axes take about so much of the height.
+        const AXES: f64 = 56.0;
+        let mut plot = Plot::new().set("width", &self.size.0.to_string())?;
+        plot.plot_height =
+            (self.size != Self::default().size).then(|| f64::from(self.size.1) - AXES);
+        self.log_x.into_iter().try_fold(plot, |plot, is_log| {
+            plot.set("x-scale", if is_log { "log" } else { "linear" })
+        })
+    }
+
+    /// The recipe of the extra one.
+    pub(super) fn custom(&self) -> Result<Plot> {
+        let x = self.x.as_deref().unwrap_or("epochs");
+        let y = self.y.as_deref().filter(|y| *y != "gap" || ALONG_A_RUN.contains(&x));
+        let series = self.series.iter().map(|text| ("series", text.as_str()));
+        [("x", x)]
+            .into_iter()
+            .chain(y.map(|y| ("y", y)))
+            .chain(series)
+            .try_fold(self.style()?, |plot, (name, text)| plot.set(name, text))
     }
 
     pub(crate) fn asks_for_a_figure(&self) -> bool {

@@ -27,7 +27,11 @@ impl FromStr for AnyRule {
         let o = &mut options;
         let compiled = match o.name() {
             "sgd" => Some(compile(Sgd)),
-            "momentum" => Some(compile(Momentum(Decay::new(o.number("beta", 0.9, SIGNED)?)))),
+            "momentum" => Some(compile(Momentum(Decay::new(o.number(
+                "beta",
+                super::USUAL_MOMENTUM,
+                SIGNED,
+            )?)))),
             "nesterov" => Some(compile(Nesterov { beta: o.number("beta", 0.9, SIGNED)? as f32 })),
             "adagrad" => Some(compile(AdaGrad { eps: eps(o, 1e-7)? })),
             "rmsprop" => {

@@ -15,6 +15,9 @@ use std::sync::Arc;
 
 pub(crate) use compiled::{Compiled, FusedSteps, Step};
 
+/// The default `beta` of `momentum`.
+pub(crate) const USUAL_MOMENTUM: f64 = 0.9;
+
 /// An update rule that keeps `STATE` floats for each parameter.
 ///
 /// Write it as scalar code. [`AnyRule::new`] compiles it into the vector loops, after which it runs

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::Known;
+use super::{HeldOut, Known};
 use crate::data::Dataset;
 use crate::kernel::{Drawn, Kernels};
 use crate::model::{Batch, Model};
@@ -17,11 +17,20 @@ pub(crate) struct Objective<'a> {
     pub model: &'a dyn Model,
     pub l2: f64,
     pub known: &'a Known,
+    pub held_out: HeldOut<'a>,
     /// Calls on the other ranks to join in a pass, if they are waiting to be told.
     pub request_evaluation: Option<&'a EvaluationRequest<'a>>,
 }
 
-type EvaluationRequest<'a> = dyn Fn(&[f32]) + Sync + 'a;
+type EvaluationRequest<'a> = dyn Fn(Pass, &[f32]) + Sync + 'a;
+
+/// What a pass over the rows computes.
+#[derive(Clone, Copy)]
+pub(crate) enum Pass {
+    Objective,
+    ValidationScore,
+    AllScores,
+}
 
 impl Objective<'_> {
     /// The value, by the cheapest means.
@@ -35,17 +44,26 @@ impl Objective<'_> {
 
     /// The value by a pass over the rows, as an algorithm that needs it must pay for it.
     pub fn by_pass(&self, w: &[f32]) -> f64 {
-        self.request_evaluation
-            .filter(|_| self.data.rank_shard().is_some())
-            .inspect(|request_evaluation| request_evaluation(w));
+        self.request(Pass::Objective, w);
         let loss = sum_over_rows(self.kernels, self.data, |batch| self.model.loss_sum(batch, w));
+        loss / self.data.all_rows() as f64 + self.penalty(w)
+    }
+
+    pub(super) fn request(&self, pass: Pass, w: &[f32]) {
+        if let Some(request) = self.request_evaluation.filter(|_| self.data.rank_shard().is_some())
+        {
+            request(pass, w);
+        }
+    }
+
+    pub(super) fn penalty(&self, w: &[f32]) -> f64 {
         let mut squares = 0.0;
         if self.l2 > 0.0 {
             let penalized =
                 (0..self.model.shape().parameters()).filter(|at| self.model.is_penalized(*at));
             squares = penalized.map(|at| f64::from(w[at]).powi(2)).sum();
         }
-        loss / self.data.all_rows() as f64 + self.l2 / 2.0 * squares
+        self.l2 / 2.0 * squares
     }
 
     pub fn gap(&self, value: f64) -> Option<f64> {

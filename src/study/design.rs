@@ -2,12 +2,12 @@
 
 use super::grid::{Axes, CellPlan, CellSet, Choices};
 use super::registry::Registry;
-use super::{DEFAULT_REPEATS, Preview, Study, StudyKind};
+use super::{DEFAULT_REPEATS, Preview, RankBy, Study, StudyKind};
 use crate::cluster::MachineModel;
 use crate::error::{Result, refuse};
 use crate::machine::topology;
 use crate::metrics::{Warning, WarningKind};
-use crate::plan::{Config, Plan};
+use crate::plan::{Config, Plan, TuneFor};
 use crate::step::Merge;
 use crate::strategy::Kind;
 
@@ -58,8 +58,22 @@ impl Design {
             };
             combinations.into_iter().try_for_each(|choices| grid.add(*title, choices, registry))?;
         }
-        let (cells, skipped) =
+        let (mut cells, skipped) =
             grid.finish(|name| entries.iter().any(|(_, axes)| axes.get(name).is_some()))?;
+        if study.rank_by == RankBy::Validation {
+            if study.kind != StudyKind::Compare {
+                refuse!(
+                    "--rank-by validation is for compare, since {} measures the time to the target",
+                    study.kind
+                );
+            }
+            for cell in cells
+                .iter_mut()
+                .filter(|cell| cell.choices.iter().all(|(name, _)| name != "tune-for"))
+            {
+                cell.config.tune_for = cell.config.tune_for.map(|_| TuneFor::Validation);
+            }
+        }
         if study.kind != StudyKind::Compare
             && cells.iter().any(|cell| {
                 cell.config.replay.is_some()

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use super::design::Design;
 use super::executor::{Executor, key};
 use super::folder::FORMAT;
-use super::{Folder, Manifest, Study, StudyKind, sweep};
-use crate::error::{Error, Result};
+use super::{Folder, Manifest, RankBy, Study, StudyKind, sweep};
+use crate::error::{Error, Result, refuse};
 use crate::metrics::{Event, Observer, Warning, WarningKind};
 use crate::plan::ProblemPlan;
 use crate::train::Problem;
@@ -22,6 +22,13 @@ pub(super) fn execute(
     let plans: Result<Vec<_>> =
         design.groups.iter().flatten().map(|cell| ProblemPlan::new(&cell.config)).collect();
     let (problems, own) = Problem::load_each(plans?)?;
+    if study.rank_by == RankBy::Validation
+        && problems.iter().any(|problem| problem.data().validation_rows == 0)
+    {
+        refuse!(
+            "--rank-by validation needs validation rows, since the test rows must not steer a choice: give --validation FILE or --validation-fraction 0.15"
+        );
+    }
     let fingerprints: BTreeSet<_> =
         problems.iter().map(|problem| problem.rounded_fingerprint()).collect();
     let id = key(&format!("{} {fingerprints:?}", design.identity));
@@ -57,6 +64,8 @@ pub(super) fn execute(
         kind,
         question,
         command,
+        rank_by: study.rank_by,
+        figures: study.figures.clone(),
         notes: notes.iter().map(Warning::to_string).collect(),
         planned,
         id,

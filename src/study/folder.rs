@@ -8,14 +8,15 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::StudyKind;
 use super::lock::Lock;
 pub(super) use super::shelf::Filed;
 use super::shelf::{self, Survey};
+use super::{RankBy, StudyKind};
 use crate::error::{Error, Result};
 use crate::files::{read_stored, write_stored};
 use crate::machine::Machine;
 use crate::metrics::Warning;
+use crate::report::Plot;
 use crate::train::{Outcome, Tuning};
 
 pub(super) const FORMAT: u32 = 1;
@@ -31,6 +32,11 @@ pub(crate) struct Manifest {
     pub question: Option<String>,
     pub command: String,
     pub notes: Vec<String>,
+    #[serde(default)]
+    pub rank_by: RankBy,
+    /// The name and recipe of each of the user's own figures.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub figures: Vec<(String, Plot)>,
     /// The fewest runs that each place has once it is finished.
     #[serde(default)]
     pub(super) planned: Vec<usize>,

@@ -168,7 +168,11 @@ impl CellPlan {
             }
             let Err(Refusal { error, idle: setting }) = plan::check(&config) else {
                 if Plan::new(&config)?.lr == Some(Lr::Auto) {
-                    config.tune_for.get_or_insert(TuneFor::Target);
+                    config.tune_for.get_or_insert(if config.early_stop.is_some() {
+                        TuneFor::Validation
+                    } else {
+                        TuneFor::Target
+                    });
                 }
                 let version = registry.version_for(&config)?;
                 return Ok(Self { title, choices, config, version });
@@ -185,7 +189,8 @@ impl CellPlan {
     pub fn identity(&self) -> Result<String> {
         let (plan, mut record) = (Plan::new(&self.config)?, ProblemPlan::new(&self.config)?.record);
         record.extend(plan.run_record());
-        record.retain(|name, _| !matches!(name.as_str(), "data" | "test" | "replay"));
+        record
+            .retain(|name, _| !matches!(name.as_str(), "data" | "test" | "validation" | "replay"));
         let replay = plan.replay.as_ref().map(|record| record.content.events.digest());
         if let Some(version) = &self.version {
             record.insert("version".to_owned(), version.as_str().into());
@@ -234,9 +239,10 @@ impl CellSet {
                 self.idle.extend(idle);
                 self.used.extend(cell.choices.iter().cloned());
                 if self.identities.insert(format!(
-                    "{:?} {:?} {}",
+                    "{:?} {:?} {:?} {}",
                     cell.config.data,
                     cell.config.test,
+                    cell.config.validation,
                     cell.identity()?
                 )) {
                     self.cells.push(cell);

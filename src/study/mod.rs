@@ -11,6 +11,7 @@ mod outputs;
 mod registry;
 mod shelf;
 mod sweep;
+mod winner;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -29,6 +30,7 @@ use crate::files::Files;
 use crate::method::AnyMethod;
 use crate::metrics::{Event, Observer, Warning, WarningKind};
 use crate::model::AnyModel;
+use crate::report::Plot;
 use crate::rule::AnyRule;
 
 const DEFAULT_REPEATS: usize = 5;
@@ -45,6 +47,18 @@ words! {
         Scale,
         /// Which step sizes survive which delays?
         Staleness,
+    }
+}
+
+words! {
+    /// What a study ranks its cells by.
+    #[derive(Serialize, Deserialize)]
+    #[serde(rename_all = "lowercase")]
+    RankBy, "ranking" {
+        /// How soon they reach the target gap.
+        Target,
+        /// Their models' scores on the validation rows.
+        Validation,
     }
 }
 
@@ -74,6 +88,8 @@ pub struct Study {
     question: Option<String>,
     command: String,
     experiment_file: Option<PathBuf>,
+    rank_by: RankBy,
+    figures: Vec<(String, Plot)>,
 }
 
 /// What a study would run.
@@ -93,7 +109,19 @@ impl Study {
     pub fn new(kind: StudyKind) -> Self {
         let (axes, named, registry, question, command, experiment_file) = Default::default();
         let (repeats, part) = (DEFAULT_REPEATS, (0, 1));
-        Self { kind, axes, named, registry, repeats, part, question, command, experiment_file }
+        Self {
+            kind,
+            axes,
+            named,
+            registry,
+            repeats,
+            part,
+            question,
+            command,
+            experiment_file,
+            rank_by: RankBy::Target,
+            figures: Vec::new(),
+        }
     }
 
     /// For the command line, whose errors must not suggest registering a name.
@@ -180,6 +208,22 @@ impl Study {
         Ok(Self { part: (number - 1, parts), ..self })
     }
 
+    /// What to rank the cells by. Under [`RankBy::Validation`], step sizes are tuned for that too.
+    #[must_use]
+    pub fn rank_by(self, rank_by: RankBy) -> Self {
+        Self { rank_by, ..self }
+    }
+
+    /// Adds a figure to the report, as `figures/NAME`. The name ends in `.svg` or `.pdf`.
+    pub fn figure(mut self, name: &str, plot: Plot) -> Result<Self> {
+        crate::report::check_figure_name(name)?;
+        if self.figures.iter().any(|(own, _)| own == name) {
+            refuse!("two figures are called {name}");
+        }
+        self.figures.push((name.to_owned(), plot));
+        Ok(self)
+    }
+
     /// The question, for the head of the report.
     #[must_use]
     pub fn question(self, question: impl Into<String>) -> Self {
@@ -198,6 +242,14 @@ impl Study {
         Self { experiment_file: Some(path.into()), ..self }
     }
 
+    fn inputs(&self, design: &Design) -> Result<Files> {
+        design
+            .groups
+            .iter()
+            .flatten()
+            .try_fold(Files::default(), |files, cell| files.with_inputs_of(&cell.config))
+    }
+
     /// Checks the grid and lists it, without loading any data.
     pub fn preview(&self) -> Result<Preview> {
         Ok(Design::of(self)?.preview())
@@ -212,9 +264,7 @@ impl Study {
     /// would overwrite one of its own inputs. Parts of one study may share a folder.
     pub fn run(&self, folder: impl AsRef<Path>, observer: &dyn Observer) -> Result<usize> {
         let (path, design) = (folder.as_ref(), Design::of(self)?);
-        let mut cells = design.groups.iter().flatten();
-        let mut files =
-            cells.try_fold(Files::default(), |files, cell| files.with_inputs_of(&cell.config))?;
+        let mut files = self.inputs(&design)?;
         // The rows are not read yet, and each part may have its own copy of them. So sizes stand in
         // for the data here, and `Folder::open` locks again by its content.
         let size = |(_, path): &(_, PathBuf)| fs::metadata(path).ok().map(|about| about.len());

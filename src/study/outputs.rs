@@ -12,6 +12,12 @@ impl Files {
     /// What a report on `folder` writes, with the files that its results were made from as inputs.
     #[cfg(feature = "cli")]
     pub fn of_report(folder: &Path) -> Self {
+        Self::of_results(folder).with_report_in(folder)
+    }
+
+    /// The files that the results in `folder` were made from, as inputs.
+    #[cfg(feature = "cli")]
+    pub fn of_results(folder: &Path) -> Self {
         use super::folder::{Folder, StoredRun};
         use crate::plan::{PATH_SETTINGS, is_path_of};
 
@@ -29,7 +35,7 @@ impl Files {
                 }
             }
         }
-        files.with_report_in(folder)
+        files
     }
 
     pub(super) fn with_study_in(self, folder: &Path) -> Self {
@@ -43,7 +49,9 @@ impl Files {
 
     fn with_report_in(self, folder: &Path) -> Self {
         let paths = REPORT.iter().map(|name| folder.join(name));
-        let paths = paths.chain(entries(&folder.join(FIGURES), "svg"));
+        let paths = paths
+            .chain(entries(&folder.join(FIGURES), "svg"))
+            .chain(entries(&folder.join(FIGURES), "pdf"));
         paths.fold(self, |files, path| files.output("the report", path))
     }
 }

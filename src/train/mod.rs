@@ -3,6 +3,7 @@
 mod advice;
 mod calibration;
 mod fitted;
+mod held_out;
 mod initial;
 mod inspect;
 mod outcome;

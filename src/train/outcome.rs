@@ -83,6 +83,9 @@ pub struct DataSummary {
     pub features: usize,
     /// Test rows.
     pub test_rows: usize,
+    /// Validation rows.
+    #[serde(default)]
+    pub validation_rows: usize,
     /// Which column is the label, in words.
     pub label: String,
     /// The preparation that was applied.
@@ -91,7 +94,7 @@ pub struct DataSummary {
     pub sparse: bool,
     /// Whether the rows were generated.
     pub synthetic: bool,
-    /// A hash of the training and test rows, before preparation.
+    /// A hash of the training and held-out rows, before preparation.
     pub fingerprint: String,
 }
 
@@ -126,9 +129,15 @@ pub struct Final {
     pub tail_gap: Option<f64>,
     /// The score on the test rows, if there are any and the run did not diverge.
     pub test: Option<TestScore>,
+    /// Likewise on the validation rows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub validation: Option<TestScore>,
+    /// Under `--early-stop`, the epoch of the model that was kept. The objective, gap and scores here are that model's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub best_epoch: Option<f64>,
 }
 
-/// How well a model predicts the test rows.
+/// How well a model predicts held-out rows.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -140,11 +149,28 @@ pub enum TestScore {
     Accuracy(f64),
 }
 
+impl TestScore {
+    /// The RMSE or the accuracy.
+    pub fn value(self) -> f64 {
+        let (Self::Rmse(value) | Self::Accuracy(value)) = self;
+        value
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        if let Self::Rmse(_) = self { "RMSE" } else { "accuracy" }
+    }
+
+    /// The RMSE, or the share of rows in a wrong class.
+    pub(crate) fn error(self) -> f64 {
+        if let Self::Accuracy(share) = self { 1.0 - share } else { self.value() }
+    }
+}
+
 /// The search for a step size.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Tuning {
-    /// What decided it: `final` or `target`.
+    /// What decided it: `final`, `target` or `validation`.
     pub tuned_for: String,
     /// The epochs of all its runs.
     pub epochs: f64,

@@ -7,7 +7,7 @@ use ndarray::{ArrayView1, ArrayView2};
 
 use super::fitted::Content;
 use super::runner::Runner;
-use super::{DataSummary, Fitted, Optimum, Overheads, TestScore, Trained};
+use super::{DataSummary, Fitted, Optimum, Overheads, Trained};
 use crate::data::{
     Fingerprints, Loaded, Loading, Prep, Rows, Source, Transform, prepare, prepare_as,
 };
@@ -17,7 +17,7 @@ use crate::metrics::{Event, Observer, Warning, WarningKind};
 use crate::model::{Model, Setup, block_use, check_gradient};
 use crate::peers::{Ranks, agree};
 use crate::plan::{BatchPlan, Config, Plan, ProblemPlan, text_of};
-use crate::solve::{Known, Objective, largest_curvature, sum_over_rows};
+use crate::solve::{HeldOut, Known, Objective, largest_curvature, sum_over_rows};
 
 /// Data that is loaded and prepared, with its model and its exact optimum.
 ///
@@ -229,11 +229,12 @@ impl Problem {
 
     /// What was read.
     pub fn data(&self) -> DataSummary {
-        let Loaded { train, test, schema, .. } = &self.loaded;
+        let Loaded { train, test, validation, schema, .. } = &self.loaded;
         DataSummary {
             rows: train.all_rows(),
             features: train.features(),
             test_rows: test.as_ref().map_or(0, |test| test.all_rows()),
+            validation_rows: validation.as_ref().map_or(0, |validation| validation.all_rows()),
             label: schema.describe_label(),
             prep: self.transform.applied().to_string(),
             sparse: train.is_sparse(),
@@ -294,6 +295,11 @@ impl Problem {
             model: &*self.model,
             l2,
             known: &self.known,
+            held_out: HeldOut {
+                validation: self.loaded.validation.as_ref(),
+                test: self.loaded.test.as_ref(),
+                classifies: self.plan.loading.classes,
+            },
             request_evaluation: None,
         }
     }
@@ -302,24 +308,6 @@ impl Problem {
         let notes = self.loaded.notes.iter().map(|note| Warning::new(WarningKind::Data, note));
         let no_gap = |why| Warning::new(WarningKind::NoGap, format!("no gap is reported: {why}"));
         notes.chain(self.known.shortfall.iter().map(no_gap)).collect()
-    }
-
-    pub(super) fn test(&self, kernels: Kernels, w: &[f32]) -> Option<TestScore> {
-        let test = self.loaded.test.as_ref()?;
-        let mean = |score: fn(f32, f32) -> f64| {
-            let sum = sum_over_rows(kernels, test, |batch| {
-                let mut predictions = Vec::new();
-                self.model.predict(batch, w, &mut predictions);
-                predictions.iter().zip(batch.rows()).map(|(p, row)| score(*p, row.label)).sum()
-            });
-            sum / test.all_rows() as f64
-        };
-        Some(match self.plan.loading.classes {
-            true => TestScore::Accuracy(mean(|p, label| f64::from(p == label))),
-            false => {
-                TestScore::Rmse(mean(|p, label| (f64::from(p) - f64::from(label)).powi(2)).sqrt())
-            }
-        })
     }
 
     /// Roughly the multiplications in an epoch.
@@ -374,7 +362,7 @@ fn check_same_settings(config: &Config) -> Result<Ranks> {
     record.insert("record".to_owned(), plan.keeps_record.into());
     ranks.check_same("sgdlab's version", env!("CARGO_PKG_VERSION"))?;
     let names = Config::SETTINGS.iter().map(|setting| setting.name).chain(["record"]);
-    for name in names.filter(|name| !matches!(*name, "data" | "test")) {
+    for name in names.filter(|name| !matches!(*name, "data" | "test" | "validation")) {
         ranks.check_same(
             &format!("--{name}"),
             &record.get(name).map_or("none".to_owned(), text_of),

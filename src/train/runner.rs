@@ -8,7 +8,7 @@ use crate::kernel::Floats;
 use crate::machine::{Machine, Pin, topology};
 use crate::memory;
 use crate::method::Feedback;
-use crate::metrics::{Detail, Grid, Measured, Monitor, Observer};
+use crate::metrics::{Detail, Grid, Measured, Monitor, Observer, Scored};
 use crate::plan::{BatchPlan, Engine, Plan};
 use crate::rule::Compiled;
 use crate::schedule::StepSize;
@@ -30,6 +30,7 @@ pub(super) struct Attempt {
     pub epochs: f64,
     /// Fewer points than usual, if its whole curve is not needed.
     pub detail: Option<Detail>,
+    pub scored: Scored,
 }
 
 impl<'a> Runner<'a> {
@@ -43,6 +44,9 @@ impl<'a> Runner<'a> {
                 record,
                 "this record does not fit the run: it was made on other rows",
             ));
+        }
+        if problem.loaded.validation.is_none() {
+            crate::plan::check_needs_no_validation(plan.limits.early_stop, plan.tune_for)?;
         }
         if plan.limits.stop_at_target && problem.optimum().is_none() {
             refuse!("--stop-at-target needs a known optimum, and this problem has none: try --tol");
@@ -121,7 +125,13 @@ impl<'a> Runner<'a> {
         let rows = objective.data.all_rows();
         let detail = match (attempt.detail, objective.is_cheap()) {
             (None | Some(Detail::Tail), true) => Detail::Fine,
-            (None, _) if self.problem.is_large() && !plan.limits.stop_at_target => Detail::Thin,
+            (None, _)
+                if self.problem.is_large()
+                    && !plan.limits.stop_at_target
+                    && plan.limits.early_stop.is_none() =>
+            {
+                Detail::Thin
+            }
             (Some(Detail::Tail), _) if self.problem.is_large() => Detail::ThinTail,
             (detail, _) => detail.unwrap_or(Detail::Coarse),
         };
@@ -129,7 +139,8 @@ impl<'a> Runner<'a> {
         let budget = ((attempt.epochs * rows as f64 * (1.0 - 1e-15)).ceil() as u64).min(1 << 60);
         let grid = Grid { epoch_rows: rows as u64, budget, detail };
         let is_exact = self.is_exact();
-        let monitor = || Monitor::new(objective, grid, plan.limits, is_exact, observer);
+        let monitor =
+            || Monitor::new(objective, grid, plan.limits, is_exact, attempt.scored, observer);
         let initial = self.problem.initial(&plan.init, self.saved.as_ref(), plan.seed);
         let Some(rule) = plan.rule.compiled() else {
             return Ok(vec![engine::newton(monitor(), &initial)?]);

@@ -4,7 +4,7 @@ use super::runner::{Attempt, Runner};
 use crate::engine;
 use crate::error::Result;
 use crate::machine::{pin, topology};
-use crate::metrics::{Detail, Limits, Observer};
+use crate::metrics::{Detail, Limits, Observer, Scored};
 use crate::plan::{Engine, Lr};
 use crate::strategy::Strategy;
 
@@ -19,13 +19,22 @@ impl Runner<'_> {
     pub fn pace(&self, seconds: f64, observer: &dyn Observer) -> Result<Pace> {
         const ENDLESS: f64 = 1e12;
         let mut plan = self.plan.clone();
-        plan.limits =
-            Limits { max_seconds: Some(seconds), tol: None, stop_at_target: false, ..plan.limits };
+        plan.limits = Limits {
+            max_seconds: Some(seconds),
+            tol: None,
+            early_stop: None,
+            stop_at_target: false,
+            ..plan.limits
+        };
         // A schedule that has run out would time steps of size zero.
         plan.limits.epochs = ENDLESS;
         let lr = if let Some(Lr::Fixed(lr)) = plan.lr { lr } else { 1.0 };
-        let run =
-            self.run(&plan, lr, Attempt { epochs: ENDLESS, detail: Some(Detail::Ends) }, observer)?;
+        let run = self.run(
+            &plan,
+            lr,
+            Attempt { epochs: ENDLESS, detail: Some(Detail::Ends), scored: Scored::None },
+            observer,
+        )?;
         let last = run.trace.last().expect("every trace has its starting point");
         let waiting = run.stats.report(last.seconds).and_then(|staleness| staleness.waiting);
         Ok(Pace { seconds_per_epoch: last.seconds / last.epoch, waiting })

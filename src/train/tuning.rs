@@ -14,7 +14,7 @@ use super::{REVISION, Tuning};
 use crate::error::Result;
 use crate::method::AnyMethod;
 use crate::metrics::{
-    Average, Detail, Event, Limits, Measured, Observer, Stop, Trial, Warning, WarningKind,
+    Average, Detail, Event, Limits, Measured, Observer, Scored, Stop, Trial, Warning, WarningKind,
     cost_to_reach, tail_mean,
 };
 use crate::plan::TuneFor;
@@ -58,7 +58,10 @@ pub(super) fn search(
     let began = Instant::now();
     let Limits { epochs, stop_at_target, .. } = runner.plan.limits;
     let has_gap = runner.problem.optimum().is_some_and(|optimum| optimum.baseline.is_some());
-    let aim = if has_gap { runner.plan.tune_for } else { TuneFor::Final };
+    let aim = match runner.plan.tune_for {
+        TuneFor::Target if !has_gap => TuneFor::Final,
+        aim => aim,
+    };
     let horizon =
         if stop_at_target && aim == TuneFor::Target { FIRST_HORIZON.min(epochs) } else { epochs };
     let mut search = Search {
@@ -84,8 +87,12 @@ pub(super) fn search(
             "the search found no best step size between 1e-30 and 1e6; check the data's scale";
         warn(Warning::new(WarningKind::Tuning, message));
     }
-    let tuned_for =
-        if score.epochs_to_target.is_finite() { aim } else { TuneFor::Final }.to_string();
+    let tuned_for = if score.epochs_to_target.is_finite() || aim != TuneFor::Target {
+        aim
+    } else {
+        TuneFor::Final
+    }
+    .to_string();
     let Search { trials, epochs, .. } = search;
     let seconds = began.elapsed().as_secs_f64();
     Ok((lr_at(best), Tuning { tuned_for, epochs, seconds, trials, revision: REVISION }))
@@ -124,7 +131,7 @@ impl Search<'_> {
 
         let seeds = (VALUES_FOR_A_FINALIST / (epochs * problem.epoch_work())) as usize;
         let mut finalists = Stage::new(epochs, seeds.clamp(1, MOST_SEEDS), aim);
-        let start = if aim == TuneFor::Final && short < epochs { rough - 4 } else { rough };
+        let start = if aim != TuneFor::Target && short < epochs { rough - 4 } else { rough };
         // With a constant step, the best balances progress against noise, and falls steadily as runs lengthen.
         let is_predictable = problem.optimum().is_some()
             && plan.curve == Curve::Constant
@@ -138,7 +145,8 @@ impl Search<'_> {
         {
             Stage::new(middle, 1, aim).climb(self, start, 2, 1)? - MIDDLE_RUNGS
         } else {
-            finalists.climb(self, start, 2, 1)?
+            // A validation score is noisier than the objective, so one worse step size does not end the walk.
+            finalists.climb(self, start, 2, if aim == TuneFor::Validation { 2 } else { 1 })?
         };
         let mut best = finalists.climb(self, close, 1, 1)?;
         // Trials end at the target, but the run goes on, and may yet diverge.
@@ -166,11 +174,12 @@ impl Observer for Search<'_> {
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 struct Score {
     epochs_to_target: f64,
-    tail_objective: f64,
+    /// The tail objective, or the validation error.
+    loss: f64,
 }
 
 impl Score {
-    const FAILED: Self = Self { epochs_to_target: f64::INFINITY, tail_objective: f64::INFINITY };
+    const FAILED: Self = Self { epochs_to_target: f64::INFINITY, loss: f64::INFINITY };
 }
 
 /// Trials of one length, which can be compared.
@@ -259,10 +268,15 @@ impl Stage {
         if search.is_interrupted() {
             return Ok(Score::FAILED);
         }
+        let held_out = search.runner.problem.objective(search.runner.plan.kernels).held_out;
         let to_target = trial.epochs_to_target.filter(|_| self.aim == TuneFor::Target);
         let score = Score {
             epochs_to_target: to_target.unwrap_or(f64::INFINITY),
-            tail_objective: trial.tail_objective.unwrap_or(f64::INFINITY),
+            loss: match self.aim {
+                TuneFor::Validation => trial.validation.map(|score| held_out.error(score)),
+                _ => trial.tail_objective,
+            }
+            .unwrap_or(f64::INFINITY),
         };
         search.note(trial, epochs);
         self.scores.insert(rung, score);
@@ -305,8 +319,13 @@ impl Stage {
         } else {
             self.epochs
         };
-        let attempt =
-            Attempt { epochs, detail: (self.aim == TuneFor::Final).then_some(Detail::Tail) };
+        let is_validated = self.aim == TuneFor::Validation;
+        plan.limits.early_stop.take_if(|_| !is_validated);
+        let attempt = Attempt {
+            epochs,
+            detail: (self.aim == TuneFor::Final).then_some(Detail::Tail),
+            scored: if is_validated { Scored::Validation } else { Scored::None },
+        };
         let mut trials: Vec<Runs> =
             lrs.iter().map(|lr| Runs { lr: *lr, ..Runs::default() }).collect();
         let mut seeds = random::stream(plan.seed, Purpose::Tuning, [0, 0]);
@@ -335,6 +354,7 @@ struct Runs {
     /// None for a run that diverged.
     tails: Vec<Option<f64>>,
     to_target: Vec<Option<f64>>,
+    validation: Vec<Option<f64>>,
     /// Their epochs together.
     spent: f64,
 }
@@ -342,6 +362,8 @@ struct Runs {
 impl Runs {
     fn add(&mut self, run: &Measured, target: f64) {
         self.spent += run.trace.last().map_or(0.0, |point| point.epoch);
+        let kept = run.best.or(run.trace.last().copied()).filter(|_| run.stop != Stop::Diverged);
+        self.validation.push(kept.and_then(|point| point.validation));
         let tail = tail_mean(&run.trace, |point| Some(point.objective));
         self.tails.push(tail.filter(|_| run.stop != Stop::Diverged));
         self.to_target
@@ -353,6 +375,13 @@ impl Runs {
             values.iter().copied().sum::<Option<f64>>().map(|sum| sum / values.len() as f64)
         };
         let (tail_objective, epochs_to_target) = (mean(&self.tails), mean(&self.to_target));
-        Trial { lr: self.lr, epochs, runs: self.tails.len(), tail_objective, epochs_to_target }
+        Trial {
+            lr: self.lr,
+            epochs,
+            runs: self.tails.len(),
+            tail_objective,
+            epochs_to_target,
+            validation: mean(&self.validation),
+        }
     }
 }

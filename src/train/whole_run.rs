@@ -6,8 +6,8 @@ use super::{Final, Outcome, Overheads, Trained, Tuning, advice, tuning};
 use crate::error::Result;
 use crate::machine::{Pin, installed_cores, pinning_shortfall};
 use crate::metrics::{
-    Event, LoadWatch, Measured, Observer, Record, Stop, Warning, WarningKind, WorkerLog, reached,
-    tail_mean,
+    Event, LoadWatch, Measured, Observer, Record, Scored, Stop, Warning, WarningKind, WorkerLog,
+    reached, tail_mean,
 };
 use crate::peers::Ranks;
 use crate::plan::{Engine, Lr};
@@ -51,7 +51,8 @@ impl Runner<'_> {
             Some(Lr::Fixed(lr)) => (Some(lr), None),
             None => (None, None),
         };
-        let attempt = Attempt { epochs: self.plan.limits.epochs, detail: None };
+        let attempt =
+            Attempt { epochs: self.plan.limits.epochs, detail: None, scored: Scored::All };
         let watch = (self.plan.engine == Engine::Threads).then(LoadWatch::start).flatten();
         let mut measured = self.run(&self.plan, lr.unwrap_or(1.0), attempt, observer)?;
         let pinning = self.pinned(&measured).and_then(|cpus| pinning_shortfall(&cpus));
@@ -71,7 +72,11 @@ impl Runner<'_> {
                 format!("the record ends at epoch {reached:.3}"),
             ));
         }
-        let outcome = self.write_up(measured, lr, tuning, warnings);
+        let mut outcome = self.write_up(measured, lr, tuning, warnings);
+        if let Some(warning) = self.on_held_out(&outcome.end) {
+            observer.on(Event::Warning(&warning));
+            outcome.warnings.push(warning);
+        }
         let record = events.map(|events| {
             let clock = outcome.trace.iter().map(|point| (point.epoch, point.seconds)).collect();
             let mut config = outcome.config.clone();
@@ -122,6 +127,9 @@ impl Runner<'_> {
     ) -> Outcome {
         let (Self { problem, plan, .. }, Measured { trace, stop, w, .. }) = (self, &measured);
         let last = trace.last().expect("every trace has its starting point");
+        let kept = measured.best.unwrap_or(*last);
+        let [validation, test] =
+            if *stop == Stop::Diverged { [None; 2] } else { self.held_out_scores(w) };
         let mut config = problem.plan.record.clone();
         for (name, value) in plan.record(lr) {
             config.entry(name).or_insert(value);
@@ -145,10 +153,12 @@ impl Runner<'_> {
                 epoch: last.epoch,
                 updates: last.updates,
                 seconds: last.seconds,
-                objective: last.objective,
-                gap: last.gap,
+                objective: kept.objective,
+                gap: kept.gap,
                 tail_gap: tail_mean(trace, |point| point.gap),
-                test: (*stop != Stop::Diverged).then(|| problem.test(plan.kernels, w)).flatten(),
+                test,
+                validation,
+                best_epoch: measured.best.map(|point| point.epoch),
             },
             to_target: reached(trace, plan.limits.target_gap),
             staleness: measured

@@ -16,8 +16,11 @@ impl Fingerprints {
     /// Every rank must call it.
     pub fn of(loaded: &Loaded) -> Self {
         let (mut rounded, mut rest) = (0_u64, 0_u64);
-        let sets = std::iter::once(&loaded.train).chain(&loaded.test);
-        for ((data, residuals), first) in sets.zip(&loaded.residuals).zip([0, 1 << 32]) {
+        let sets = [Some(&loaded.train), loaded.test.as_ref(), loaded.validation.as_ref()];
+        for ((data, residuals), first) in
+            sets.into_iter().zip(&loaded.residuals).zip([0, 1 << 32, 2 << 32])
+        {
+            let Some(data) = data else { continue };
             let rows = sum(data, first, |row, seed| xxh3_64_with_seed(bytes(data, row), seed));
             rounded = rounded.wrapping_add(rows).wrapping_add(data.features() as u64);
             // A filled value's residual is left out: its last bits depend on the number of ranks.

@@ -28,10 +28,10 @@ const YEAR_ROWS: usize = 515_345;
 const YEAR_TRAINING_ROWS: usize = 463_715;
 const YEAR_FEATURES: usize = 90;
 
-/// Where test rows come from.
+/// Where test or validation rows come from.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) enum Holdout {
-    /// The source's official split, if it has one.
+    /// Nowhere, or for test rows the source's official split.
     #[default]
     None,
     File(PathBuf),
@@ -41,8 +41,8 @@ pub(crate) enum Holdout {
     },
 }
 
-/// Test rows that are apart from the training rows, and not yet read.
-enum TestInput<'a> {
+/// Held-out rows that are apart from the training rows, and not yet read.
+enum HeldOutInput<'a> {
     File(Input<'a>),
     Memory(&'a Rows<'a>),
 }
@@ -57,6 +57,7 @@ pub(crate) struct Loading {
     pub missing: Missing,
     pub storage: Storage,
     pub holdout: Holdout,
+    pub validation: Holdout,
     /// Keeps the first so many training rows, after any split.
     pub limit: Option<usize>,
     /// Whether labels are classes, to be stored as their numbers in sorted order.
@@ -66,13 +67,14 @@ pub(crate) struct Loading {
     pub filter: RowFilter,
 }
 
-/// Rows in memory. Neither set is empty, and both have the same features, at least one.
+/// Rows in memory. No set is empty, and all have the same features, at least one.
 pub(crate) struct Loaded {
     pub train: Dataset,
     pub test: Option<Dataset>,
+    pub validation: Option<Dataset>,
     pub schema: Schema,
-    /// Of the training rows and of the test rows, until they are prepared.
-    pub residuals: [Vec<Residuals>; 2],
+    /// Of the training, test and validation rows, until they are prepared.
+    pub residuals: [Vec<Residuals>; 3],
     /// What the user should know about how the rows were read or prepared.
     pub notes: Vec<String>,
 }
@@ -83,7 +85,8 @@ impl Loaded {
         let (train, test) =
             (self.train.try_clone()?, self.test.as_ref().map(Dataset::try_clone).transpose()?);
         let (schema, residuals) = (self.schema.clone(), self.residuals.clone());
-        Ok(Self { train, test, schema, residuals, notes: self.notes.clone() })
+        let validation = self.validation.as_ref().map(Dataset::try_clone).transpose()?;
+        Ok(Self { train, test, validation, schema, residuals, notes: self.notes.clone() })
     }
 }
 
@@ -91,31 +94,46 @@ impl Loading {
     pub fn load(&self) -> Result<Loaded> {
         match &self.source {
             Source::Memory(rows) => self.load_rows(rows),
-            _ => self.load_from(self.open_test()?, |wanted, notes| self.read_source(wanted, notes)),
+            _ => self
+                .load_from(self.open_held_out()?, |wanted, notes| self.read_source(wanted, notes)),
         }
     }
 
     /// Copies the caller's rows, which `source` only names if they are borrowed.
     pub fn load_rows(&self, rows: &Rows<'_>) -> Result<Loaded> {
-        let test = match &rows.test {
-            None => self.open_test()?,
-            Some(_) if self.holdout != Holdout::None => {
-                refuse!("{rows} has test rows, so --test and --test-fraction cannot give others")
+        let mut inputs = self.open_held_out()?;
+        let given = [
+            (&rows.test, &self.holdout, "test"),
+            (&rows.validation, &self.validation, "validation"),
+        ];
+        for (input, (own, holdout, name)) in inputs.iter_mut().zip(given) {
+            let Some(own) = own else { continue };
+            if *holdout != Holdout::None {
+                refuse!(
+                    "{rows} has {name} rows, so --{name} and --{name}-fraction cannot give others"
+                );
+            } else if own.test.is_some() || own.validation.is_some() {
+                refuse!(
+                    "the {name} rows of {rows} have test rows of their own, or validation rows, which have no use"
+                );
             }
-            Some(test) if test.test.is_some() => {
-                refuse!("the test rows of {rows} have test rows of their own, which have no use")
-            }
-            Some(test) => Some(TestInput::Memory(test)),
-        };
-        self.load_from(test, |wanted, notes| memory::read(rows, self, wanted, notes))
+            *input = Some(HeldOutInput::Memory(own));
+        }
+        self.load_from(inputs, |wanted, notes| memory::read(rows, self, wanted, notes))
     }
 
     /// Whether a table's rows need not be moved once they are read.
     pub(super) fn trains_on_rows_as_read(&self) -> bool {
-        let is_split = self.has_years_split() || matches!(self.holdout, Holdout::Fraction { .. });
+        let is_split = self.has_years_split() || self.has_fraction();
         let is_recoded =
             self.ratings || !self.one_hot.is_empty() || self.storage == Storage::Sparse;
         !is_split && !is_recoded && self.missing != Missing::Mean && self.filter.keeps_all()
+    }
+
+    fn has_fraction(&self) -> bool {
+        [&self.holdout, &self.validation]
+            .iter()
+            .any(|holdout| matches!(holdout, Holdout::Fraction { .. }))
     }
 
     fn has_years_split(&self) -> bool {
@@ -124,9 +142,7 @@ impl Loading {
 
     /// The most rows that can be of use.
     fn most_rows(&self) -> usize {
-        self.limit
-            .filter(|_| !matches!(self.holdout, Holdout::Fraction { .. }))
-            .unwrap_or(usize::MAX)
+        self.limit.filter(|_| !self.has_fraction()).unwrap_or(usize::MAX)
     }
 
     fn read_source(&self, wanted: usize, notes: &mut Vec<String>) -> Result<Raw> {
@@ -157,7 +173,7 @@ impl Loading {
     /// `read` is told the most rows that can be of use.
     fn load_from(
         &self,
-        test_input: Option<TestInput<'_>>,
+        inputs: [Option<HeldOutInput<'_>>; 2],
         read: impl FnOnce(usize, &mut Vec<String>) -> Result<Raw>,
     ) -> Result<Loaded> {
         if self.limit == Some(0) {
@@ -169,16 +185,18 @@ impl Loading {
         if self.missing == Missing::Mean {
             raw.fit_means(&sides, None)?;
         }
-        Ok(self.finish(self.split(raw, &sides, test_input, notes)?))
+        Ok(self.finish(self.split(raw, &sides, inputs, notes)?))
     }
 
     fn sides(&self, rows: usize) -> Result<Vec<Side>> {
-        let mut sides = match self.holdout {
-            Holdout::Fraction { share, seed } => split::draw(rows, share, seed)?,
-            _ => vec![Side::Train; rows],
-        };
+        let mut sides = vec![Side::Train; rows];
         if self.has_years_split() {
             sides[YEAR_TRAINING_ROWS.min(rows)..].fill(Side::Test);
+        }
+        for (holdout, side) in [(&self.holdout, Side::Test), (&self.validation, Side::Validation)] {
+            if let Holdout::Fraction { share, seed } = *holdout {
+                split::hold_out(&mut sides, side, share, seed)?;
+            }
         }
         split::limit_training(&mut sides, self.limit.unwrap_or(usize::MAX));
         Ok(sides)
@@ -188,31 +206,41 @@ impl Loading {
         &self,
         mut raw: Raw,
         sides: &[Side],
-        test_input: Option<TestInput<'_>>,
+        inputs: [Option<HeldOutInput<'_>>; 2],
         mut notes: Vec<String>,
     ) -> Result<Loaded> {
         let (schema, mut residuals) = (raw.schema.clone(), raw.split_residuals(sides));
-        let [train, mut test] =
+        let [train, mut test, mut validation] =
             raw.split(sides, if self.ratings { Storage::Sparse } else { self.storage })?;
-        if let Some(input) = test_input {
+        let sets = [(1, &mut test, "test"), (2, &mut validation, "validation")];
+        for (input, (at, set, name)) in inputs.into_iter().zip(sets) {
+            let Some(input) = input else { continue };
             let storage = if train.is_sparse() { Storage::Sparse } else { Storage::Dense };
             let purpose = ReadFor { test: Some(self.missing), ratings: self.ratings };
             let mut raw = match input {
-                TestInput::File(input) => file::read_like(input, &schema, purpose, &mut notes)?,
-                TestInput::Memory(rows) => {
-                    let name = format!("the test rows of {}", self.source);
+                HeldOutInput::File(input) => file::read_like(input, &schema, purpose, &mut notes)?,
+                HeldOutInput::Memory(rows) => {
+                    let name = format!("the {name} rows of {}", self.source);
                     memory::read_like(rows, name, &schema, purpose, &mut notes)?
                 }
             };
-            residuals[1] = std::mem::take(&mut raw.residuals);
-            test = raw.into_dataset(storage)?;
+            residuals[at] = std::mem::take(&mut raw.residuals);
+            *set = raw.into_dataset(storage)?;
         }
-        Ok(Loaded { train, test: Some(test), schema, residuals, notes })
+        Ok(Loaded {
+            train,
+            test: Some(test),
+            validation: Some(validation),
+            schema,
+            residuals,
+            notes,
+        })
     }
 
-    /// Drops an empty test set, completes the residuals, and notes a limit that was not reached.
+    /// Drops empty held-out sets, completes the residuals, and notes a limit that was not reached.
     fn finish(&self, mut loaded: Loaded) -> Loaded {
         loaded.test.take_if(|test| test.all_rows() == 0);
+        loaded.validation.take_if(|validation| validation.all_rows() == 0);
         offset::fill_gaps(&mut loaded);
         let rows = loaded.train.all_rows();
         if let Some(limit) = self.limit.filter(|limit| rows < *limit) {
@@ -223,13 +251,23 @@ impl Loading {
         loaded
     }
 
-    /// Opened first, so that a wrong path does not cost a long read.
-    fn open_test(&self) -> Result<Option<TestInput<'_>>> {
-        let Holdout::File(path) = &self.holdout else { return Ok(None) };
-        if path == STANDARD_INPUT && self.source == Source::File(path.clone()) {
-            refuse!("the data and --test cannot both be standard input");
+    /// The test and validation files. They are opened first, so that a wrong path does not cost a long read.
+    fn open_held_out(&self) -> Result<[Option<HeldOutInput<'_>>; 2]> {
+        let paths = [&self.holdout, &self.validation]
+            .map(|holdout| if let Holdout::File(path) = holdout { Some(path) } else { None });
+        let data = if let Source::File(path) = &self.source { Some(path) } else { None };
+        let all = [(data, "the data"), (paths[0], "--test"), (paths[1], "--validation")];
+        let piped: Vec<&str> = all
+            .iter()
+            .filter(|(path, _)| path.is_some_and(|path| path == STANDARD_INPUT))
+            .map(|(_, name)| *name)
+            .collect();
+        if let [first, second, ..] = piped[..] {
+            refuse!("{first} and {second} cannot both be standard input");
         }
-        Ok(Some(TestInput::File(Input::open(path)?)))
+        let [test, validation] = paths
+            .map(|path| path.map(|path| Input::open(path).map(HeldOutInput::File)).transpose());
+        Ok([test?, validation?])
     }
 
     fn read_year(&self, wanted: usize, notes: &mut Vec<String>) -> Result<Raw> {

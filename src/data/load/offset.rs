@@ -72,7 +72,7 @@ impl Residuals {
 
 /// Gives each missing value the exact mean of the training rows. Every rank must call it.
 pub(super) fn fill_gaps(loaded: &mut Loaded) {
-    let Loaded { train, schema, residuals: [of_train, of_test], .. } = loaded;
+    let Loaded { train, schema, residuals: [of_train, held_out @ ..], .. } = loaded;
     for residuals in of_train.iter() {
         let Some(&rounded) = schema.means().get(residuals.offset.column) else { continue };
         let present = residuals.differences(train).filter(|it| !it.is_nan());
@@ -82,7 +82,7 @@ pub(super) fn fill_gaps(loaded: &mut Loaded) {
             offset.mean_residual = offset.origin - f64::from(rounded) + sums[0] / sums[1];
         }
     }
-    for residuals in of_train.iter_mut().chain(of_test) {
+    for residuals in of_train.iter_mut().chain(held_out.iter_mut().flatten()) {
         let offset = schema.offsets.iter().find(|it| it.column == residuals.offset.column);
         residuals.fill_gaps(offset.map_or(0.0, |offset| offset.mean_residual));
     }

@@ -38,7 +38,8 @@ impl Loading {
         let (rank, size) = (ranks.0.rank(), ranks.0.size());
         let on_side =
             |side| -> Vec<usize> { (0..sides.len()).filter(|row| sides[*row] == side).collect() };
-        let (training, testing) = (on_side(Side::Train), on_side(Side::Test));
+        let (training, held_out) =
+            (on_side(Side::Train), [Side::Test, Side::Validation].map(on_side));
         let mut shards = sharding.shard.split_by(
             training.len(),
             |row| labels[training[row]],
@@ -51,12 +52,14 @@ impl Loading {
             .map_or(Vec::new(), |worker| shards.swap_remove(worker));
         let mut places = shard.clone();
         places.sort_unstable();
-        let test_places: Vec<u32> =
-            (rank..testing.len()).step_by(size).map(|place| place as u32).collect();
+        let own_places =
+            |rows: &[usize]| (rank as u32..rows.len() as u32).step_by(size).collect::<Vec<u32>>();
 
         let mut kept = vec![false; sides.len()];
         places.iter().for_each(|place| kept[training[*place as usize]] = true);
-        test_places.iter().for_each(|place| kept[testing[*place as usize]] = true);
+        for rows in &held_out {
+            own_places(rows).iter().for_each(|place| kept[rows[*place as usize]] = true);
+        }
         let own_sides: Vec<Side> =
             sides.iter().zip(&kept).filter(|(_, kept)| **kept).map(|(side, _)| *side).collect();
         let own = Self { filter: RowFilter::Only(kept.into()), ..self.clone() }
@@ -68,8 +71,9 @@ impl Loading {
         if self.missing == Missing::Mean {
             ranks.agree(raw.fit_means(&own_sides, Some(ranks)))?;
         }
-        let mut loaded = ranks
-            .agree(self.open_test().and_then(|input| self.split(raw, &own_sides, input, notes)))?;
+        let mut loaded = ranks.agree(
+            self.open_held_out().and_then(|input| self.split(raw, &own_sides, input, notes)),
+        )?;
 
         let shard = shard
             .iter()
@@ -80,8 +84,10 @@ impl Loading {
             data.set_rank_shard(RankShard { ranks, all_rows, all_values, places, shard });
         };
         describe(&mut loaded.train, training.len(), places, shard);
-        if let Some(test) = loaded.test.as_mut().filter(|_| !testing.is_empty()) {
-            describe(test, testing.len(), test_places, Vec::new());
+        for (data, rows) in [&mut loaded.test, &mut loaded.validation].into_iter().zip(&held_out) {
+            if let Some(data) = data.as_mut().filter(|_| !rows.is_empty()) {
+                describe(data, rows.len(), own_places(rows), Vec::new());
+            }
         }
         Ok(self.finish(loaded))
     }
@@ -112,8 +118,10 @@ impl Loading {
             Source::Synthetic(generator) => hash.update(generator.to_string().as_bytes()),
             Source::Memory(_) => unreachable!("the plan refuses rows in memory under MPI"),
         }
-        if let Holdout::File(path) = &self.holdout {
-            paths.push(path.clone());
+        for holdout in [&self.holdout, &self.validation] {
+            if let Holdout::File(path) = holdout {
+                paths.push(path.clone());
+            }
         }
         for path in paths {
             if path.as_os_str() == STANDARD_INPUT

@@ -92,22 +92,21 @@ impl Raw {
             || (storage, self.auto_storage) == (Storage::Auto, Storage::Sparse)
     }
 
-    /// Takes the residuals of the training rows and of the test rows.
-    pub(super) fn split_residuals(&mut self, sides: &[Side]) -> [Vec<Residuals>; 2] {
-        let split = |all: Residuals| SIDES.map(|side| all.of_rows(rows_on(sides, side))).into();
-        let (train, test) = self.residuals.drain(..).map(split).unzip();
-        [train, test]
+    /// Takes the residuals of the rows on each of the [`SIDES`].
+    pub(super) fn split_residuals(&mut self, sides: &[Side]) -> [Vec<Residuals>; 3] {
+        let all = std::mem::take(&mut self.residuals);
+        SIDES.map(|side| all.iter().map(|column| column.of_rows(rows_on(sides, side))).collect())
     }
 
     /// Every row, in one set.
     pub fn into_dataset(self, storage: Storage) -> Result<Dataset> {
         let sides = vec![Side::Train; self.rows()];
-        let [all, _] = self.split(&sides, storage)?;
+        let [all, ..] = self.split(&sides, storage)?;
         Ok(all)
     }
 
-    /// The training rows and the test rows, each in their order here. `sides` has one entry a row.
-    pub(super) fn split(self, mut sides: &[Side], storage: Storage) -> Result<[Dataset; 2]> {
+    /// The rows on each of the [`SIDES`], in their order here. `sides` has one entry a row.
+    pub(super) fn split(self, mut sides: &[Side], storage: Storage) -> Result<[Dataset; 3]> {
         let is_sparse = self.is_stored_sparse(storage);
         let splitter = Splitter {
             recode: &self.recode,
@@ -125,14 +124,14 @@ impl Raw {
             return splitter.split_sparse(parts);
         }
         if grows {
-            DenseRows::check_fits(counts[0] + counts[1], splitter.features)
+            DenseRows::check_fits(counts.iter().sum(), splitter.features)
                 .map_err(|cause| Error::Data(format!("{cause}; give --storage sparse")))?;
         }
         splitter.split_dense(parts, counts)
     }
 }
 
-const SIDES: [Side; 2] = [Side::Train, Side::Test];
+const SIDES: [Side; 3] = [Side::Train, Side::Test, Side::Validation];
 
 fn count(sides: &[Side], wanted: Side) -> usize {
     sides.iter().filter(|&&side| side == wanted).count()
@@ -172,8 +171,8 @@ impl Splitter<'_> {
     fn split_dense(
         &self,
         mut parts: Vec<(Part, &[Side])>,
-        counts: [usize; 2],
-    ) -> Result<[Dataset; 2]> {
+        counts: [usize; 3],
+    ) -> Result<[Dataset; 3]> {
         if let ([(Part::Dense(slab, rows), _)], None) = (&mut parts[..], &self.expansion)
             && *rows == counts[0]
         {
@@ -184,16 +183,17 @@ impl Splitter<'_> {
             for label in train.floats_mut().iter_mut().skip(self.features).step_by(stride) {
                 *label = self.recode.label.apply(*label);
             }
-            return Ok([train, DenseRows::reserve(0, self.features)?].map(Dataset::Dense));
+            let empty = || DenseRows::reserve(0, self.features);
+            return Ok([train, empty()?, empty()?].map(Dataset::Dense));
         }
-        let [train, test] = counts.map(|rows| DenseRows::reserve(rows, self.features));
-        let mut sets = [train?, test?];
+        let [train, test, validation] = counts.map(|rows| DenseRows::reserve(rows, self.features));
+        let mut sets = [train?, test?, validation?];
         let stride = sets[0].stride();
         let mut unfilled = sets.each_mut().map(DenseRows::floats_mut);
         let mut moves = parts.into_iter().map(|(part, sides)| {
-            let outs = [0, 1].map(|set| {
+            let outs = [0, 1, 2].map(|set| {
                 let floats = unfilled[set].split_off_mut(..count(sides, SIDES[set]) * stride);
-                floats.expect("both matrices were sized by these counts")
+                floats.expect("the matrices were sized by these counts")
             });
             (part, sides, outs)
         });
@@ -224,7 +224,7 @@ impl Splitter<'_> {
         };
     }
 
-    fn split_sparse(&self, parts: Vec<(Part, &[Side])>) -> Result<[Dataset; 2]> {
+    fn split_sparse(&self, parts: Vec<(Part, &[Side])>) -> Result<[Dataset; 3]> {
         // A stored value takes twice the room that it did, less the room that is freed.
         let growth = parts.par_iter().map(|(part, _)| match part {
             Part::Dense(slab, _) => {
@@ -237,13 +237,14 @@ impl Splitter<'_> {
         let is_final = self.recode.label == Relabel::Keep && self.recode.first_index == 0;
         let split = |(part, sides): (Part, &[Side])| match part {
             Part::Sparse(piece) if is_final && count(sides, Side::Train) == sides.len() => {
-                (piece, SparsePiece::default())
+                (piece, SparsePiece::default(), SparsePiece::default())
             }
             part => SIDES.map(|side| self.piece(&part, rows_on(sides, side))).into(),
         };
-        let (train, test): (Vec<_>, Vec<_>) = parts.into_par_iter().map(split).unzip();
+        let pieces: Vec<_> = parts.into_par_iter().map(split).collect();
+        let (train, test, validation): (Vec<_>, Vec<_>, Vec<_>) = pieces.into_iter().collect();
         let join = |pieces| SparseRows::join(pieces, self.features).map(Dataset::Sparse);
-        Ok([join(train)?, join(test)?])
+        Ok([join(train)?, join(test)?, join(validation)?])
     }
 
     fn piece(&self, part: &Part, rows: impl Iterator<Item = usize>) -> SparsePiece {

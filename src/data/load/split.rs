@@ -1,4 +1,4 @@
-//! Which rows train, which test, and which are left out.
+//! Which rows train, which are held out, and which are left out.
 
 use crate::choice::FRACTION;
 use crate::error::{Result, refuse};
@@ -8,29 +8,35 @@ use crate::random::{self, Purpose};
 pub(super) enum Side {
     Train,
     Test,
+    Validation,
     Unused,
 }
 
-/// A side for each of `rows` rows, with `share` of them, to the nearest row, for testing.
+/// Moves `share` of the training rows, to the nearest row, to the `held_out` side.
 ///
 /// It depends on nothing in the rows, so separate processes agree on it without talking.
-pub(in crate::data) fn draw(rows: usize, share: f64, seed: u64) -> Result<Vec<Side>> {
+pub(super) fn hold_out(sides: &mut [Side], held_out: Side, share: f64, seed: u64) -> Result<()> {
+    let (flag, work, purpose) = match held_out {
+        Side::Validation => ("--validation-fraction", "validation", Purpose::ValidationSplit),
+        _ => ("--test-fraction", "testing", Purpose::TestSplit),
+    };
     if !(FRACTION.holds)(share) {
-        refuse!("--test-fraction {share} is not {}", FRACTION.wanted);
+        refuse!("{flag} {share} is not {}", FRACTION.wanted);
     }
+    let rows = sides.iter().filter(|side| **side == Side::Train).count();
     let mut wanted = (share * rows as f64).round() as usize;
     if wanted == 0 || wanted == rows {
-        let empty = if wanted == 0 { "testing" } else { "training" };
-        refuse!("--test-fraction {share} of {rows} rows leaves none for {empty}");
+        let empty = if wanted == 0 { work } else { "training" };
+        refuse!("{flag} {share} of {rows} rows leaves none for {empty}");
     }
     // Selection sampling: every subset of this size is equally likely.
-    let mut random = random::stream(seed, Purpose::TestSplit, [0, 0]);
-    let side = |row| {
-        let tests = random::below(&mut random, rows - row) < wanted;
-        wanted -= usize::from(tests);
-        if tests { Side::Test } else { Side::Train }
-    };
-    Ok((0..rows).map(side).collect())
+    let mut random = random::stream(seed, purpose, [0, 0]);
+    for (row, side) in sides.iter_mut().filter(|side| **side == Side::Train).enumerate() {
+        if random::below(&mut random, rows - row) < wanted {
+            (*side, wanted) = (held_out, wanted - 1);
+        }
+    }
+    Ok(())
 }
 
 /// Leaves out all training rows but the first `limit`.
@@ -42,6 +48,11 @@ pub(super) fn limit_training(sides: &mut [Side], limit: usize) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn draw(rows: usize, share: f64, seed: u64) -> Result<Vec<Side>> {
+        let mut sides = vec![Side::Train; rows];
+        hold_out(&mut sides, Side::Test, share, seed).map(|()| sides)
+    }
 
     fn test_rows(rows: usize, share: f64, seed: u64) -> Vec<usize> {
         let sides = draw(rows, share, seed).unwrap();

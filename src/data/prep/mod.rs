@@ -10,7 +10,7 @@ use std::str::FromStr;
 
 pub(crate) use self::transform::Transform;
 use super::load::offset;
-use super::{Dataset, Loaded};
+use super::{Dataset, Loaded, Residuals};
 use crate::choice::{self, Choice, Spelling};
 use crate::error::{Error, Result, refuse};
 
@@ -108,7 +108,7 @@ impl Display for Prep {
     }
 }
 
-/// Fits `prep` on the training rows, and applies it in place to them and to the test rows.
+/// Fits `prep` on the training rows, and applies it in place to them and to the held-out rows.
 ///
 /// `centre_label` has no effect where features are not centred. After an error the rows are of no use.
 pub(crate) fn prepare(loaded: &mut Loaded, prep: &Prep, centre_label: bool) -> Result<Transform> {
@@ -119,10 +119,8 @@ pub(crate) fn prepare(loaded: &mut Loaded, prep: &Prep, centre_label: bool) -> R
             let transform =
                 Transform::fit(train, &origins, &prep, centre_label, &mut loaded.notes)?;
             transform.apply_to_dense(train, &origins, "training")?;
-            let [_, of_test] = std::mem::take(&mut loaded.residuals);
-            if let Some(test) = &mut loaded.test {
-                transform.apply(test, &of_test, "test")?;
-            }
+            let residuals = std::mem::take(&mut loaded.residuals);
+            apply_to_held_out(loaded, &transform, &residuals)?;
             return Ok(transform);
         }
         _ if prep == Prep::UnitRows => Transform::UNIT_ROWS,
@@ -143,8 +141,20 @@ pub(crate) fn prepare_as(loaded: &mut Loaded, transform: &Transform, rounded: bo
         residuals = Default::default();
     }
     transform.apply(&mut loaded.train, &residuals[0], "training")?;
-    if let Some(test) = &mut loaded.test {
-        transform.apply(test, &residuals[1], "test")?;
+    apply_to_held_out(loaded, transform, &residuals)
+}
+
+fn apply_to_held_out(
+    loaded: &mut Loaded,
+    transform: &Transform,
+    residuals: &[Vec<Residuals>; 3],
+) -> Result<()> {
+    for (at, rows, name) in
+        [(1, &mut loaded.test, "test"), (2, &mut loaded.validation, "validation")]
+    {
+        if let Some(rows) = rows {
+            transform.apply(rows, &residuals[at], name)?;
+        }
     }
     Ok(())
 }

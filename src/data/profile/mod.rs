@@ -54,7 +54,7 @@ pub struct Profile {
 
 impl Profile {
     pub(crate) fn of(source: &Source, mut loaded: Loaded) -> Result<Self> {
-        let (data, [residuals, _]) = (&loaded.train, &loaded.residuals);
+        let (data, [residuals, ..]) = (&loaded.train, &loaded.residuals);
         let columns = Columns::of(data, residuals)?;
         if data.is_sparse() {
             loaded.notes.extend(offset::rounding_note(residuals, &loaded.schema));

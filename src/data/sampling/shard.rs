@@ -69,7 +69,12 @@ impl FromStr for Partition {
 
 impl fmt::Display for Partition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Spelling::of(&self.mode.to_string()).option("alpha", self.alpha, DEFAULT_ALPHA).fmt(f)
+        match self.mode {
+            Shard::Dirichlet => {
+                Spelling::of("dirichlet").option("alpha", self.alpha, DEFAULT_ALPHA).fmt(f)
+            }
+            mode => mode.fmt(f),
+        }
     }
 }
 

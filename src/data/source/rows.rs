@@ -38,6 +38,7 @@ pub struct Rows<'a> {
     pub(in crate::data) features: Option<Features<'a>>,
     pub(in crate::data) labels: Option<LabelArray<'a>>,
     pub(in crate::data) test: Option<Arc<Rows<'a>>>,
+    pub(in crate::data) validation: Option<Arc<Rows<'a>>>,
 }
 
 #[derive(Clone)]
@@ -118,6 +119,12 @@ impl<'a> Rows<'a> {
         Self { test: Some(Arc::new(test)), id: new_id(), ..self }
     }
 
+    /// Adds validation rows, likewise.
+    #[must_use]
+    pub fn validation(self, validation: Self) -> Self {
+        Self { validation: Some(Arc::new(validation)), id: new_id(), ..self }
+    }
+
     /// Gives the rows the name that results and messages show, as `<name>`.
     #[must_use]
     pub fn named(self, name: impl Into<String>) -> Self {
@@ -135,7 +142,14 @@ impl<'a> Rows<'a> {
 
     /// What a result's `config` holds of some rows.
     pub(super) fn name_only(name: &str) -> Self {
-        Self { name: name.into(), id: None, features: None, labels: None, test: None }
+        Self {
+            name: name.into(),
+            id: None,
+            features: None,
+            labels: None,
+            test: None,
+            validation: None,
+        }
     }
 
     pub(crate) fn is_name_only(&self) -> bool {

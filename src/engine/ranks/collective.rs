@@ -17,7 +17,7 @@ pub(super) fn run(
     control: RunControl<'_>,
     meter: &mut Meter<'_>,
 ) -> Result<Measured> {
-    let request = |w: &[f32]| request_evaluation(ranks, w);
+    let request = |pass, w: &[f32]| request_evaluation(ranks, pass, w);
     let mut control = control;
     if ranks.is_leader() {
         control.monitor.objective.request_evaluation = Some(&request);

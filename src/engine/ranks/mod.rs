@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::kernel::Floats;
 use crate::metrics::Measured;
 use crate::peers::{Packet, Ranks, Unpacker};
-use crate::solve::Objective;
+use crate::solve::{Objective, Pass};
 
 /// What a message from rank 0 is. It is the first number in it.
 mod kind {
@@ -32,10 +32,11 @@ pub(super) fn run(run: &Run<'_>, ranks: Ranks, control: RunControl<'_>) -> Resul
     }?;
     // Every rank needs the curve to follow the search for a step size, and w to score its test rows.
     let bits: Vec<u32> = bytemuck::cast_slice(&led.w).to_vec();
-    let shared = ranks.gather(&ranks.is_leader().then(|| (led.trace.clone(), led.stop, bits)));
-    let (trace, stop, bits) = shared.into_iter().flatten().next().expect("there is a leader");
+    let shared =
+        ranks.gather(&ranks.is_leader().then(|| (led.trace.clone(), led.stop, led.best, bits)));
+    let (trace, stop, best, bits) = shared.into_iter().flatten().next().expect("there is a leader");
     let mut measured =
-        Measured { trace, stop, w: Floats::copy_of(bytemuck::cast_slice(&bits)), ..led };
+        Measured { trace, stop, best, w: Floats::copy_of(bytemuck::cast_slice(&bits)), ..led };
     meter.finish(&mut measured);
     Ok(measured)
 }
@@ -60,8 +61,8 @@ fn tell_all(ranks: Ranks, packet: &Packet) {
 }
 
 /// Has the other ranks, which must be listening, join in the pass that rank 0 is about to make.
-fn request_evaluation(ranks: Ranks, w: &[f32]) {
-    tell_all(ranks, Packet::default().number(kind::EVALUATE).run(w));
+fn request_evaluation(ranks: Ranks, pass: Pass, w: &[f32]) {
+    tell_all(ranks, Packet::default().number(kind::EVALUATE).number(pass as u64).run(w));
 }
 
 /// Ends a pause. Unless the run is over, it returns once every rank is ready.
@@ -91,7 +92,10 @@ fn follow(
         ranks.0.receive(Some(0), inbox);
         let mut message = Unpacker(inbox);
         match message.number() {
-            kind::EVALUATE => _ = objective.by_pass(&Floats::copy_of(message.run())),
+            kind::EVALUATE => match (message.number(), Floats::copy_of(message.run())) {
+                (pass, w) if pass == Pass::Objective as u64 => _ = objective.by_pass(&w),
+                (pass, w) => _ = objective.scores(&w, pass == Pass::AllScores as u64),
+            },
             kind::INSTRUCTIONS => {
                 (instructions.stop, instructions.until) = (message.number() != 0, message.number());
                 instructions.step_size.set_base(f64::from_bits(message.number()));

@@ -66,9 +66,9 @@ pub(super) fn serve(
 ) -> Result<Measured> {
     let (task, workers) = (run.task, run.plan.workers);
     let inbox = Mutex::new(Inbox { ranks, awaited: 0, early: VecDeque::new() });
-    let request = |w: &[f32]| {
+    let request = |pass, w: &[f32]| {
         inbox.lock().drain();
-        request_evaluation(ranks, w);
+        request_evaluation(ranks, pass, w);
     };
     let mut control = control;
     control.monitor.objective.request_evaluation = Some(&request);

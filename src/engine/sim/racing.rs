@@ -233,7 +233,7 @@ impl Racing<'_> {
         self.counter.rows += own.worker.job_rows(self.run.task) as u64;
         self.counter.updates += 1;
         self.record(EventKind::Arrival, number);
-        if self.stats.workers[number].wants_span(number) {
+        if self.stats.workers[number].wants_span(number, self.run.task.workers) {
             let span = (self.seconds(own.began.0), self.seconds(now));
             self.stats.workers[number].timeline.push(span);
         }

@@ -115,7 +115,7 @@ impl SimClock<'_> {
         (job.begin, job.end, job.due, job.needs_link) =
             (begin, end, Some(end + travel), needs_link);
         self.events.push(end + travel, number);
-        if log.wants_span(number) {
+        if log.wants_span(number, task.workers) {
             log.timeline.push((self.seconds(begin), self.seconds(end)));
         }
     }

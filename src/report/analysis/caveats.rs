@@ -38,7 +38,7 @@ pub(super) fn caveats(analysis: &Analysis, is_relative: bool) -> Vec<String> {
         ),
         (
             !analysis.scaling.is_empty(),
-            "Speed-up has two factors, each the best serial run's over its own: epochs to the target (statistical), and seconds per epoch (hardware). Hardware has three: the serial run against one worker (overhead), one worker against all of them sharing nothing (independent), and those against the real run (sharing).",
+            "A speed-up is the saving in epochs (statistical) times the gain in speed per epoch (hardware). Half the epochs, each run 3 times as fast, would give 6. The hardware factor is the product of one worker's speed beside the serial run (overhead), the gain from workers that share nothing (independent), and what is left of that when they share the parameters (sharing).",
         ),
         (
             any(|cell| !cell.timings.is_empty()),
@@ -61,6 +61,15 @@ pub(super) fn caveats(analysis: &Analysis, is_relative: bool) -> Vec<String> {
             .any(|warning| warning.kind == WarningKind::Busy)
     };
     caveats.extend(listing(cells, is_busy).map(|names| format!("Other programs were using the cores, so the timings are suspect in: {names}. Repeat the study in a new folder, on an idle machine.")));
+    let is_worse = |cell: &Cell| {
+        cell.runs
+            .iter()
+            .flat_map(|run| &run.warnings)
+            .any(|warning| warning.kind == WarningKind::HeldOut)
+    };
+    caveats.extend(listing(cells, is_worse).map(|names| {
+        format!("On held-out rows, a model scored worse than a constant prediction in: {names}.")
+    }));
     let is_timed_by_trace =
         |cell: &Cell| !cell.is_simulated() && cell.timings.is_empty() && cell.diverged() == 0;
     let is_brief = |cell: &Cell| {
@@ -81,7 +90,7 @@ pub(super) fn caveats(analysis: &Analysis, is_relative: bool) -> Vec<String> {
     }));
     caveats.extend(listing(cells, Cell::leaps).map(|names| {
         format!(
-            "The step that passed the target is charged whole, and not interpolated, in: {names}."
+            "If one step jumps past the target, it is charged whole: the time to the target includes all of it. That happened in: {names}."
         )
     }));
     let columns = analysis.stability.iter().flat_map(|map| &map.columns);
@@ -94,7 +103,11 @@ pub(super) fn caveats(analysis: &Analysis, is_relative: bool) -> Vec<String> {
     let is_general = |kind| {
         !matches!(
             kind,
-            WarningKind::Diverged | WarningKind::Unstable | WarningKind::NoGap | WarningKind::Busy
+            WarningKind::Diverged
+                | WarningKind::Unstable
+                | WarningKind::NoGap
+                | WarningKind::Busy
+                | WarningKind::HeldOut
         )
     };
     let warnings = cells

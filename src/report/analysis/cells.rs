@@ -7,12 +7,14 @@ use crate::machine::Machine;
 use crate::metrics::{Point, Stop, cost_to_reach, reached, tail_mean};
 use crate::plan::{Config, text_of};
 use crate::study::{StoredRun, StudyKind, Timing};
-use crate::train::{Outcome, TestScore};
+use crate::train::{Final, Outcome, TestScore};
 
 pub(crate) struct Cell {
     /// For legends: what sets it apart, its batch size, and any caveat on its seconds. It may hold
     /// text from the user's files.
     pub name: String,
+    /// The caveats at the end of its name, each with its space and brackets.
+    pub marks: Vec<String>,
     /// The name that an experiment file gave it.
     pub title: Option<String>,
     /// Its runs' `config`, without the seed.
@@ -115,15 +117,20 @@ impl Cell {
         self.tail_gap().median < self.over_runs(|run| run.trace[0].gap).median
     }
 
-    /// The test score's name, and its median. A run that diverged counts as the worst.
-    pub fn test(&self) -> Option<(&'static str, f64)> {
+    /// The median score on some held-out rows. A run that diverged counts as the worst.
+    pub fn score(&self, of: fn(&Final) -> Option<TestScore>) -> Option<TestScore> {
+        let read = |run: &Outcome| of(&run.end).filter(|_| run.stop != Stop::Diverged);
         // Negated so that more is worse for both.
-        let read = |run: &Outcome| match run.end.test.filter(|_| run.stop != Stop::Diverged)? {
-            TestScore::Rmse(rmse) => Some(("rmse", rmse)),
-            TestScore::Accuracy(share) => Some(("accuracy", -share)),
+        let (kind, sign): (fn(f64) -> TestScore, f64) = match self.runs.iter().find_map(read)? {
+            TestScore::Rmse(_) => (TestScore::Rmse, 1.0),
+            TestScore::Accuracy(_) => (TestScore::Accuracy, -1.0),
         };
-        let median = self.over_runs(|run| Some(read(run)?.1)).median;
-        Some((self.runs.iter().find_map(read)?.0, median.abs())).filter(|_| median.is_finite())
+        let median = self.over_runs(|run| Some(sign * read(run)?.value())).median;
+        median.is_finite().then(|| kind(median.abs()))
+    }
+
+    pub fn validation_error(&self) -> MedianRange {
+        self.over_runs(|run| Some(run.end.validation?.error()))
     }
 
     /// How long its median traced run took.
@@ -176,7 +183,8 @@ impl Cell {
     pub fn shares_a_problem_with(&self, other: &Self) -> bool {
         let defining =
             Config::SETTINGS.iter().filter(|setting| setting.group.defines_the_problem());
-        let mut beyond_rows = defining.filter(|setting| !matches!(setting.name, "data" | "test"));
+        let mut beyond_rows =
+            defining.filter(|setting| !matches!(setting.name, "data" | "test" | "validation"));
         self.runs[0].data.fingerprint == other.runs[0].data.fingerprint
             && beyond_rows
                 .all(|setting| self.settings.get(setting.name) == other.settings.get(setting.name))
@@ -218,6 +226,7 @@ pub(super) fn group(
                 study.map(|tag| (tag.title, tag.curvature, tag.version)).unwrap_or_default();
             cells.push(Cell {
                 name: String::new(),
+                marks: Vec::new(),
                 title,
                 settings,
                 runs: Vec::new(),

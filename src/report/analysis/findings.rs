@@ -4,8 +4,8 @@ use super::naming::listing;
 use super::stability::Column;
 use super::statistics::FEWEST_REPEATS;
 use super::{Analysis, Cell, Ratio, Scaling, Stability};
-use crate::study::StudyKind;
-use crate::text::{counted, duration, figure};
+use crate::study::{RankBy, StudyKind};
+use crate::text::{counted, duration, figure, significant};
 
 pub(super) fn findings(analysis: &Analysis) -> Vec<String> {
     match analysis.manifest.kind {
@@ -15,11 +15,39 @@ pub(super) fn findings(analysis: &Analysis) -> Vec<String> {
             verdicts.chain(on_free_sharing(&analysis.cells)).collect()
         }
         StudyKind::Staleness => analysis.stability.iter().map(on_stability).collect(),
+        _ if analysis.manifest.rank_by == RankBy::Validation => {
+            vec![on_validation(&analysis.ranked())]
+        }
         _ => {
             let by_time = analysis.can_compare_seconds();
             analysis.rankings().iter().flat_map(|ranked| on_ranking(ranked, by_time)).collect()
         }
     }
+}
+
+fn on_validation(ranked: &[&Cell]) -> String {
+    let spell = |cell: &Cell, of| {
+        cell.score(of).map(|score| format!("{} of {}", score.name(), significant(score.value(), 4)))
+    };
+    let Some(best) = spell(ranked[0], |end| end.validation) else {
+        return "No cell has a validation score, since most runs of each diverged.".to_owned();
+    };
+    let test = spell(ranked[0], |end| end.test).map(|test| format!(", and a test {test}"));
+    let next = ranked.get(1).and_then(|next| {
+        let overlaps = ranked[0].validation_error().high >= next.validation_error().low;
+        let doubt = if overlaps { ", which is within the spread of the repeats" } else { "" };
+        Some(format!(
+            " Next is {}, with a validation {}{doubt}.",
+            next.name,
+            spell(next, |end| end.validation)?
+        ))
+    });
+    format!(
+        "Best on the validation rows: {}, with a validation {best}{}.{}",
+        ranked[0].name,
+        test.unwrap_or_default(),
+        next.unwrap_or_default()
+    )
 }
 
 fn on_ranking(ranked: &[&Cell], by_time: bool) -> Vec<String> {
@@ -176,7 +204,7 @@ fn on_stability(map: &Stability) -> String {
         .map(|column| column.delay.to_string())
         .collect();
     let noise = (!noisy.is_empty()).then(|| {
-        format!(" Sampling noise binds before the delay does at delay {}.", noisy.join(", "))
+        format!(" At delay {}, gradient noise sets the limit: a step that exact gradients would survive was unstable.", noisy.join(", "))
     });
     format!("{}: the largest stable step is {ends}.{}", map.name, noise.unwrap_or_default())
 }

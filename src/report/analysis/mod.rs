@@ -11,14 +11,14 @@ mod statistics;
 
 pub use bottleneck::Bottleneck;
 pub(crate) use cells::Cell;
-pub(crate) use naming::names;
+pub(crate) use naming::{BARE, spell};
 pub(crate) use scaling::Scaling;
-pub(crate) use stability::{Column, Stability};
+pub(crate) use stability::{Column, Stability, exact_limit};
 pub use statistics::MedianRange;
 pub(crate) use statistics::Ratio;
 
 use crate::machine::Machine;
-use crate::study::{Contents, Manifest, StudyKind};
+use crate::study::{Contents, Manifest, RankBy, StudyKind};
 
 pub(crate) struct Analysis {
     /// The study's kind, question, command and notes.
@@ -65,22 +65,38 @@ impl Analysis {
         analysis
     }
 
-    /// The cells of each target, soonest first. Those that miss it go by their tail gaps.
-    pub fn ranked(&self) -> Vec<&Cell> {
+    /// The cells' places, best first: by their validation error if the study asks for that, and otherwise by target and
+    /// then by how soon they reach it. Those that miss it go by their tail gaps.
+    pub fn ranking(&self) -> Vec<usize> {
         let by_time = self.can_compare_seconds();
-        let mut cells: Vec<&Cell> = self.cells.iter().collect();
-        cells.sort_by_cached_key(|cell| {
+        let mut places: Vec<usize> = (0..self.cells.len()).collect();
+        places.sort_by_cached_key(|at| {
+            let cell = &self.cells[*at];
             let arrival = cell.arrival(cell.target_gap());
             let cost = if by_time { arrival.seconds } else { arrival.epochs };
+            let error = if self.manifest.rank_by == RankBy::Validation {
+                cell.validation_error().median
+            } else {
+                0.0
+            };
             // None of these is negative, so their bits sort as they do.
-            [cell.target_gap(), cost.median, cell.tail_gap().median].map(f64::to_bits)
+            [error, cell.target_gap(), cost.median, cell.tail_gap().median].map(f64::to_bits)
         });
-        cells
+        places
+    }
+
+    pub fn ranked(&self) -> Vec<&Cell> {
+        self.ranking().into_iter().map(|at| &self.cells[at]).collect()
     }
 
     /// A ranking for each target, since the race to one gap says nothing of the race to another.
     pub fn rankings(&self) -> Vec<Vec<&Cell>> {
-        self.ranked().chunk_by(|a, b| a.target_gap() == b.target_gap()).map(Vec::from).collect()
+        self.ranked()
+            .chunk_by(|a, b| {
+                a.target_gap() == b.target_gap() || self.manifest.rank_by == RankBy::Validation
+            })
+            .map(Vec::from)
+            .collect()
     }
 
     /// Whether all the cells' seconds are on one clock, and a fair one: `--delay` adds workers.

@@ -8,7 +8,7 @@ use crate::metrics::WarningKind;
 use crate::plan::{Config, text_of};
 
 /// Settings whose values speak for themselves.
-const BARE: [&str; 9] =
+pub(crate) const BARE: [&str; 9] =
     ["method", "topology", "rule", "strategy", "schedule", "model", "loss", "engine", "data"];
 const BATCHES: [&str; 2] = ["batch", "total-batch"];
 const IMPLIED_BY_DELAY: [&str; 4] = ["strategy", "workers", "shard", "engine"];
@@ -17,16 +17,18 @@ pub(super) fn name_cells(cells: &mut [Cell], machines: &[Machine]) {
     let names = names(&cells.iter().collect::<Vec<_>>(), &[], &[]);
     let machine_of =
         |cell: &Cell| machines.iter().position(|machine| *machine == cell.runs[0].machine);
-    for (cell, mut name) in cells.iter_mut().zip(names) {
+    for (cell, name) in cells.iter_mut().zip(names) {
         if cell.is_simulated() {
-            name += if cell.shares_for_free() { " (simulated)" } else { " (predicted)" };
+            cell.marks.push(
+                if cell.shares_for_free() { " (simulated)" } else { " (predicted)" }.to_owned(),
+            );
         } else if let (Some(number), 2..) = (machine_of(cell), machines.len()) {
-            name += &format!(" (machine {})", number + 1);
+            cell.marks.push(format!(" (machine {})", number + 1));
         }
         if cell.runs[0].warnings.iter().any(|warning| warning.kind == WarningKind::Oversubscribed) {
-            name += " (more threads than cores)";
+            cell.marks.push(" (more threads than cores)".to_owned());
         }
-        cell.name = name;
+        cell.name = name + &cell.marks.concat();
     }
     tell_apart(cells, |cell| format!("rows {:.6}", cell.runs[0].data.fingerprint));
     tell_apart(cells, |cell| format!("version {}", cell.version.as_deref().unwrap_or("none")));
@@ -42,12 +44,14 @@ fn tell_apart(cells: &mut [Cell], mark: impl Fn(&Cell) -> String) {
         marks.entry(cell.name.clone()).or_default().insert(mark(cell));
     }
     for cell in cells.iter_mut().filter(|cell| marks[&cell.name].len() > 1) {
-        cell.name = format!("{} ({})", cell.name, mark(cell));
+        let mark = format!(" ({})", mark(cell));
+        cell.name += &mark;
+        cell.marks.push(mark);
     }
 }
 
 /// Names each cell by its title and the settings that vary, never by `ignored`, always by `shown`.
-pub(crate) fn names(cells: &[&Cell], ignored: &[&str], shown: &[&str]) -> Vec<String> {
+pub(super) fn names(cells: &[&Cell], ignored: &[&str], shown: &[&str]) -> Vec<String> {
     // At first a setting that some cells lack does not count: serial has no shards, for example.
     let brief = names_by(cells, ignored, shown, false);
     // A simulated cell is marked as such afterwards, which sets it apart too.
@@ -106,7 +110,7 @@ fn names_by(
     cells.iter().map(name).collect()
 }
 
-fn spell(name: &str, value: String) -> String {
+pub(crate) fn spell(name: &str, value: String) -> String {
     match (name, value.as_str()) {
         ("workers", "1") => "1 worker".to_owned(),
         ("workers", _) => format!("{value} workers"),

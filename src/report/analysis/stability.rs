@@ -28,7 +28,7 @@ pub(crate) struct Column {
     pub first_unstable: Option<f64>,
     /// The step that reaches the target in the fewest epochs, with those epochs.
     pub soonest: Option<(f64, f64)>,
-    /// The limit for exact gradients, where theory has one: plain sgd on least squares at a fixed delay.
+    /// The limit for exact gradients, where theory has one: sgd or momentum on least squares at a fixed delay.
     pub theory: Option<f64>,
     /// The updates of its longest run.
     updates: f64,
@@ -89,7 +89,7 @@ fn column(cells: &[Cell], delay: usize, steps: Vec<(f64, usize)>) -> Column {
         largest_stable: best.map(|_| steps[unstable.unwrap_or(steps.len()) - 1].0),
         first_unstable: unstable.map(|step| steps[step].0),
         soonest: epochs.filter(|(_, epochs)| epochs.is_finite()).min_by(|a, b| a.1.total_cmp(&b.1)),
-        theory: exact_limit(cell(0)),
+        theory: exact_limit(cell(0), delay as f64),
         updates: (0..steps.len())
             .map(|step| cell(step).over_runs(|run| Some(run.end.updates as f64)).high)
             .fold(0.0, f64::max),
@@ -98,15 +98,60 @@ fn column(cells: &[Cell], delay: usize, steps: Vec<(f64, usize)>) -> Column {
 }
 
 /// It holds for a fixed delay only, never for the mean of a random one.
-fn exact_limit(cell: &Cell) -> Option<f64> {
-    let plain =
-        [("rule", "sgd"), ("schedule", "constant"), ("compensate", "none"), ("local-steps", "1")];
+pub(crate) fn exact_limit(cell: &Cell, delay: f64) -> Option<f64> {
+    let beta = match cell.setting("rule")?.as_str() {
+        "sgd" => 0.0,
+        "momentum" => crate::rule::USUAL_MOMENTUM,
+        rule => rule.strip_prefix("momentum:beta=")?.parse().ok()?,
+    };
+    let plain = [("schedule", "constant"), ("compensate", "none"), ("local-steps", "1")];
     let is_default = |(name, default): (&String, &Value)| {
         cell.settings.get(name).is_none_or(|value| value == default)
     };
     let is_plain = plain.iter().all(|(name, value)| cell.setting(name).as_deref() == Some(value))
         && unrecorded_defaults().iter().all(is_default)
         && cell.setting("compute").is_some_and(|compute| compute.starts_with("fixed"));
-    let (delay, curvature) = (cell.number("delay")?, cell.curvature.filter(|_| is_plain)?);
-    Some(2.0 * (PI / (4.0 * delay + 2.0)).sin() / curvature)
+    cell.number("delay")?;
+    Some(unit_limit(delay, beta) / cell.curvature.filter(|_| is_plain)?)
+}
+
+/// The largest stable step of momentum on a quadratic of curvature 1. At `beta` = 0 it is 2 sin(pi / (4 delay + 2)).
+///
+/// Its characteristic equation is z^delay (z - 1) (z - beta) + lr (1 - beta) z = 0. A root lies at e^(i t) if the phase
+/// below is a multiple of 2 pi, and the sizes then give lr. The least such lr is at the first t or at the last.
+fn unit_limit(delay: f64, beta: f64) -> f64 {
+    let phase = |t: f64| (delay - 0.5) * t + t.sin().atan2(t.cos() - beta) + 1.5 * PI;
+    let step_at = |turns: f64| {
+        let (mut low, mut high) = (0.0, PI);
+        for _ in 0..60 {
+            let middle = f64::midpoint(low, high);
+            *(if phase(middle) < 2.0 * PI * turns { &mut low } else { &mut high }) = middle;
+        }
+        2.0 * (high / 2.0).sin() * high.sin().hypot(high.cos() - beta) / (1.0 - beta)
+    };
+    step_at(1.0).min(step_at((delay / 2.0 + 1.0).floor()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn momentum_converges_just_below_its_limit_and_diverges_just_above() {
+        for (delay, beta) in [0, 1, 2, 7]
+            .into_iter()
+            .flat_map(|delay| [-0.9, -0.4, 0.0, 0.5, 0.9].map(|beta| (delay, beta)))
+        {
+            let ends_small = |share: f64| {
+                let (lr, mut w, mut m) =
+                    (share * unit_limit(delay as f64, beta), vec![1.0; delay + 1], 0.0);
+                for k in 0..100_000 {
+                    m = beta * m + (1.0 - beta) * w[k];
+                    w.push(w[k + delay] - lr * m);
+                }
+                w[99_000..].iter().all(|w: &f64| w.abs() < 1e-3)
+            };
+            assert!(ends_small(0.97) && !ends_small(1.03), "delay {delay}, beta {beta}");
+        }
+    }
 }

@@ -1,189 +1,159 @@
-//! Convergence: along a run, and against a setting.
+//! Convergence along a run.
 
-use super::chart::{Axis, Chart, Pen, Series};
-use super::svg::MOST_SERIES;
-use crate::error::{Result, refuse};
-use crate::metrics::{Point, Stop};
-use crate::report::analysis::{Cell, MedianRange, names};
+use super::Request;
+use crate::error::Result;
+use crate::metrics::Stop;
+use crate::report::analysis::{Cell, MedianRange};
+use crate::report::draw::{Axis, Chart, Colour, Pen, Series, Warp};
+use crate::report::quantities::along;
 use crate::train::Outcome;
 
 const MOST_POINTS: usize = 250;
 /// Smaller gaps are rounding, and would flatten every other curve.
 const LEAST_GAP: f64 = 1e-8;
-/// A curve leaves the plot at this many times the highest start.
+/// A gap leaves the plot at this many times the highest start.
 const HEADROOM: f64 = 30.0;
 /// If a curve reaches its target within this share of the width, a linear axis would hide the race.
 const EARLY: f64 = 0.1;
 
-pub(in crate::report) const ALONG_A_RUN: [&str; 4] = ["epochs", "seconds", "updates", "bytes"];
-pub(in crate::report) const LEVELS: [&str; 3] = ["gap", "objective", "consensus"];
-pub(in crate::report) const SUMMARIES: [&str; 4] =
-    ["tail-gap", "epochs-to-target", "seconds-to-target", "bytes-to-target"];
+type Curve = Vec<(f64, f64)>;
 
-fn capped<T>(mut all: Vec<T>, notes: &mut Vec<String>) -> Vec<T> {
-    if all.len() > MOST_SERIES {
-        notes.push(format!("the best {MOST_SERIES} of {} series", all.len()));
-        all.truncate(MOST_SERIES);
-    }
-    all
-}
-
-/// `level` against `x`, for cells that come best first. `is_log` overrules the choice of x's scale.
-pub(super) fn along_runs(cells: &[&Cell], x: &str, level: &str, is_log: Option<bool>) -> Chart {
-    let x_of = |point: &Point| match x {
-        "seconds" => point.seconds,
-        "updates" => point.updates as f64,
-        "bytes" => point.bytes.unwrap_or(0) as f64,
-        _ => point.epoch,
+fn curve(run: &Outcome, x: &str, y: &str) -> Curve {
+    let least = if y == "gap" { LEAST_GAP } else { f64::MIN };
+    let point = |at| {
+        Some((
+            along(run, at, x)?,
+            along(run, at, y).map(|y| if y.is_nan() { f64::INFINITY } else { y.max(least) })?,
+        ))
     };
-    let y_of = |point: &Point| {
-        if level == "gap" {
-            point.gap.map_or(f64::INFINITY, |gap| gap.max(LEAST_GAP))
-        } else if level == "consensus" {
-            point.consensus.unwrap_or(0.0)
-        } else {
-            point.objective
-        }
-    };
-    let mut notes = vec!["median and range of the repeats".to_owned()];
-    let cells = capped(cells.to_vec(), &mut notes);
-    let end = |run: &Outcome| run.trace.last().map_or(0.0, x_of);
-    let width = cells.iter().flat_map(|cell| &cell.runs).map(end).fold(0.0, f64::max);
-    let arrival = |cell: &&Cell| {
-        let is_there = |point: &&Point| point.gap.is_some_and(|gap| gap <= cell.target_gap());
-        cell.over_runs(|run| run.trace.iter().find(is_there).map(x_of)).median
-    };
-    let soonest = cells.iter().map(arrival).filter(|x| *x > 0.0).fold(width, f64::min);
-    let is_log = is_log.unwrap_or(soonest < EARLY * width) && width > 0.0;
-    let left = if is_log { soonest / 100.0 } else { 0.0 };
-    let series = |(at, cell): (usize, &&Cell)| {
-        let mut by_length: Vec<&Outcome> = cell.runs.iter().collect();
-        by_length.sort_by(|a, b| end(a).total_cmp(&end(b)));
-        // The curve goes as far as half of the runs do.
-        let guide = &by_length[by_length.len() / 2].trace;
-        let places =
-            guide.iter().step_by(guide.len().div_ceil(MOST_POINTS)).chain(guide.last()).map(x_of);
-        let points = places.filter(|x| *x >= left).map(|x| {
-            (x, MedianRange::of(cell.runs.iter().map(|run| level_at(&run.trace, x, x_of, y_of))))
-        });
-        let diverged = cell.runs.iter().filter(|run| run.stop == Stop::Diverged);
-        let crosses = diverged.map(|run| end(run).max(left)).collect();
-        Series { crosses, ..Series::with_spread(marked(cell), Pen::Line(at), points) }
-    };
-    let start = cells
-        .iter()
-        .map(|cell| y_of(&cell.runs[0].trace[0]))
-        .filter(|start| start.is_finite())
-        .fold(0.0, f64::max);
-    let clock = if x == "seconds" && cells.iter().all(|cell| cell.is_simulated()) {
-        "simulated seconds"
-    } else {
-        x
-    };
-    let mut series: Vec<Series> = cells.iter().enumerate().map(series).collect();
-    let target = cells[0].target_gap();
-    if level == "gap" && cells.iter().all(|cell| cell.target_gap() == target) {
-        let first = series.iter().filter_map(|series| series.points.first());
-        let ends = [first.map(|point| point.0).fold(width, f64::min), width];
-        series.push(Series::through("target", Pen::Guide("1 3"), ends.map(|x| (x, target))));
-    }
-    Chart {
-        title: format!("The {level} against {clock}"),
-        x: if is_log { Axis::log(format!("{clock} (log scale)")) } else { Axis::linear(clock) },
-        y: Axis {
-            ceiling: (start > 0.0).then_some(HEADROOM * start),
-            ..Axis::log(format!("{level} (log scale)"))
-        },
-        series,
-        notes,
-        ..Chart::default()
-    }
-}
-
-fn marked(cell: &Cell) -> String {
-    match cell.diverged() {
-        0 => cell.name.clone(),
-        diverged => format!("{}: {diverged} of {} diverged (×)", cell.name, cell.runs.len()),
-    }
+    (0..run.trace.len()).filter_map(point).collect()
 }
 
 /// Between points on a log scale. A run that has ended keeps its last value.
-fn level_at(
-    trace: &[Point],
-    x: f64,
-    x_of: impl Fn(&Point) -> f64,
-    y_of: impl Fn(&Point) -> f64,
-) -> f64 {
-    let next = trace.partition_point(|point| x_of(point) <= x);
-    let before = &trace[next.saturating_sub(1)];
-    match trace.get(next) {
-        Some(after) if x > x_of(before) && y_of(before) > 0.0 => {
-            y_of(before)
-                * (y_of(after) / y_of(before))
-                    .powf((x - x_of(before)) / (x_of(after) - x_of(before)))
+fn level_at(curve: &Curve, x: f64) -> f64 {
+    let next = curve.partition_point(|point| point.0 <= x);
+    let before = curve[next.saturating_sub(1)];
+    match curve.get(next) {
+        Some(after) if x > before.0 && before.1 > 0.0 && after.1 > 0.0 => {
+            before.1 * (after.1 / before.1).powf((x - before.0) / (after.0 - before.0))
         }
-        _ => y_of(before),
+        _ => before.1,
     }
 }
 
-/// Cells that differ by one setting alone, each with its value.
-type Group<'a> = Vec<(f64, &'a Cell)>;
+fn end(curve: &Curve) -> f64 {
+    curve.last().map_or(0.0, |point| point.0)
+}
 
-/// One of [`SUMMARIES`] against a numeric setting, with a series for each set of the other settings.
-pub(super) fn against_setting(
-    cells: &[&Cell],
-    setting: &str,
-    summary: &str,
-    is_log: Option<bool>,
-) -> Result<Chart> {
-    let axes = if setting == "delay" || setting == "workers" {
-        vec!["delay", "workers"]
-    } else {
-        vec![setting]
-    };
-    let mut groups: Vec<Group<'_>> = Vec::new();
-    for &cell in cells {
-        let Some(x) = cell.number(setting) else { continue };
-        match groups.iter_mut().find(|group| group[0].1.differs_only_by(cell, &axes)) {
-            Some(group) => group.push((x, cell)),
-            None => groups.push(vec![(x, cell)]),
-        }
+/// The median and range of a cell's runs, from `left` on.
+fn series(cell: &Cell, [x, y]: [&str; 2], left: f64, pen: Pen) -> Series {
+    let mut curves: Vec<Curve> = cell.runs.iter().map(|run| curve(run, x, y)).collect();
+    let diverged = cell.runs.iter().zip(&curves).filter(|(run, _)| run.stop == Stop::Diverged);
+    let crosses = diverged.map(|(_, curve)| end(curve).max(left)).collect();
+    curves.retain(|curve| !curve.is_empty());
+    curves.sort_by(|a, b| end(a).total_cmp(&end(b)));
+    // The curve goes as far as half of the runs do.
+    let guide = curves.get(curves.len() / 2).map_or(&[][..], Vec::as_slice);
+    let places = guide
+        .iter()
+        .step_by(guide.len().div_ceil(MOST_POINTS).max(1))
+        .chain(guide.last())
+        .map(|point| point.0);
+    let starts_late = guide.first().is_some_and(|first| first.0 < left)
+        && guide.last().is_some_and(|last| last.0 > left);
+    let places = starts_late.then_some(left).into_iter().chain(places.filter(|x| *x >= left));
+    Series {
+        pen,
+        points: places
+            .map(|x| (x, MedianRange::of(curves.iter().map(|curve| level_at(curve, x)))))
+            .collect(),
+        crosses,
     }
-    if groups.is_empty() {
-        refuse!("--x: none of these runs has a number for {setting}");
-    }
-    let mut notes = vec!["median and range of the repeats; × marks a miss".to_owned()];
-    let groups = capped(groups, &mut notes);
-    let is_log = is_log != Some(false) && groups.iter().flatten().all(|(x, _)| *x > 0.0);
-    let names = names(&groups.iter().map(|group| group[0].1).collect::<Vec<_>>(), &axes, &[]);
-    let series = |(at, (mut group, name)): (usize, (Group<'_>, String))| {
-        group.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let value = |cell: &Cell| match summary {
-            "epochs-to-target" => cell.arrival(cell.target_gap()).epochs,
-            "seconds-to-target" => cell.arrival(cell.target_gap()).seconds,
-            "bytes-to-target" => cell.bytes_to_target().unwrap_or(MedianRange::of([f64::INFINITY])),
-            _ => cell.tail_gap(),
-        };
-        let (found, missed): (Vec<_>, Vec<_>) = group
-            .iter()
-            .map(|(x, cell)| (*x, value(cell)))
-            .partition(|(_, y)| y.median.is_finite());
-        Series {
-            crosses: missed.iter().map(|(x, _)| *x).collect(),
-            ..Series::with_spread(name, Pen::Dots(at), found)
-        }
+}
+
+pub(super) fn along_runs(request: &Request<'_>) -> Result<Chart> {
+    let Request { quantities, x, ys, .. } = request;
+    let (cells, y): (Vec<&Cell>, &str) =
+        (request.cells.iter().map(|at| quantities.cell(*at)).collect(), &ys[0]);
+    let runs = || cells.iter().flat_map(|cell| &cell.runs);
+    let width = runs().filter_map(|run| along(run, run.trace.len() - 1, x)).fold(0.0, f64::max);
+    let arrival = |cell: &&Cell| {
+        cell.over_runs(|run| {
+            curve(run, x, "gap")
+                .into_iter()
+                .find(|(_, gap)| *gap <= cell.target_gap())
+                .map(|(x, _)| x)
+        })
+        .median
     };
-    let (summary, setting) =
-        (summary.replace('-', " "), if setting == "lr" { "step size" } else { setting });
-    Ok(Chart {
-        title: format!("The {summary} against {setting}"),
-        x: if is_log { Axis::log(format!("{setting} (log scale)")) } else { Axis::linear(setting) },
+    let soonest = cells.iter().map(arrival).filter(|x| *x > 0.0).fold(width, f64::min);
+    let is_log = request.is_log[0].unwrap_or(soonest < EARLY * width && y == "gap") && width > 0.0;
+    let first = runs()
+        .filter_map(|run| along(run, 1.min(run.trace.len() - 1), x))
+        .filter(|x| *x > 0.0)
+        .fold(width, f64::min);
+    let left = if is_log { (soonest / 100.0).max(first) } else { 0.0 };
+
+    let starts = runs().flat_map(|run| ys.iter().filter_map(|y| curve(run, x, y).first().copied()));
+    let start =
+        starts.map(|(_, start)| start).filter(|start| start.is_finite()).fold(0.0, f64::max);
+    let is_accuracy = quantities.label(y).ends_with("accuracy");
+    let optimum = cells[0].runs[0]
+        .optimum
+        .map(|optimum| optimum.objective)
+        .filter(|_| cells.iter().all(|cell| cell.shares_a_yardstick_with(cells[0])));
+    let is_steep = matches!(y, "gap" | "consensus")
+        || (y == "objective" && optimum.is_none_or(|least| least > 0.0 && start > 10.0 * least));
+    let warp = if request.is_log[1].unwrap_or(is_steep) { Warp::Log } else { Warp::Linear };
+    let ceiling = match y {
+        "gap" => Some(HEADROOM * start),
+        "objective" | "train" | "validation" | "test" if !is_accuracy => {
+            Some(start * if warp == Warp::Log { HEADROOM } else { 1.15 })
+        }
+        _ => None,
+    };
+    let mut chart = Chart {
+        x: Axis::new(&quantities.label(x), if is_log { Warp::Log } else { Warp::Linear }),
         y: Axis {
-            ceiling: (summary == "tail gap").then_some(HEADROOM),
-            ..Axis::log(format!("{summary} (log scale)"))
+            ceiling: ceiling.filter(|ceiling| *ceiling > 0.0),
+            ..Axis::new(&request.y_label(), warp)
         },
-        series: groups.into_iter().zip(names).enumerate().map(series).collect(),
-        notes,
-        ..Chart::default()
-    })
+        higher_is_better: is_accuracy,
+        ..request.chart()
+    };
+    for group in request.encoding(&[]).apply(&mut chart, Pen::line(Colour::BLACK))? {
+        for (cell, y) in group.items.iter().map(|item| request.item(*item)) {
+            chart.panels[group.panel].series.push(series(
+                quantities.cell(cell),
+                [x, y],
+                left,
+                group.pen,
+            ));
+        }
+    }
+    let diverged: Vec<&&Cell> = cells.iter().filter(|cell| cell.diverged() > 0).collect();
+    match diverged[..] {
+        [] => {}
+        [cell] => chart.notes.push(format!(
+            "× {}: {} of {} diverged",
+            cell.name,
+            cell.diverged(),
+            cell.runs.len()
+        )),
+        _ => chart.notes.push("× marks a run that diverged".to_owned()),
+    }
+    let target = Some(cells[0].target_gap())
+        .filter(|target| cells.iter().all(|cell| cell.target_gap() == *target));
+    let guide = match y {
+        "gap" => target.map(|target| ("target", target)),
+        "objective" => optimum.map(|optimum| ("optimum", optimum)),
+        _ => None,
+    };
+    if let Some((name, level)) = guide {
+        chart.add(
+            name,
+            Series::through(Pen::guide(2), [(left / 10.0, level), (10.0 * width, level)]),
+        );
+    }
+    Ok(chart)
 }

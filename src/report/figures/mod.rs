@@ -1,23 +1,31 @@
-//! Which figures a study gets.
+//! Which figures a study gets, and what each shows.
 
-mod chart;
+mod colours;
 mod curves;
-mod parallel;
-mod svg;
+mod encoding;
+mod request;
+mod scaling;
+mod stability;
+mod summaries;
+mod workers;
 
-pub(super) use curves::{ALONG_A_RUN, LEVELS, SUMMARIES};
-
-use self::chart::Chart;
-use super::View;
-use super::analysis::{Analysis, Cell};
-use crate::error::{Result, refuse};
+use self::request::Request;
+use super::Plot;
+use super::analysis::Cell;
+use super::draw::{Chart, Scene, lay_out};
+use super::factors::{distinguishing, label};
+use super::quantities::Quantities;
+use crate::choice::unknown;
+use crate::error::Result;
 use crate::metrics::WarningKind;
 
 const MOST_TIMELINES: usize = 8;
-/// Every standard figure's file name starts with one of these, or is one.
-pub(super) const KINDS: [&str; 8] = [
+
+/// Every standard figure's name is one of these, or one with a number.
+pub(super) const KINDS: [&str; 9] = [
     "gap-epochs",
     "gap-seconds",
+    "held-out",
     "speed-up",
     "losses",
     "stability",
@@ -26,65 +34,132 @@ pub(super) const KINDS: [&str; 8] = [
     "timeline",
 ];
 
-pub(super) struct Figure {
-    /// Its file's, without the extension.
-    pub name: String,
-    pub svg: String,
+/// A standard figure's name without its number.
+pub(super) fn kind_of(name: &str) -> &str {
+    name.rsplit_once('-')
+        .filter(|(_, number)| number.parse::<usize>().is_ok())
+        .map_or(name, |(kind, _)| kind)
 }
 
-pub(super) fn all(analysis: &Analysis, view: &View) -> Result<Vec<Figure>> {
+/// The standard figures, by name. The curves follow `plot`'s x scale.
+fn standard(quantities: &Quantities<'_>, plot: &Plot) -> Vec<(String, Chart)> {
+    let analysis = quantities.analysis;
     let mut charts: Vec<(String, Chart)> = Vec::new();
     let mut add = |name: &str, chart: Option<Chart>| {
         charts.extend(chart.map(|chart| (name.to_owned(), chart)))
     };
     // Of a staleness study's hundreds of cells, those with each delay's best step.
-    let best =
-        analysis.stability.iter().flat_map(|map| &map.columns).filter_map(|column| column.best);
-    let best: Vec<&Cell> = best.map(|(_, at)| &analysis.cells[at]).collect();
-    let ranked = analysis.ranked();
-    let shown = if best.is_empty() { &ranked } else { &best };
-
-    add("custom", view.asks_for_a_figure().then(|| custom(&ranked, view)).transpose()?);
-    let level = if shown.iter().all(|cell| cell.runs[0].trace[0].gap.is_some()) {
-        "gap"
-    } else {
-        "objective"
-    };
-    add("gap-epochs", Some(curves::along_runs(shown, "epochs", level, view.log_x)));
-    add("gap-seconds", Some(curves::along_runs(shown, "seconds", level, view.log_x)));
-    add("speed-up", parallel::speedup(&analysis.scaling));
-    add("losses", parallel::losses(&analysis.scaling, &analysis.cells));
-    for (number, map) in (1..).zip(&analysis.stability) {
-        let chart = parallel::stability_map(map, &analysis.stability, &analysis.cells);
-        add(&format!("stability-{number}"), Some(chart));
-    }
-    let given: Vec<&Cell> =
-        ranked.iter().copied().filter(|cell| !cell.is_tuned() && best.is_empty()).collect();
-    let by_step = curves::against_setting(&given, "lr", "tail-gap", None).ok();
-    add(
-        "step-size",
-        by_step.filter(|chart| {
-            chart.series.iter().any(|series| series.points.len() + series.crosses.len() > 1)
-        }),
-    );
-    add("staleness", parallel::histograms(shown));
-    let timelines = shown.iter().filter_map(|cell| parallel::timeline(cell));
-    for (number, chart) in
-        (1..).zip(timelines.take(if best.is_empty() { MOST_TIMELINES } else { 1 }))
-    {
-        add(&format!("timeline-{number}"), Some(chart));
-    }
-
-    let any = |holds: fn(&Cell) -> bool| analysis.cells.iter().any(holds);
-    let predicted = analysis
-        .cells
+    let best: Vec<usize> = analysis
+        .stability
         .iter()
-        .find_map(|cell| cell.runs[0].predicted.as_ref())
-        .map(|predicted| predicted.label());
+        .flat_map(|map| &map.columns)
+        .filter_map(|column| Some(column.best?.1))
+        .collect();
+    let shown = if best.is_empty() { (0..analysis.cells.len()).collect() } else { best.clone() };
+    let of = |cells: &[usize], options: &[(&str, &str)]| {
+        let scale =
+            plot.get("x-scale").filter(|_| options[0].1 != "lr").map(|scale| ("x-scale", scale));
+        let plot = options
+            .iter()
+            .copied()
+            .chain(scale)
+            .try_fold(Plot::new(), |plot, (name, text)| plot.set(name, text));
+        request::chart(quantities, Some(cells).filter(|cells| !cells.is_empty())?, &plot.ok()?).ok()
+    };
+    add("gap-epochs", of(&shown, &[("x", "epochs")]));
+    add("gap-seconds", of(&shown, &[("x", "seconds")]));
+    let is_traced = |name: &&str| {
+        analysis
+            .cells
+            .iter()
+            .flat_map(|cell| &cell.runs)
+            .any(|run| super::quantities::along(run, 0, name).is_some())
+    };
+    let scores =
+        ["train", "validation", "test"].into_iter().filter(is_traced).collect::<Vec<_>>().join(",");
+    add("held-out", of(&shown, &[("x", "epochs"), ("y", &scores)]));
+    add("speed-up", scaling::speedup(quantities));
+    add("losses", scaling::losses(quantities));
+    for (number, map) in (1..).zip(&analysis.stability) {
+        add(
+            &format!("stability-{number}"),
+            Some(stability::map(map, &analysis.stability, &analysis.cells)),
+        );
+    }
+    let given: Vec<usize> = shown
+        .iter()
+        .copied()
+        .filter(|at| !quantities.cell(*at).is_tuned() && best.is_empty())
+        .collect();
+    let is_swept = |chart: &Chart| {
+        chart
+            .panels
+            .iter()
+            .flat_map(|panel| &panel.series)
+            .any(|series| series.points.len() + series.crosses.len() > 1)
+    };
+    add("step-size", of(&given, &[("x", "lr"), ("y", "tail-gap")]).filter(is_swept));
+    add("staleness", workers::staleness(quantities, &shown));
+    let factors = distinguishing(quantities, &shown, &[]);
+    let timeline = |(place, at): (usize, &usize)| {
+        let (cell, name) =
+            (quantities.cell(*at), label(&factors.iter().collect::<Vec<_>>(), place));
+        workers::timeline(
+            cell,
+            if name.is_empty() { cell.title.as_ref().unwrap_or(&cell.name) } else { &name },
+        )
+    };
+    let timelines = shown.iter().enumerate().filter_map(timeline).take(if best.is_empty() {
+        MOST_TIMELINES
+    } else {
+        1
+    });
+    (1..)
+        .zip(timelines)
+        .for_each(|(number, chart)| add(&format!("timeline-{number}"), Some(chart)));
+    charts
+}
+
+/// The standard figures by name, in `plot`'s size.
+pub(super) fn all(quantities: &Quantities<'_>, plot: &Plot) -> Result<Vec<(String, Scene)>> {
+    standard(quantities, plot)
+        .into_iter()
+        .map(|(name, chart)| Ok((name, finish(quantities, chart, plot)?)))
+        .collect()
+}
+
+/// The figure that `plot` asks for.
+pub(super) fn one(quantities: &Quantities<'_>, plot: &Plot) -> Result<Scene> {
+    let chart = match plot.get("figure") {
+        None => request::chart(
+            quantities,
+            &(0..quantities.analysis.cells.len()).collect::<Vec<_>>(),
+            plot,
+        )?,
+        Some(wanted) => {
+            plot.check_is_only_styled()?;
+            let mut charts = standard(quantities, plot);
+            match charts.iter().position(|(name, _)| name == wanted) {
+                Some(at) => charts.swap_remove(at).1,
+                None => {
+                    return Err(unknown(
+                        "--figure",
+                        wanted,
+                        &charts.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>(),
+                    ));
+                }
+            }
+        }
+    };
+    finish(quantities, chart, plot)
+}
+
+fn finish(quantities: &Quantities<'_>, mut chart: Chart, plot: &Plot) -> Result<Scene> {
+    let cells = &quantities.analysis.cells;
+    let any = |holds: fn(&Cell) -> bool| cells.iter().any(holds);
     let caveats = [
-        (predicted.is_some(), predicted.as_deref().unwrap_or_default()),
         (any(|cell| cell.runs[0].data.synthetic), "synthetic data"),
-        (analysis.cells.iter().all(Cell::shares_for_free), "simulated"),
+        (cells.iter().all(Cell::shares_for_free), "simulated"),
         (
             any(|cell| {
                 cell.runs[0]
@@ -94,43 +169,24 @@ pub(super) fn all(analysis: &Analysis, view: &View) -> Result<Vec<Figure>> {
             }),
             "some runs had more threads than cores",
         ),
-        (any(|cell| cell.runs[0].optimum.is_none()), "gaps are against the study's best run"),
-    ];
-    let draw = |(name, mut chart): (String, Chart)| {
-        chart.notes.extend(
-            caveats.iter().filter(|(applies, _)| *applies).map(|(_, caveat)| caveat.to_string()),
-        );
-        Figure { name, svg: svg::draw(&chart, (view.size.0.into(), view.size.1.into())) }
-    };
-    Ok(charts.into_iter().map(draw).collect())
-}
-
-fn custom(ranked: &[&Cell], view: &View) -> Result<Chart> {
-    let is_chosen = |cell: &&Cell| {
-        view.series.is_empty() || view.series.iter().any(|text| cell.name.contains(text))
-    };
-    let cells: Vec<&Cell> = ranked.iter().copied().filter(is_chosen).collect();
-    if cells.is_empty() {
-        refuse!(
-            "--series: no name has '{}' in it; one is '{}'",
-            view.series.join("' or '"),
-            ranked[0].name
-        );
-    }
-    let (x, y) = (view.x.as_deref().unwrap_or("epochs"), view.y.as_deref());
-    match (ALONG_A_RUN.contains(&x), y) {
-        (true, Some(y)) if !LEVELS.contains(&y) => {
-            refuse!("--y {y} is one number for each cell, so --x must be a setting, such as lr")
-        }
-        (true, _) => Ok(curves::along_runs(&cells, x, y.unwrap_or("gap"), view.log_x)),
-        (false, Some("objective" | "consensus")) => {
-            refuse!("against a setting, --y is one of {}", SUMMARIES.join(", "))
-        }
-        (false, _) => curves::against_setting(
-            &cells,
-            x,
-            y.filter(|y| *y != "gap").unwrap_or("tail-gap"),
-            view.log_x,
+        (
+            any(|cell| cell.runs[0].optimum.is_none()) && chart.y.label.contains("gap"),
+            "gaps are against the study's best run",
         ),
-    }
+    ];
+    // The caveats come first.
+    chart.notes.splice(
+        ..0,
+        caveats.iter().filter(|(applies, _)| *applies).map(|(_, caveat)| caveat.to_string()),
+    );
+    chart.notes.splice(
+        ..0,
+        cells
+            .iter()
+            .find_map(|cell| cell.runs[0].predicted.as_ref())
+            .map(|predicted| predicted.label()),
+    );
+    chart.notes.retain(|note| !note.is_empty());
+    plot.apply(&mut chart)?;
+    Ok(lay_out(&chart, plot.style()?))
 }

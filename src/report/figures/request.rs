@@ -1,0 +1,209 @@
+//! From a plot's recipe to the cells and the names that it means.
+
+use super::encoding::Encoding;
+use super::{curves, summaries};
+use crate::error::{Result, refuse};
+use crate::report::Plot;
+use crate::report::draw::Chart;
+use crate::report::factors::{Factor, distinguishing, shared};
+use crate::report::quantities::{ALONG_A_RUN, LEVELS, OF_A_DELAY, Quantities, split};
+
+pub(super) struct Request<'a> {
+    pub quantities: &'a Quantities<'a>,
+    /// In the study's own order. Never empty.
+    pub cells: Vec<usize>,
+    pub x: String,
+    pub ys: Vec<String>,
+    pub is_log: [Option<bool>; 2],
+    colour: Option<String>,
+    panel: Option<String>,
+}
+
+/// The chart that `plot` asks for, of some of `cells`.
+pub(super) fn chart(quantities: &Quantities<'_>, cells: &[usize], plot: &Plot) -> Result<Chart> {
+    let mut cells = chosen(quantities, cells, plot)?;
+    let name = |flag: &str| {
+        plot.get(flag)
+            .filter(|name| *name != "none")
+            .map(|name| quantities.resolve(flag, name))
+            .transpose()
+    };
+    let x = name("x")?.unwrap_or("epochs".to_owned());
+    let is_progress = ALONG_A_RUN.contains(&&*x);
+    let has_gaps = cells.iter().all(|at| quantities.cell(*at).runs[0].trace[0].gap.is_some());
+    let usual = if !has_gaps {
+        "objective"
+    } else if is_progress {
+        "gap"
+    } else {
+        "tail-gap"
+    };
+    let ys: Vec<String> = plot
+        .get("y")
+        .unwrap_or(usual)
+        .split(',')
+        .map(|y| quantities.resolve("y", y))
+        .collect::<Result<_>>()?;
+    let is_traced = |y: &String| {
+        LEVELS.contains(&&**y)
+            || ALONG_A_RUN.contains(&&**y)
+            || cells.iter().any(|at| quantities.cell(*at).runs[0].logged.contains_key(y))
+    };
+    let is_curve = is_progress && ys.iter().all(is_traced);
+    if !is_curve && x == "epochs" && Factor::of(quantities, &cells, "epochs").levels().len() == 1 {
+        refuse!(
+            "--y {} is one number for each cell, so --x must be a setting, such as lr",
+            ys.join(",")
+        );
+    }
+    if ys.iter().chain([&x]).any(|name| OF_A_DELAY.contains(&&**name)) {
+        let columns = quantities.analysis.stability.iter().flat_map(|map| &map.columns);
+        cells = columns
+            .filter_map(|column| {
+                column
+                    .best
+                    .iter()
+                    .chain(&column.steps)
+                    .map(|(_, at)| *at)
+                    .find(|at| cells.contains(at))
+            })
+            .collect();
+    }
+    cells.retain(|at| {
+        quantities.value(*at, &x).is_some() && ys.iter().any(|y| quantities.value(*at, y).is_some())
+    });
+    if cells.is_empty() {
+        refuse!("none of the chosen runs has a value for both {x} and {}", ys.join(","));
+    }
+    let is_log = ["x-scale", "y-scale"].map(|flag| plot.get(flag).map(|scale| scale == "log"));
+    let request =
+        Request { quantities, cells, x, ys, is_log, colour: name("color")?, panel: name("panel")? };
+    if is_curve { curves::along_runs(&request) } else { summaries::of_cells(&request) }
+}
+
+/// Those that `--series` and `--only` leave. Of conditions on one name any may hold, and of those on several all must.
+fn chosen(quantities: &Quantities<'_>, cells: &[usize], plot: &Plot) -> Result<Vec<usize>> {
+    let (texts, example) = (plot.all("series"), &quantities.cell(cells[0]).name);
+    let mut cells: Vec<usize> = cells
+        .iter()
+        .copied()
+        .filter(|at| {
+            texts.is_empty() || texts.iter().any(|text| quantities.cell(*at).name.contains(text))
+        })
+        .collect();
+    if cells.is_empty() {
+        refuse!("--series: no name has '{}' in it; one is '{example}'", texts.join("' or '"));
+    }
+    let mut conditions: Vec<(String, Vec<&str>)> = Vec::new();
+    for condition in plot.all("only") {
+        let is_title =
+            quantities.analysis.cells.iter().any(|cell| cell.title.as_deref() == Some(condition));
+        let (name, values) = match condition.split_once('=') {
+            Some((name, values)) if !is_title => {
+                (quantities.resolve("only", name)?, values.split(',').map(str::trim).collect())
+            }
+            _ if is_title => ("run".to_owned(), vec![condition]),
+            _ if quantities.cell(cells[0]).title.is_some() => {
+                ("run".to_owned(), condition.split(',').map(str::trim).collect())
+            }
+            _ => refuse!(
+                "--only {condition} needs a setting and its value, as in --only rule=sgd, since no run here has a name"
+            ),
+        };
+        match conditions.iter_mut().find(|(own, _)| *own == name) {
+            Some((_, known)) => known.extend(values),
+            None => conditions.push((name, values)),
+        }
+    }
+    for (name, wanted) in &conditions {
+        let text = |at: &usize| quantities.value(*at, name).map(|value| value.text());
+        let fits = |own: &str, wanted: &str| {
+            let is_same_number = own.parse::<f64>().is_ok_and(|own| wanted.parse() == Ok(own));
+            own == wanted || is_same_number || (name != "run" && split(own).0 == wanted)
+        };
+        if let Some(absent) = wanted
+            .iter()
+            .find(|wanted| !cells.iter().filter_map(text).any(|own| fits(&own, wanted)))
+        {
+            let known: Vec<String> =
+                Factor { name: name.clone(), values: cells.iter().map(text).collect() }
+                    .levels()
+                    .into_iter()
+                    .flatten()
+                    .take(12)
+                    .collect();
+            refuse!(
+                "--only: no run has {name} '{absent}'; there are '{}'",
+                crate::text::printable(&known.join("', '"))
+            );
+        }
+        cells.retain(|at| {
+            text(at).is_some_and(|own| wanted.iter().any(|wanted| fits(&own, wanted)))
+        });
+    }
+    Ok(cells)
+}
+
+impl Request<'_> {
+    /// Each cell counts once for each figure on the y axis.
+    pub fn items(&self) -> usize {
+        self.cells.len() * self.ys.len()
+    }
+
+    pub fn item(&self, item: usize) -> (usize, &str) {
+        (self.cells[item / self.ys.len()], &self.ys[item % self.ys.len()])
+    }
+
+    /// What the labels of all the figures on the y axis end with, or else all of them.
+    pub fn y_label(&self) -> String {
+        let labels: Vec<String> = self.ys.iter().map(|y| self.quantities.label(y)).collect();
+        let last = labels[0].rsplit(' ').next().unwrap_or_default();
+        if labels.len() > 1 && labels.iter().all(|label| label.ends_with(last)) {
+            last.to_owned()
+        } else {
+            labels.join(", ")
+        }
+    }
+
+    /// With its title and its notes.
+    pub fn chart(&self) -> Chart {
+        let title = format!("The {} against {}", self.y_label(), self.quantities.label(&self.x));
+        let runs =
+            self.cells.iter().map(|at| self.quantities.cell(*at).runs.len()).max().unwrap_or(0);
+        let spread = (runs > 1 && !OF_A_DELAY.contains(&&*self.ys[0]))
+            .then(|| format!("median and range of {runs} seeds"));
+        let notes = [shared(self.quantities, &self.cells)]
+            .into_iter()
+            .filter(|shared| !shared.is_empty())
+            .chain(spread);
+        Chart { title, notes: notes.collect(), ..Chart::default() }
+    }
+
+    /// The x axis tells apart the cells that differ in what is `known`.
+    pub fn encoding(&self, known: &[Factor]) -> Encoding {
+        let [colour, panel] = [&self.colour, &self.panel]
+            .map(|name| Some(Factor::of(self.quantities, &self.cells, name.as_ref()?)));
+        let known: Vec<Factor> = known.iter().chain(&colour).chain(&panel).cloned().collect();
+        let for_items = |factor: Factor| Factor {
+            values: (0..self.items())
+                .map(|item| factor.values[item / self.ys.len()].clone())
+                .collect(),
+            ..factor
+        };
+        let mut rest: Vec<Factor> = distinguishing(self.quantities, &self.cells, &known)
+            .into_iter()
+            .map(for_items)
+            .collect();
+        if self.ys.len() > 1 {
+            let ending = format!(" {}", self.y_label());
+            let value = |item| {
+                Some(self.quantities.label(self.item(item).1).trim_end_matches(&ending).to_owned())
+            };
+            rest.push(Factor {
+                name: "measure".to_owned(),
+                values: (0..self.items()).map(value).collect(),
+            });
+        }
+        Encoding::new(colour.map(for_items), panel.map(for_items), rest, self.items())
+    }
+}

@@ -1,0 +1,120 @@
+//! Figures about the workers: how stale their updates were, and who waited.
+
+use super::encoding::Encoding;
+use crate::report::analysis::Cell;
+use crate::report::draw::{Axis, Chart, Colour, Key, Panel, Pen, Series, Tile, Warp};
+use crate::report::factors::{distinguishing, shared};
+use crate::report::quantities::Quantities;
+
+/// Jobs take these in turn, so that each one's end shows.
+const COMPUTING: [Colour; 2] = [Colour(0x0072b2), Colour(0x56b4e9)];
+const WAITING: Colour = Colour(0xf6e3c5);
+/// A timeline shows so many of the first workers and of the last, and about so many jobs of the fastest.
+const LANES: [usize; 2] = [10, 4];
+const JOBS: usize = 12;
+
+/// None if no update was stale.
+pub(super) fn staleness(quantities: &Quantities<'_>, cells: &[usize]) -> Option<Chart> {
+    let counts = |at: usize| -> Vec<(u64, u64)> {
+        let mut counts: Vec<(u64, u64)> = quantities
+            .cell(at)
+            .runs
+            .iter()
+            .flat_map(|run| &run.staleness)
+            .flat_map(|own| own.distribution.histogram.clone())
+            .collect();
+        counts.sort_unstable();
+        counts
+    };
+    let stale: Vec<usize> = cells
+        .iter()
+        .copied()
+        .filter(|at| counts(*at).iter().any(|(value, _)| *value > 0))
+        .collect();
+    let most = stale
+        .iter()
+        .filter_map(|at| counts(*at).last().map(|(value, _)| *value as f64))
+        .reduce(f64::max)?;
+    let x = match most > 20.0 {
+        true => Axis::new("staleness in updates", Warp::LogFromZero)
+            .at((0..9).map(|power| 10f64.powi(power)).filter(|tick| *tick <= most).chain([0.0])),
+        false => {
+            Axis::new("staleness in updates", Warp::Linear).at((0..=most as u32).map(f64::from))
+        }
+    };
+    let mut chart = Chart {
+        title: "How stale the applied updates were".to_owned(),
+        notes: vec![shared(quantities, &stale), "pooled over the seeds".to_owned()],
+        x,
+        y: Axis::new("share at most this stale", Warp::Linear),
+        ..Chart::default()
+    };
+    let encoding = Encoding::new(None, None, distinguishing(quantities, &stale, &[]), stale.len());
+    for group in encoding.apply(&mut chart, Pen::line(Colour::BLACK)).ok()? {
+        let counts = counts(stale[group.items[0]]);
+        let (total, mut below, mut points) =
+            (counts.iter().map(|(_, count)| *count as f64).sum::<f64>(), 0.0, vec![(0.0, 0.0)]);
+        for (value, count) in counts {
+            let (drawn, share) = (points[points.len() - 1].1, count as f64 / total);
+            below += share;
+            // Smaller steps would not show.
+            if below - drawn > 0.004 {
+                points.extend([(value as f64, drawn), (value as f64, below)]);
+            }
+        }
+        chart.panels[group.panel]
+            .series
+            .push(Series::through(group.pen, points.into_iter().chain([(most, 1.0)])));
+    }
+    Some(chart)
+}
+
+/// None unless several workers' first jobs were logged.
+pub(super) fn timeline(cell: &Cell, name: &str) -> Option<Chart> {
+    let workers =
+        cell.runs[0].staleness.as_ref()?.workers.iter().map(|worker| &worker.timeline).enumerate();
+    let mut lanes: Vec<_> = workers.filter(|(_, spans)| !spans.is_empty()).collect();
+    if lanes.len() > 16 {
+        lanes.drain(LANES[0]..lanes.len() - LANES[1]);
+    }
+    let longest = lanes.iter().map(|(_, spans)| spans.len()).max().filter(|_| lanes.len() > 1)?;
+    let ends =
+        |job: usize| lanes.iter().filter_map(move |(_, spans)| spans.get(job)).map(|span| span.1);
+    // Only until the first log ends is every gap known to be a wait. Before that, the slowest should finish a job or two.
+    let known = ends(longest - 1).fold(f64::INFINITY, f64::min);
+    let end = known.min(
+        ends(JOBS.min(longest) - 1).fold(f64::INFINITY, f64::min).max(ends(1).fold(0.0, f64::max)),
+    );
+    let (unit, per_second) = match end {
+        ..1e-3 => ("microseconds", 1e6),
+        ..1.0 => ("milliseconds", 1e3),
+        _ => ("seconds", 1.0),
+    };
+    let mut tiles = Vec::new();
+    for (lane, (_, spans)) in lanes.iter().enumerate() {
+        let y = (lane as f64 - 0.4, lane as f64 + 0.4);
+        tiles.push(Tile { x: (0.0, end * per_second), y, fill: WAITING });
+        let begun =
+            spans.iter().filter(|(start, _)| *start < end).zip(COMPUTING.into_iter().cycle());
+        tiles.extend(begun.map(|((start, stop), fill)| Tile {
+            x: (start * per_second, stop.min(end) * per_second),
+            y,
+            fill,
+        }));
+    }
+    let ticks =
+        (0..).map(f64::from).zip(lanes.iter().map(|(worker, _)| worker.to_string())).collect();
+    let keys = [(COMPUTING[0], "a job"), (COMPUTING[1], "the next job"), (WAITING, "waiting")];
+    Some(Chart {
+        title: format!("The first jobs of {name}"),
+        notes: Vec::from_iter(
+            (lanes.len() < cell.workers())
+                .then(|| format!("{} of the {} workers", lanes.len(), cell.workers())),
+        ),
+        x: Axis::new(unit, Warp::Linear),
+        y: Axis { ticks, ..Axis::new("worker", Warp::Linear) },
+        panels: vec![Panel { tiles, ..Panel::default() }],
+        keys: keys.map(|(fill, meaning)| Key::Swatch(fill, meaning.to_owned())).into(),
+        ..Chart::default()
+    })
+}
