@@ -28,7 +28,10 @@ pub fn write(out: &mut dyn Write, outcome: &Outcome, given: &[&str]) -> io::Resu
         (
             "shards",
             outcome.heterogeneity.map(|spread| {
-                format!("at the optimum their gradients have a variance of {}", figure(spread))
+                format!(
+                    "heterogeneity {}: the variance of the shards' gradients at the optimum",
+                    figure(spread)
+                )
             }),
         ),
         ("network", outcome.network.as_ref().map(network)),
@@ -39,7 +42,7 @@ pub fn write(out: &mut dyn Write, outcome: &Outcome, given: &[&str]) -> io::Resu
                 format!("{} ({})", printable(&predicted.machine), predicted.label())
             }),
         ),
-        ("off clock", Some(off_clock(outcome))),
+        ("not timed", Some(off_clock(outcome))),
     ];
     let advice = outcome.advice.iter().map(|advice| ("advice", Some(advice.clone())));
     for (heading, line) in lines.into_iter().chain(advice) {
@@ -83,15 +86,15 @@ fn settings(outcome: &Outcome, given: &[&str]) -> String {
 fn step_size(outcome: &Outcome) -> Option<String> {
     let lr = significant(outcome.lr?, 6);
     let Some(tuning) = &outcome.tuning else { return Some(lr) };
-    let longest = tuning.trials.iter().map(|trial| trial.epochs).fold(0.0, f64::max);
-    let mut finalists: Vec<_> =
-        tuning.trials.iter().filter(|trial| trial.epochs == longest).collect();
-    finalists.sort_by(|a, b| a.lr.total_cmp(&b.lr));
-    finalists.dedup_by_key(|trial| trial.lr);
-    let finalists: Vec<_> = finalists.iter().map(|trial| figure(trial.lr)).collect();
-    let (trials, aim) = (counted(tuning.trials.len(), "trial"), &tuning.tuned_for);
+
+    let trials = counted(tuning.trials.len(), "trial");
+    let aim = match tuning.tuned_for.as_str() {
+        "final" => "the lowest final objective",
+        "target" => "the fewest epochs to the target",
+        _ => "the best validation score",
+    };
     let cost = format!("{} epochs in {}", figure(tuning.epochs), duration(tuning.seconds));
-    Some(format!("{lr}, tuned for {aim} by {trials} ({cost}); finalists {}", finalists.join(", ")))
+    Some(format!("{lr}, chosen for {aim} by {trials} ({cost})"))
 }
 
 fn stopped(outcome: &Outcome) -> String {
@@ -135,7 +138,10 @@ fn gap(outcome: &Outcome) -> Option<String> {
             on_clock(outcome, reached.seconds)
         )
     });
-    Some(format!("{gap} (tail {tail}); target {target} {arrival}"))
+    Some(format!(
+        "{gap} (tail {tail}), where 0 is the optimum and 1 a constant prediction\n{:>9}  {target} {arrival}",
+        "target"
+    ))
 }
 
 fn score(score: TestScore, rows: usize) -> String {
@@ -180,7 +186,7 @@ fn sent(outcome: &Outcome) -> Option<String> {
         line += &format!(", of which {} to the target", crate::text::bytes(bytes as u64));
     }
     if let Some(consensus) = last.consensus {
-        line += &format!("; the workers' models end with a variance of {}", figure(consensus));
+        line += &format!("; consensus {}: the variance of the workers' models", figure(consensus));
     }
     Some(line)
 }

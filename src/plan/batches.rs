@@ -47,7 +47,7 @@ impl BatchPlan {
         if let Some(worker) = (0..workers).rfind(|at| batches[*at] < asked(*at)) {
             let (asked, cut) = (asked(worker), batches[worker]);
             let remedy = match shards {
-                1 => "that is every row, so not even --shard shared allows more",
+                1 => "the training set has no more rows",
                 _ => "--shard shared lets each worker draw from every row",
             };
             let message = format!("a batch of {asked} rows is cut to its shard of {cut}; {remedy}");

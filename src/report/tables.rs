@@ -180,7 +180,7 @@ fn stability(map: &Stability, cells: &[Cell]) -> Table {
         let largest = column
             .largest_stable
             .map_or("none".to_owned(), |lr| format!("{at_least}{}", figure(lr)));
-        let noise = if column.is_bound_by_noise() { " (noise binds first)" } else { "" };
+        let noise = if column.is_bound_by_noise() { " (gradient noise binds first)" } else { "" };
         vec![
             ("delay", Some(column.delay.to_string())),
             ("largest stable step", Some(largest)),

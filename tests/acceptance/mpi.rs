@@ -236,6 +236,9 @@ mod with_ranks {
             "/constant_objective",
             "/final/test/rmse",
             "/final/test/accuracy",
+            "/final/validation/rmse",
+            "/trace/5/test",
+            "/trace/5/validation",
         ] {
             let [found, wanted] = [&spread, &local]
                 .map(|result| result.pointer(pointer).and_then(Value::as_f64).unwrap_or(1.0));
@@ -264,6 +267,7 @@ mod with_ranks {
             (1, format!("{DENSE} --rule adam")),
             (2, format!("{DENSE} --prep whiten --test-fraction 0.2 --limit 700 --shard by-label")),
             (4, format!("{DENSE} --shard shared --schedule armijo")),
+            (3, format!("{DENSE} --validation-fraction 0.3 --test-fraction 0.1 --early-stop 1")),
             (3, format!("{DENSE} --local-steps 3 --schedule bold-driver --total-batch 10")),
             (2, format!("{TEXT} --rule adagrad --test-fraction 0.1 --order balanced")),
             (3, "t.svm --loss huber --local-steps 2 --shard contiguous".to_owned()),
@@ -293,6 +297,7 @@ mod with_ranks {
         for flags in [
             format!("{DENSE} --strategy async --prep whiten --compensate dc"),
             format!("{DENSE} --strategy sync --rule adam"),
+            format!("{DENSE} --strategy async --validation-fraction 0.3 --early-stop 1"),
             format!("{DENSE} --strategy sync:spare=1 --compute exp:mean=300us --shard shared"),
             format!("{TEXT} --strategy async:buffer=2:max-staleness=1 --schedule bold-driver"),
             format!(

@@ -130,7 +130,7 @@ fn a_real_cells_hardware_factor_is_the_product_of_three_measured_ones() {
             .read("out/summary.csv")
             .contains("overhead_factor,independent_factor,sharing_factor,bottleneck")
     );
-    assert!(sandbox.read("out/figures/losses.svg").contains("hogwild, batch 32 on 2 workers"));
+    assert!(sandbox.read("out/figures/losses.svg").contains("hogwild on 2 workers"));
 }
 
 #[test]

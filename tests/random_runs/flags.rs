@@ -26,6 +26,8 @@ pub const SAMPLES: &[Sample] = &[
     ("missing", "error", |_| 0.02),
     ("test", "TEST", |_| 0.4),
     ("test-fraction", "0.1 0.25 0.5", |f| when(!f.has("test"), 0.5)),
+    ("validation", "TEST", |_| 0.1),
+    ("validation-fraction", "0.2 0.5", |f| when(!f.has("validation"), 0.15)),
     ("split-seed", "1 77", |f| when(f.has("test-fraction"), 0.3)),
     ("limit", "1 7 20 1000", |_| 0.1),
     ("model", "mf mf:rank=1 mf:rank=3", |f| f64::from(f.data.format == Format::Ratings)),
@@ -67,6 +69,9 @@ pub const SAMPLES: &[Sample] = &[
         when(f.takes_steps(), 0.4)
     }),
     ("lr", "auto 1e-4 0.003 0.003 0.03 0.03 0.03 5", |f| when(f.takes_steps(), 0.85)),
+    ("tune-for", "validation", |f| {
+        when(f.is_validated() && f.takes_steps() && f.is("lr", "auto"), 0.5)
+    }),
     ("tune-for", "final target", |f| when(f.takes_steps() && f.is("lr", "auto"), 0.4)),
     ("total-batch", "6 17", |f| when(f.takes_steps() && !f.has("delay"), 0.1)),
     ("batch", "1 1 2 5 100 full", |f| when(f.takes_steps() && !f.has("total-batch"), 0.9)),
@@ -115,6 +120,7 @@ pub const SAMPLES: &[Sample] = &[
     ("max-seconds", "3e-5", |f| 0.1 * f64::from(f.is_simulated())),
     ("max-seconds", "1000", |_| 0.05),
     ("tol", "1e-9 0.1", |_| 0.15),
+    ("early-stop", "0.5 2", |f| when(f.is_validated(), 0.5)),
     ("target-gap", "0.5 1e-4", |_| 0.25),
     ("stop-at-target", "true", |f| when(f.is_convex() && !f.is("loss", "hinge"), 0.15)),
     ("seed", "1 42 18446744073709551615", |_| 0.6),
@@ -162,6 +168,10 @@ impl<'a> Flags<'a> {
     fn is_dense(&self) -> bool {
         let is_table = self.data.format == Format::Table;
         self.is("storage", "dense") || (is_table && !self.is("storage", "sparse"))
+    }
+
+    fn is_validated(&self) -> bool {
+        self.has("validation") || self.has("validation-fraction")
     }
 
     fn takes_steps(&self) -> bool {

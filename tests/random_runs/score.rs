@@ -18,7 +18,7 @@ pub fn check(run: &Trained, data: &Data, folder: &Path) {
         let is_usable = |row: &&Row| row.label.is_some() && (fills || !row.lacks_a_feature);
         Vec::from_iter(rows.iter().filter(is_usable).cloned())
     };
-    let (train, mut test) = split(outcome, &usable(&data.train), folder);
+    let [train, mut test] = split(outcome, &usable(&data.train), folder);
     if outcome.config.contains_key("test") {
         test = usable(&data.test);
     }
@@ -37,25 +37,31 @@ pub fn check(run: &Trained, data: &Data, folder: &Path) {
     }
 }
 
-/// The training rows and the held-out rows. The split depends only on the number of rows, so a run
+/// The training rows and the test rows. A split depends only on the number of rows, so a run
 /// that gives each row a feature of its own shows it: only a training row's weight moves.
-fn split(outcome: &Outcome, rows: &[Row], folder: &Path) -> (Vec<Row>, Vec<Row>) {
-    let (mut train, mut test) = (rows.to_vec(), Vec::new());
-    if outcome.config.contains_key("test-fraction") {
-        let file = folder.join("split.svm");
-        std::fs::write(&file, String::from_iter((1..=rows.len()).map(|at| format!("1 {at}:1\n"))))
-            .unwrap();
-        let config = Config::new().data(Source::File(file)).lr(0.1).epochs(1.0).batch(1);
-        let config = ["test-fraction", "split-seed"]
+fn split(outcome: &Outcome, rows: &[Row], folder: &Path) -> [Vec<Row>; 2] {
+    let file = folder.join("split.svm");
+    std::fs::write(&file, String::from_iter((1..=rows.len()).map(|at| format!("1 {at}:1\n"))))
+        .unwrap();
+    let partition = |fractions: &[&str]| -> (Vec<Row>, Vec<Row>) {
+        let given: Vec<&str> =
+            fractions.iter().copied().filter(|name| outcome.config.contains_key(*name)).collect();
+        if given.is_empty() {
+            return (rows.to_vec(), Vec::new());
+        }
+        let config = Config::new().data(Source::File(file.clone())).lr(0.1).epochs(1.0).batch(1);
+        let config = given
             .iter()
+            .chain(&["split-seed"])
             .try_fold(config, |config, name| config.set(name, &text_of(outcome, name)))
             .and_then(|config| config.no_intercept(true).set("prep", "none"));
         let model = sgdlab::train(&config.unwrap()).unwrap().model;
         let mut weights = model.weights().iter();
-        (train, test) = train.into_iter().partition(|_| weights.next().is_some_and(|w| *w != 0.0));
-    }
+        rows.iter().cloned().partition(|_| weights.next().is_some_and(|w| *w != 0.0))
+    };
+    let mut train = partition(&["test-fraction", "validation-fraction"]).0;
     train.truncate(text_of(outcome, "limit").parse().unwrap_or(usize::MAX));
-    (train, test)
+    [train, partition(&["test-fraction"]).1]
 }
 
 struct Scorer<'a> {

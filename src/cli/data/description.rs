@@ -104,7 +104,7 @@ fn norms(scales: &Scales) -> String {
 fn conditioning(profile: &Profile) -> String {
     match &profile.conditioning {
         Some(conditioning) => format!(
-            "{} centered, {} standardized; rank {}",
+            "the condition number is {} once centered, and {} once standardized; rank {}",
             conditioning.centered.map_or("over 1e14".to_owned(), figure),
             figure(conditioning.standardized),
             conditioning.rank

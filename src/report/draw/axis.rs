@@ -149,17 +149,25 @@ impl Scale<'_> {
         if self.axis.has_names {
             return own;
         } else if !own.is_empty() {
-            // Every n-th keeps their pattern. Those that still crowd a neighbour lose only their label.
-            let fits =
-                |step: &usize| own.iter().step_by(*step).is_sorted_by(|a, b| are_apart(a, b));
-            let (step, mut last) = ((1..=2).find(fits).unwrap_or(1), None::<(f64, String)>);
-            let thinned = own.iter().enumerate().map(|(at, tick)| {
-                match at % step == 0 && last.as_ref().is_none_or(|last| are_apart(last, tick)) {
-                    true => last.insert(tick.clone()).clone(),
-                    false => (tick.0, String::new()),
+            // One that would crowd another loses its label. On a log scale, powers of ten are the last to.
+            let is_round = |at: &usize| match self.axis.warp {
+                Warp::Linear => at.is_multiple_of(2),
+                _ => own[*at].1.trim_matches(['0', '.']) == "1" || own[*at].1.starts_with("1e"),
+            };
+            let (round, rest): (Vec<usize>, Vec<usize>) = (0..own.len()).partition(is_round);
+            let mut kept: Vec<usize> = Vec::new();
+            for at in round.into_iter().chain(rest) {
+                if kept.iter().all(|other| are_apart(&own[*other], &own[at])) {
+                    kept.push(at);
                 }
-            });
-            return thinned.collect();
+            }
+            return own
+                .iter()
+                .enumerate()
+                .map(|(at, (place, label))| {
+                    (*place, if kept.contains(&at) { label.clone() } else { String::new() })
+                })
+                .collect();
         }
         let mut choices = self.round_numbers().into_iter().map(|values| placed(labelled(values)));
         choices.find(|ticks| ticks.len() <= 9 && ticks.is_sorted_by(are_apart)).unwrap_or_default()
@@ -207,6 +215,13 @@ fn labelled(values: Vec<f64>) -> Vec<(f64, String)> {
     let is_power = |value: &f64| (value.log10() - value.log10().round()).abs() < 1e-9;
     let as_powers =
         values.iter().all(is_power) && values.iter().any(|value| !(1e-4..=1e5).contains(value));
+    let is_large = values.iter().any(|value| (1e5..1e15).contains(value));
+    let short = |value: f64| match unit_prefix::NumberPrefix::decimal(value) {
+        unit_prefix::NumberPrefix::Prefixed(prefix, value) if is_large => {
+            format!("{}{prefix}", plain(value))
+        }
+        _ => plain(value),
+    };
     let raised = |letter: char| {
         letter
             .to_digit(10)
@@ -221,6 +236,6 @@ fn labelled(values: Vec<f64>) -> Vec<(f64, String)> {
     };
     values
         .into_iter()
-        .map(|value| (value, if as_powers { power(value) } else { plain(value) }))
+        .map(|value| (value, if as_powers { power(value) } else { short(value) }))
         .collect()
 }

@@ -47,6 +47,9 @@ impl Font {
     }
 
     pub fn wrap(self, text: &str, width: f64) -> Vec<String> {
+        if self.width(text) <= width {
+            return Vec::from_iter((!text.is_empty()).then(|| text.to_owned()));
+        }
         let mut letters =
             (text.chars().count() as f64 * width / self.width(text).max(width)).ceil() as usize;
         loop {

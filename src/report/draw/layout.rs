@@ -7,7 +7,7 @@ use super::scene::{Font, Frame, Scene};
 use super::{Chart, Colour, Legend, Panel, Style, legend};
 
 /// A panel is at least this many times as wide as the font is large.
-const NARROWEST_PANEL: f64 = 10.0;
+const NARROWEST_PANEL: f64 = 11.5;
 const CORNERS: [Legend; 4] =
     [Legend::TopRight, Legend::BottomLeft, Legend::TopLeft, Legend::BottomRight];
 

@@ -32,6 +32,8 @@ impl Plotter<'_> {
             let [(left, bottom), (right, top)] =
                 [self.spot(tile.x.0, tile.y.0), self.spot(tile.x.1, tile.y.1)]
                     .map(|spot| self.frame.clamp(spot));
+            // Tiles overlap a little, so that no hairline shows between two.
+            let (right, top) = self.frame.clamp((right + 0.4, top - 0.4));
             scene.area(Frame { left, top, right, bottom }.corners(), tile.fill, 1.0);
         }
         // Every band goes under every line.

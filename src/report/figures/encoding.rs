@@ -4,6 +4,7 @@ use super::colours;
 use crate::error::{Result, refuse};
 use crate::report::draw::{Axis, Chart, Colour, ColourBar, Key, Panel, Pen, Warp};
 use crate::report::factors::{Factor, label, number};
+use crate::report::quantities::Quantities;
 
 /// Up to this many series share a panel, and each has its own entry in the legend.
 const FEW_SERIES: usize = 6;
@@ -19,6 +20,8 @@ pub(super) struct Encoding {
     colour: Vec<Factor>,
     dashes: Vec<Factor>,
     items: usize,
+    /// The names of all the study's runs, so that each has one colour in every figure.
+    titles: Vec<String>,
 }
 
 /// The items of one series, its panel, and its pen.
@@ -54,6 +57,7 @@ fn all(factors: &[Factor]) -> Vec<&Factor> {
 impl Encoding {
     /// The user may have chosen the `colour` and the `panel`. `rest` are the other factors that tell items apart.
     pub fn new(
+        quantities: &Quantities<'_>,
         colour: Option<Factor>,
         panel: Option<Factor>,
         mut rest: Vec<Factor>,
@@ -84,7 +88,9 @@ impl Encoding {
                 count(&panel.iter().chain([&next]).collect::<Vec<_>>()) <= MOST_PANELS / 2;
             if has_room { &mut panel } else { &mut colour }.push(next);
         }
-        Self { panel, colour, dashes: rest, items }
+        let cells: Vec<usize> = (0..quantities.analysis.cells.len()).collect();
+        let titles = Factor::of(quantities, &cells, "run").levels().into_iter().flatten().collect();
+        Self { panel, colour, dashes: rest, items, titles }
     }
 
     /// Gives `chart` its panels and its legend, and returns the series. Each pen is like `base`.
@@ -100,12 +106,13 @@ impl Encoding {
             );
         }
         let named = |factors: &[&Factor], item: usize| match (label(factors, item), factors) {
-            (text, [first, ..]) if text.is_empty() && first.name == "lr" => "lr tuned".to_owned(),
-            (text, [first, ..]) if text.is_empty() && first.name == "caveat" => {
-                "measured".to_owned()
-            }
             (text, [first, ..]) if text.is_empty() => {
-                format!("no {}", first.name.rsplit('.').next().unwrap_or_default())
+                match first.name.rsplit('.').next().unwrap_or_default() {
+                    "lr" => "lr tuned".to_owned(),
+                    "caveat" => "measured".to_owned(),
+                    "workers" => "serial".to_owned(),
+                    name => format!("{name} not used"),
+                }
             }
             (text, _) => text,
         };
@@ -114,8 +121,14 @@ impl Encoding {
             .map(|item| Panel { title: named(&panel, *item), ..Panel::default() })
             .collect();
         let palette = self.palette(&shades, chart);
+        // The commonest kind of line is the solid one.
+        let mut by_use: Vec<usize> = (0..patterns.len()).collect();
+        by_use.sort_by_key(|pattern| pattern_of.iter().filter(|own| *own != pattern).count());
+        let dashes_of = |item: usize| {
+            by_use.iter().position(|pattern| *pattern == pattern_of[item]).unwrap_or(0)
+        };
         let pen =
-            |item: usize| Pen { colour: palette[shade_of[item]], ..base }.dashed(pattern_of[item]);
+            |item: usize| Pen { colour: palette[shade_of[item]], ..base }.dashed(dashes_of(item));
 
         let in_panel = [&colour[..], &dashes].concat();
         let (series, _) = combinations(&in_panel, self.items);
@@ -159,7 +172,16 @@ impl Encoding {
         let [low, _, .., high] = known[..] else {
             let names: Vec<String> =
                 shades.iter().map(|item| label(&all(&self.colour), *item)).collect();
-            return colours::of(names.iter().map(String::as_str));
+            let known = if names.iter().all(|name| self.titles.contains(name)) {
+                &self.titles
+            } else {
+                &names
+            };
+            let colours = colours::of(known.iter().map(String::as_str));
+            return names
+                .iter()
+                .map(|name| colours[known.iter().position(|own| own == name).unwrap_or(0)])
+                .collect();
         };
         let warp = if low > 0.0 && high > 8.0 * low { Warp::Log } else { Warp::Linear };
         if known.len() > MOST_KEYS {

@@ -204,6 +204,12 @@ impl Request<'_> {
                 values: (0..self.items()).map(value).collect(),
             });
         }
-        Encoding::new(colour.map(for_items), panel.map(for_items), rest, self.items())
+        Encoding::new(
+            self.quantities,
+            colour.map(for_items),
+            panel.map(for_items),
+            rest,
+            self.items(),
+        )
     }
 }

@@ -120,9 +120,9 @@ pub(super) fn of_cells(request: &Request<'_>) -> Result<Chart> {
     {
         chart.notes.push(
             if ys[0].contains("target") || ys[0] == "speedup" {
-                "× marks a missed target"
+                "×\u{a0}marks a missed target"
             } else {
-                "× marks runs that diverged"
+                "×\u{a0}marks runs that diverged"
             }
             .to_owned(),
         );

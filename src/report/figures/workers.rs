@@ -49,7 +49,8 @@ pub(super) fn staleness(quantities: &Quantities<'_>, cells: &[usize]) -> Option<
         y: Axis::new("share at most this stale", Warp::Linear),
         ..Chart::default()
     };
-    let encoding = Encoding::new(None, None, distinguishing(quantities, &stale, &[]), stale.len());
+    let encoding =
+        Encoding::new(quantities, None, None, distinguishing(quantities, &stale, &[]), stale.len());
     for group in encoding.apply(&mut chart, Pen::line(Colour::BLACK)).ok()? {
         let counts = counts(stale[group.items[0]]);
         let (total, mut below, mut points) =

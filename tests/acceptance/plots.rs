@@ -1,0 +1,184 @@
+//! `sgdlab plot`, `sgdlab table` and `[[figure]]`.
+
+use crate::support::Sandbox;
+
+const DATA: &str = "synth:gaussian:rows=300:features=5";
+
+fn study(flags: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    let ran = sandbox.run(&format!("{flags} {DATA} --repeats 1 --out out"));
+    assert_eq!(ran.code, 0, "{}", ran.err);
+    sandbox
+}
+
+fn plot(sandbox: &Sandbox, flags: &str) -> String {
+    let ran = sandbox.run(&format!("plot out --out a.svg {flags}"));
+    assert_eq!(ran.code, 0, "{flags}: {}", ran.err);
+    sandbox.read("a.svg")
+}
+
+fn texts(svg: &str) -> Vec<&str> {
+    svg.lines().filter_map(|line| line.strip_suffix("</text>")?.rsplit('>').next()).collect()
+}
+
+/// The colour of the line that the legend draws before `name`.
+fn colour(svg: &str, name: &str) -> String {
+    let before = svg.split_once(&format!(">{name}</text>")).unwrap().0;
+    before.rsplit_once("stroke=\"").unwrap().1[..7].to_owned()
+}
+
+#[test]
+fn any_setting_option_or_figure_is_an_axis_a_colour_or_a_panel() {
+    let sandbox = study(
+        "compare --rule momentum:beta=0.5,momentum,sgd --lr 0.01,0.03 --batch 4,16 --test-fraction 0.2",
+    );
+    for (flags, wanted) in [
+        (
+            "--x beta --y test --color lr --panel batch",
+            &["beta", "0.5", "0.9", "test RMSE", "lr 0.03", "batch 16"][..],
+        ),
+        (
+            "--only batch=4 --only lr=1e-2",
+            &["sgd", "momentum, beta 0.5", "momentum, beta 0.9", "target"],
+        ),
+        ("--x rule --y epochs_to_target --y-scale linear", &["rule", "sgd", "epochs to target"]),
+        (
+            "--y train,test --only rule=sgd --only batch=4 --only lr=0.01",
+            &["training", "test", "RMSE"],
+        ),
+        (
+            "--y objective --title Mine --x-label Passes --y-range 1:2 --legend right",
+            &["optimum", "Mine", "Passes"],
+        ),
+        ("--x test --y tail-gap", &["test RMSE"]),
+        ("--figure step-size --width 3.3in", &["0.01", "0.03"]),
+    ] {
+        let svg = plot(&sandbox, flags);
+        assert!(
+            wanted.iter().all(|text| texts(&svg).contains(text)) && !svg.contains("NaN"),
+            "{flags}: {:?}",
+            texts(&svg)
+        );
+    }
+    assert!(
+        plot(&sandbox, "--width 3.3in --height 2.5in --only rule=sgd")
+            .contains(r#"width="316.8" height="240""#)
+    );
+    for (flags, words) in [
+        ("--x betta", "did you mean 'beta'"),
+        ("--y consensus", "none of these runs"),
+        ("--only rule=adam", "'sgd'"),
+        ("--width 3.3", "no unit"),
+        ("--y-range 0:1", "log scale"),
+        ("--x-range 2:1", "lower end"),
+        ("--figure speed-up", "gap-epochs"),
+        ("--out a.png", ".pdf or .svg"),
+    ] {
+        sandbox.run(&format!("plot out {flags}")).assert_refused(2, &[words]);
+    }
+}
+
+#[test]
+fn a_pdf_is_vector_with_its_font_inside() {
+    let sandbox = study("compare --rule sgd,adam --lr 0.03");
+    assert_eq!(sandbox.run("plot out --width 3.3in --out a.pdf").code, 0);
+    let pdf = String::from_utf8_lossy(&std::fs::read(sandbox.path("a.pdf")).unwrap()).into_owned();
+    assert!(
+        ["%PDF-", "/FontFile2", "/ToUnicode", "0 0 237."].iter().all(|part| pdf.contains(part))
+            && !pdf.contains("/Image")
+    );
+    assert!(sandbox.run("plot out --title 年 --out a.pdf").err.contains("lacks '年'"));
+}
+
+#[test]
+fn a_rule_keeps_its_colour_and_a_legend_has_no_shared_words() {
+    let [first, second] = ["sgd,adam --lr 0.03", "adagrad,rmsprop,sgd --lr 1e-4"]
+        .map(|flags| plot(&study(&format!("compare --rule {flags}")), ""));
+    assert_eq!(colour(&first, "sgd"), colour(&second, "sgd"));
+    assert_ne!(colour(&first, "sgd"), colour(&first, "adam"));
+}
+
+#[test]
+fn a_setting_that_some_cells_lack_does_not_split_a_series() {
+    let sandbox = study(
+        "compare --engine sim --strategy sync --workers 2 --shard random,by-label --local-steps 1,4,16 --batch 2 --lr 0.01",
+    );
+    let svg = plot(&sandbox, "--x local-steps --y tail-gap");
+    assert_eq!(texts(&svg).iter().filter(|text| text.starts_with("shard")).count(), 2);
+    assert!(["1", "4", "16"].iter().all(|tick| texts(&svg).contains(tick)));
+}
+
+#[test]
+fn a_staleness_study_has_its_limits_and_a_timeline_its_stragglers() {
+    let sandbox =
+        study("staleness --rule momentum --delay 0,4 --compute fixed --batch full --epochs 200");
+    assert!(
+        texts(&plot(&sandbox, "--x delay --y largest-stable-step,theory-step")).contains(&"theory")
+    );
+    assert!(
+        ["theory's limit", "tail gap (log scale)"]
+            .iter()
+            .all(|text| sandbox.read("out/figures/stability-1.svg").contains(text))
+    );
+    let sandbox = study(
+        "compare --engine sim --strategy async --workers 64 --slow count=2 --batch 1 --lr 0.001",
+    );
+    assert!(texts(&plot(&sandbox, "--figure timeline-1")).contains(&"63"));
+}
+
+#[test]
+fn an_experiment_keeps_its_figures_and_its_runs_keep_their_names() {
+    let sandbox = Sandbox::new();
+    let file = format!(
+        "data = '{DATA}'\nout = 'out'\nrepeats = 1\nlr = 0.03\n[[run]]\nname = 'GD'\nbatch = 'full'\n[[run]]\nname = 'SGD'\nbatch = 1\n\
+         [[figure]]\nout = 'gd.svg'\nonly = ['GD']\ny-range = [0.001, 1]\n[[figure]]\nout = 'both.pdf'\n"
+    );
+    sandbox.write("e.toml", &file);
+    assert_eq!(sandbox.run("run e.toml").code, 0);
+    assert!(
+        ["GD", "SGD"]
+            .iter()
+            .all(|name| texts(&sandbox.read("out/figures/gap-epochs.svg")).contains(name))
+    );
+    let own = sandbox.read("out/figures/gd.svg");
+    assert!(
+        own.contains("GD") && !own.contains("SGD") && sandbox.path("out/figures/both.pdf").exists()
+    );
+    std::fs::remove_dir_all(sandbox.path("out/figures")).unwrap();
+    sandbox.run("report out");
+    let page = sandbox.read("out/report.html");
+    let places = ["First to a gap", &own, "<dfn>The gap</dfn>", "<details>"]
+        .map(|part| page.find(part).unwrap());
+    assert!(places.is_sorted());
+    for (more, words) in [
+        ("colr = 'lr'", "did you mean 'color'"),
+        ("[[figure]]\nout = '../a.svg'", "no folder"),
+        ("[[figure]]\nout = 'speed-up.svg'", "own figures"),
+    ] {
+        sandbox.write("e.toml", format!("{file}{more}"));
+        sandbox.run("run e.toml").assert_refused(2, &["[[figure]] number", words]);
+    }
+}
+
+#[test]
+fn a_tables_names_stay_text_in_every_format() {
+    let sandbox = Sandbox::new();
+    let runs =
+        "[[run]]\nname = '[a] & 5% _{$}\\ é β 年|'\nlr = 1e-5\n[[run]]\nname = '=1+1'\nlr = 1e30";
+    sandbox.write("e.toml", format!("data = '{DATA}'\nout = 'out'\nrepeats = 1\n{runs}"));
+    sandbox.run("run e.toml");
+    let table = |format| {
+        sandbox.run(&format!("table out --columns name,lr,epochs-to-target --format {format}")).out
+    };
+    let row = r"{[}a] \& 5\% \_\{\$\}\textbackslash{} é $\beta$ {[U+5E74]}\textbar{} & $1 \times 10^{-5}$ & missed \\";
+    assert!(table("latex").contains(row), "{}", table("latex"));
+    assert!(
+        table("markdown").contains(r"| \[a\] &amp; 5% \_{\$}\\ é β 年\| | 1e-5 | missed |"),
+        "{}",
+        table("markdown")
+    );
+    assert!(
+        table("csv").starts_with("name,lr,epochs-to-target\n") && table("csv").contains("\n'=1+1,")
+    );
+    sandbox.run("table out --columns nme").assert_refused(2, &["did you mean 'name'"]);
+}
