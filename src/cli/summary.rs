@@ -89,12 +89,12 @@ fn step_size(outcome: &Outcome) -> Option<String> {
 
     let trials = counted(tuning.trials.len(), "trial");
     let aim = match tuning.tuned_for.as_str() {
-        "final" => "the lowest final objective",
-        "target" => "the fewest epochs to the target",
-        _ => "the best validation score",
+        "final" => "final objective",
+        "target" => "epochs to the target",
+        _ => "validation score",
     };
     let cost = format!("{} epochs in {}", figure(tuning.epochs), duration(tuning.seconds));
-    Some(format!("{lr}, chosen for {aim} by {trials} ({cost})"))
+    Some(format!("{lr}, tuned for {aim} by {trials} ({cost})"))
 }
 
 fn stopped(outcome: &Outcome) -> String {

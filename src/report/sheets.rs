@@ -9,8 +9,21 @@ use super::analysis::Analysis;
 use super::summary;
 use crate::plan::text_of;
 
-const TRACE_COLUMNS: [&str; 10] =
-    ["name", "seed", "epoch", "updates", "seconds", "lr", "objective", "gap", "bytes", "consensus"];
+const TRACE_COLUMNS: [&str; 13] = [
+    "name",
+    "seed",
+    "epoch",
+    "updates",
+    "seconds",
+    "lr",
+    "objective",
+    "gap",
+    "bytes",
+    "consensus",
+    "train",
+    "validation",
+    "test",
+];
 
 pub(super) fn write_summary(analysis: &Analysis, out: &mut dyn Write) -> io::Result<()> {
     let (rows, mut sheet) = (summary::rows(analysis), csv::Writer::from_writer(out));
@@ -57,6 +70,7 @@ pub(super) fn write_traces(analysis: &Analysis, out: &mut dyn Write) -> io::Resu
                     point.gap,
                     point.bytes,
                     point.consensus,
+                    [point.train, point.validation, point.test],
                     logged,
                 ))?;
             }

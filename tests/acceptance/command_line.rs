@@ -44,7 +44,7 @@ fn the_summary_says_what_was_read_and_found() {
     sandbox.write("sales.csv", "tv,radio,sales\n1,0,3\n2,1,4\n3,5,9\n4,2,8\n");
     let out = sandbox.run("train sales.csv --label sales --batch 2").out;
     for words in
-        ["4 rows, 2 features", "column 3 (sales)", "lowest final objective", "optimum", "log scale"]
+        ["4 rows, 2 features", "column 3 (sales)", "tuned for final", "optimum", "log scale"]
     {
         assert!(out.contains(words), "{words} in {out}");
     }
