@@ -51,7 +51,12 @@ fn check(page: &str, fewest: usize) {
         }));
         // The slow studies are cut down.
         let is_cut = line.starts_with("scale") || line.starts_with("run");
-        command.args(if is_cut { &["--repeats", "1", "--limit", "5000"][..] } else { &[] });
+        command.args(if is_cut { &["--limit", "5000"][..] } else { &[] });
+        command.args(if is_cut && !line.contains("--repeats") {
+            &["--repeats", "1"][..]
+        } else {
+            &[]
+        });
         let ran = Ran::of(&mut command);
         assert_eq!(ran.code, 0, "{line}: {}", ran.err);
         let said = ran.out + &ran.err;

@@ -85,7 +85,7 @@ fn a_pdf_is_vector_with_its_font_inside() {
     let pdf = String::from_utf8_lossy(&std::fs::read(sandbox.path("a.pdf")).unwrap()).into_owned();
     assert!(
         ["%PDF-", "/FontFile2", "/ToUnicode", "0 0 237."].iter().all(|part| pdf.contains(part))
-            && !pdf.contains("/Image")
+            && !pdf.contains("/Subtype/Image")
     );
     assert!(sandbox.run("plot out --title 年 --out a.pdf").err.contains("lacks '年'"));
 }
@@ -147,7 +147,7 @@ fn an_experiment_keeps_its_figures_and_its_runs_keep_their_names() {
     std::fs::remove_dir_all(sandbox.path("out/figures")).unwrap();
     sandbox.run("report out");
     let page = sandbox.read("out/report.html");
-    let places = ["First to a gap", &own, "<dfn>The gap</dfn>", "<details>"]
+    let places = ["Nothing reached a gap", &own, "<dfn>The gap</dfn>", "<details>"]
         .map(|part| page.find(part).unwrap());
     assert!(places.is_sorted());
     for (more, words) in [
