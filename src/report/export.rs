@@ -1,7 +1,9 @@
 //! A study's table for a paper: LaTeX, Markdown or CSV.
 
+use std::collections::BTreeSet;
+
 use super::factors::{distinguishing, label, shared};
-use super::quantities::{Datum, Quantities};
+use super::quantities::{Datum, OF_A_DELAY, Quantities};
 use super::sheets::inert;
 use crate::choice::words;
 use crate::error::Result;
@@ -20,17 +22,19 @@ words! {
 }
 
 /// Those that no cell has are left out.
-const USUAL_COLUMNS: [&str; 9] = [
+const USUAL_COLUMNS: &[&str] = &[
     "name",
     "lr",
     "epochs-to-target",
     "seconds-to-target",
     "bytes-to-target",
-    "speedup",
     "tail-gap",
     "validation",
     "test",
 ];
+/// A speed-up has timings of its own, so the seconds to the target would not divide to give it.
+const SCALING_COLUMNS: &[&str] =
+    &["name", "speedup", "statistical-speedup", "hardware-speedup", "bottleneck"];
 
 pub(super) fn table(
     quantities: &Quantities<'_>,
@@ -38,16 +42,23 @@ pub(super) fn table(
     columns: &[&str],
 ) -> Result<String> {
     let analysis = quantities.analysis;
+    let scaled: Vec<usize> =
+        analysis.scaling.iter().flat_map(|series| &series.points).map(|point| point.cell).collect();
+    let usual = if scaled.is_empty() { USUAL_COLUMNS } else { SCALING_COLUMNS };
     let names: Vec<String> = match columns {
-        [] => USUAL_COLUMNS
-            .iter()
-            .filter_map(|name| quantities.resolve("columns", name).ok())
-            .collect(),
+        [] => usual.iter().filter_map(|name| quantities.resolve("columns", name).ok()).collect(),
         _ => {
             columns.iter().map(|name| quantities.resolve("columns", name)).collect::<Result<_>>()?
         }
     };
-    let cells = analysis.ranking();
+    let is_by_delay = names.iter().any(|name| OF_A_DELAY.contains(&name.as_str()));
+    let cells = if is_by_delay {
+        (0..analysis.cells.len()).collect()
+    } else if !scaled.is_empty() && names.iter().any(|name| name.ends_with("speedup")) {
+        scaled
+    } else {
+        analysis.ranking()
+    };
     let factors = distinguishing(quantities, &cells, &[]);
     let value = |place: usize, name: &str| match name {
         "name" => {
@@ -61,9 +72,16 @@ pub(super) fn table(
         }
         _ => quantities.value(cells[place], name),
     };
-    let rows: Vec<Vec<Option<Datum>>> = (0..cells.len())
+    let mut rows: Vec<Vec<Option<Datum>>> = (0..cells.len())
         .map(|place| names.iter().map(|name| value(place, name)).collect())
         .collect();
+    if is_by_delay {
+        // The cells of one delay differ only by step size, and share such a figure.
+        let mut seen = BTreeSet::new();
+        rows.retain(|row| {
+            seen.insert(row.iter().map(|value| value.as_ref().map(Datum::text)).collect::<Vec<_>>())
+        });
+    }
     if format == TableFormat::Csv {
         return Ok(csv(&names, &rows));
     }

@@ -147,6 +147,8 @@ impl<'a> Quantities<'a> {
             "epoch" => "epochs".to_owned(),
             "step-size" => "lr".to_owned(),
             "speed-up" => "speedup".to_owned(),
+            name @ ("statistical" | "hardware") => format!("{name}-speedup"),
+            name @ ("overhead" | "independent" | "sharing") => format!("{name}-factor"),
             "test-rmse" | "test-accuracy" | "test-score" => "test".to_owned(),
             "validation-rmse" | "validation-accuracy" => "validation".to_owned(),
             name => name.to_owned(),

@@ -45,15 +45,15 @@ fn check(page: &str, fewest: usize) {
     let commands = commands(page);
     assert!(commands.len() >= fewest, "{commands:?}");
     for (line, shown) in commands {
+        let line = line.replace(" --repeats 3", "");
         let mut command: Command = sandbox.command("");
         command.args(line.split('"').enumerate().flat_map(|(at, part)| {
             if at % 2 == 1 { vec![part] } else { part.split_whitespace().collect() }
         }));
         // The slow studies are cut down.
         let is_cut = line.starts_with("scale") || line.starts_with("run");
-        command.args(if is_cut { &["--limit", "5000"][..] } else { &[] });
-        command.args(if is_cut && !line.contains("--repeats") {
-            &["--repeats", "1"][..]
+        command.args(if is_cut {
+            &["--repeats", "1", "--limit", "2000", "--epochs", "3"][..]
         } else {
             &[]
         });

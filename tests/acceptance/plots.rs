@@ -182,3 +182,24 @@ fn a_tables_names_stay_text_in_every_format() {
     );
     sandbox.run("table out --columns nme").assert_refused(2, &["did you mean 'name'"]);
 }
+
+#[test]
+fn a_table_has_a_row_for_each_delay_or_each_scaled_cell() {
+    let sandbox = study("staleness --delay 0,4,16 --lr 0.003,0.01,0.03");
+    let table =
+        sandbox.run("table out --columns compute,delay,largest-stable-step --format csv").out;
+    let delays: Vec<&str> = table
+        .lines()
+        .skip(1)
+        .filter(|row| row.starts_with("exp"))
+        .map(|row| row.split(',').nth(1).unwrap())
+        .collect();
+    assert_eq!((table.lines().count(), delays), (7, vec!["0", "4", "16"]), "{table}");
+    let svg = plot(&sandbox, "--x delay --y largest-stable-step,theory-step");
+    assert_eq!(texts(&svg).iter().filter(|text| text.ends_with("theory")).count(), 1);
+
+    let sandbox = study("scale --engine sim --strategy sync --workers 1,2 --batch 4 --lr 0.01");
+    let table = sandbox.run("table out --format csv").out;
+    assert!(table.lines().count() == 3 && !table.contains("seconds"), "{table}");
+    assert!(!plot(&sandbox, "--figure speed-up").contains("intervals"));
+}

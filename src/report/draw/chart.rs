@@ -50,7 +50,7 @@ pub(crate) struct Series {
     pub crosses: Vec<f64>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Pen {
     pub colour: Colour,
     /// The lengths of dashes and gaps, in widths of the line. None for no line at all.

@@ -38,9 +38,12 @@ pub(super) fn speedup(quantities: &Quantities<'_>) -> Option<Chart> {
     let points = || quantities.analysis.scaling.iter().flat_map(|series| &series.points);
     let most = points().map(|point| point.workers as f64).reduce(f64::max)?;
     let (all, shared) = styled(quantities);
+    let has_intervals =
+        points().any(|point| point.speedup.is_some_and(|ratio| ratio.interval.is_some()));
+    let intervals = if has_intervals { ", with 90% intervals" } else { "" };
     let mut chart = Chart {
         title: "Speed-up over the best serial run".to_owned(),
-        notes: vec![shared, "in time to the target, with 90% intervals".to_owned()],
+        notes: vec![shared, format!("in time to the target{intervals}")],
         x: Axis::new("workers", Warp::Log).at(points().map(|point| point.workers as f64)),
         y: Axis::new("speed-up", Warp::Log),
         higher_is_better: true,

@@ -3,7 +3,7 @@
 use super::Request;
 use crate::error::Result;
 use crate::report::analysis::MedianRange;
-use crate::report::draw::{Axis, Chart, Colour, Pen, Series, Warp};
+use crate::report::draw::{Axis, Chart, Colour, Key, Pen, Series, Warp};
 use crate::report::factors::Factor;
 use crate::report::quantities::{Datum, Quantities};
 
@@ -115,6 +115,15 @@ pub(super) fn of_cells(request: &Request<'_>) -> Result<Chart> {
         let crosses =
             points.extract_if(.., |(_, y)| !y.median.is_finite()).map(|(x, _)| x).collect();
         chart.panels[group.panel].series.push(Series { pen: group.pen, points, crosses });
+    }
+    let all = || chart.panels.iter().flat_map(|panel| &panel.series);
+    let is_unused = |pen: &Pen| {
+        let mut own = all().filter(|series| series.pen == *pen).peekable();
+        own.peek().is_some()
+            && own.all(|series| series.points.is_empty() && series.crosses.is_empty())
+    };
+    if chart.keys.len() == groups.len() {
+        chart.keys.retain(|key| !matches!(key, Key::Line(pen, _) if is_unused(pen)));
     }
     if chart.panels.iter().flat_map(|panel| &panel.series).any(|series| !series.crosses.is_empty())
     {
