@@ -5,7 +5,7 @@ use sgdlab::{
 };
 
 use crate::outside::{Centre, disguised, named, own, receive, spelt_out, work};
-use crate::support::{SPARSE, assert_close, config, real, settings, train};
+use crate::support::{SPARSE, assert_close, config, fixture, real, settings, train};
 
 const DENSE: &str = "synth:gaussian:rows=400:features=5";
 
@@ -20,6 +20,24 @@ fn run(data: &str, flags: &str, method: &AnyMethod) -> Trained {
 
 pub fn values(run: &Trained) -> Vec<f64> {
     run.model.weights().iter().copied().chain([run.model.intercept()]).collect()
+}
+
+/// The Python example is held to the same file.
+#[test]
+fn the_fedac_example_ends_at_its_stored_parameters() {
+    let case: serde_json::Value =
+        serde_json::from_str(include_str!("../fixtures/fedac.json")).unwrap();
+    let flag = |(name, value): (&String, &serde_json::Value)| {
+        format!("--{} {} ", name.replace('_', "-"), value.to_string().trim_matches('"'))
+    };
+    let flags: String = case["settings"].as_object().unwrap().iter().map(flag).collect();
+    let wanted: Vec<f64> = serde_json::from_value(case["parameters"].clone()).unwrap();
+    assert_close(
+        &values(&run(&fixture("regression.csv"), &flags, &named("fedac"))),
+        &wanted,
+        1e-6,
+        "fedac",
+    );
 }
 
 #[test]

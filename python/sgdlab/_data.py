@@ -1,0 +1,182 @@
+"""NumPy arrays, sparse matrices and data frames, in the few forms that the native code reads."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sgdlab._settings import items_of
+
+
+@dataclass
+class Arrays:
+    features: Any
+    labels: NDArray[np.float64] | list[str] | None
+
+
+@dataclass
+class Layout:
+    """How the training data was laid out, so that other rows are read alike."""
+
+    is_ratings: bool = False
+    # Of a data frame: the features' columns, and the label's if it has one.
+    columns: list[Any] | None = None
+    label: Any = None
+    label_dtype: np.dtype[Any] | None = None
+
+    def arrays(self, X: Any, y: Any, name: str) -> Arrays:
+        if _is_frame(X) and self.columns is not None:
+            missing = [column for column in self.columns if column not in list(X.columns)]
+            if missing:
+                raise ValueError(f"{name} lacks the column {missing[0]!r}, which training had")
+            X = X if list(X.columns) == self.columns else X[self.columns]
+        features = _pairs(X, name) if self.is_ratings else _features(X, name)
+        return Arrays(features, None if y is None else _labels(y, name))
+
+    def held_out(self, rows: Any, name: str) -> Arrays:
+        if _is_frame(rows) and self.label in list(rows.columns):
+            rows = rows, rows[self.label]
+        if not isinstance(rows, tuple | list) or len(rows) != 2:
+            raise TypeError(f"{name} must be a path, a pair (X, y), or a data frame with the label")
+        return self.arrays(rows[0], rows[1], name)
+
+
+Splits = tuple[Arrays, Arrays | None, Arrays | None]
+
+
+def is_source(data: object) -> bool:
+    return isinstance(data, str | os.PathLike)
+
+
+def take_data(data: Any, y: Any, keywords: dict[str, Any]) -> tuple[Splits | None, Layout]:
+    """Moves what is in memory out of `keywords`, or else adds the data's name to them."""
+    held_out = {
+        name: keywords.pop(name)
+        for name in ("test", "validation")
+        if keywords.get(name) is not None and not is_source(keywords[name])
+    }
+    models = items_of(keywords.get("model"))
+    layout = Layout(is_ratings=any(str(model).split(":")[0] == "mf" for model in models))
+    if data is None or is_source(data):
+        if y is not None:
+            raise TypeError("y is for data in memory: name a file's label with label=")
+        if held_out:
+            raise TypeError(
+                f"{next(iter(held_out))} must be a path, since the data is not in memory"
+            )
+        keywords["data"] = data
+        return None, layout
+    if _is_frame(data):
+        y = _split_frame(data, y, keywords, layout)
+    if y is None:
+        raise TypeError("y is missing: data in memory needs its labels, as in train(X, y)")
+    layout.label_dtype = np.asarray(y).dtype
+    test, validation = (
+        layout.held_out(held_out[name], name) if name in held_out else None
+        for name in ("test", "validation")
+    )
+    return (layout.arrays(data, y, "X"), test, validation), layout
+
+
+def _split_frame(frame: Any, y: Any, keywords: dict[str, Any], layout: Layout) -> Any:
+    """Chooses the columns as for a file, and returns the labels."""
+    names = list(frame.columns)
+    if len(set(names)) < len(names):
+        raise ValueError("two columns of the data frame have the same name")
+
+    def find(column: Any) -> Any:
+        if column in names:
+            return column
+        if column not in ("first", "last") or not names:
+            raise ValueError(f"the data frame has no column {column!r}")
+        return names[0 if column == "first" else -1]
+
+    dropped = keywords.pop("drop", None)
+    for column in [] if dropped is None else items_of(dropped):
+        names.remove(find(column))
+    if y is None or isinstance(y, str):
+        label = keywords.pop("label", None) if y is None else y
+        usual = names[2] if layout.is_ratings and len(names) > 2 else "first"
+        layout.label = find(usual if label is None else label)
+        names.remove(layout.label)
+        y = frame[layout.label]
+    layout.columns = names[:2] if layout.is_ratings else names
+    return y
+
+
+def _is_frame(data: object) -> bool:
+    return hasattr(data, "columns") and hasattr(data, "to_numpy")
+
+
+def _numbers(values: Any, name: str) -> NDArray[Any]:
+    """Aligned float32 or float64 in the machine's byte order. Those are not copied."""
+    if np.ma.isMaskedArray(values) and values.mask.any():
+        raise ValueError(f"{name} has masked values")
+    array = np.asarray(values)
+    if array.dtype.kind not in "biufO":
+        raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
+    is_small = array.dtype.kind != "O" and np.can_cast(array.dtype, np.float32)
+    try:
+        return np.require(array, np.float32 if is_small else np.float64, "A")
+    except (TypeError, ValueError) as cause:
+        raise TypeError(f"{name} must hold real numbers: {cause}") from None
+
+
+def _features(X: Any, name: str) -> Any:
+    if hasattr(X, "tocsr") and X.ndim == 2:
+        X = X.tocsr()
+        if not X.has_canonical_format:
+            X = X.copy()
+            X.sum_duplicates()
+        if X.shape[1] >= 2**32:
+            raise ValueError(f"{name} has {X.shape[1]} columns, and the limit is below 2**32")
+        columns = (
+            X.indices.view(np.uint32) if X.indices.itemsize == 4 else X.indices.astype(np.uint32)
+        )
+        values = _numbers(X.data, name).astype(np.float64, copy=False)
+        return X.shape[1], X.indptr.astype(np.int64), columns, values
+    if _is_frame(X):
+        for column in X.columns:
+            if np.asarray(X[column]).dtype.kind not in "biuf":
+                _numbers(X[column], f"{name}'s column {column!r}")
+        X = X.to_numpy()
+    array = _numbers(X, name)
+    if array.ndim != 2:
+        raise ValueError(
+            f"{name} needs a row for each example and a column for each feature, but its shape is {array.shape}"
+        )
+    return array
+
+
+def _pairs(X: Any, name: str) -> tuple[list[str], list[str]]:
+    if np.ndim(X) != 2 or np.shape(X)[1] != 2:
+        raise ValueError(f"for model='mf', {name} needs two columns: the user and the item")
+    users, items = [X[column] for column in X.columns] if _is_frame(X) else np.asarray(X).T
+    return _words(users), _words(items)
+
+
+def _words(values: Any) -> list[str]:
+    """Spells ids and classes as a file would. What is missing becomes NaN, which is refused."""
+
+    def spell(value: Any) -> str:
+        if isinstance(value, float) and value.is_integer():
+            return str(int(value))
+        word = value.decode() if isinstance(value, bytes) else str(value)
+        return "NaN" if not isinstance(value, str) and word in ("None", "nan", "<NA>") else word
+
+    return [spell(value) for value in np.asarray(values).tolist()]
+
+
+def _labels(y: Any, name: str) -> NDArray[np.float64] | list[str]:
+    name = "y" if name == "X" else f"{name}'s y"
+    array = np.asanyarray(y)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = np.ravel(array)
+    if array.ndim != 1:
+        raise ValueError(f"{name} needs one label for each row, but its shape is {array.shape}")
+    is_mixed = array.dtype.kind == "O" and any(isinstance(label, str) for label in array)
+    if array.dtype.kind in "UST" or is_mixed:
+        return _words(array)
+    return _numbers(array, name).astype(np.float64, copy=False)

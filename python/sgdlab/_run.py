@@ -1,0 +1,140 @@
+"""One run, and its model."""
+
+import json
+import os
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sgdlab import _core
+from sgdlab._data import Layout, is_source, take_data
+from sgdlab._feedback import progress_line, warn
+from sgdlab._method import Methods
+from sgdlab._settings import Path, manual, spell
+
+
+class Model:
+    """A trained model, which applies to rows in the data's own units."""
+
+    def __init__(self, fitted: _core.Fitted, layout: Layout) -> None:
+        self._fitted, self._layout = fitted, layout
+
+    @property
+    def weights(self) -> NDArray[np.float64]:
+        """A linear model's weight for each feature. For any other model, all its parameters."""
+        return self._fitted.weights()
+
+    @property
+    def intercept(self) -> float:
+        """A linear model's score for a row of zeros. Zero for any other model."""
+        return self._fitted.intercept()
+
+    @property
+    def classes(self) -> NDArray[Any] | None:
+        """The classes in sorted order, or None if the label is a quantity."""
+        names, dtype = self._fitted.classes(), self._layout.label_dtype
+        if not names:
+            return None
+        if dtype is not None and dtype.kind not in "biuf":
+            return np.array(names)
+        try:
+            return np.array(names, dtype=np.float64).astype(dtype or np.float64)
+        except ValueError:
+            return np.array(names)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """A value or a class for each row of an array, a sparse matrix, a data frame or a file."""
+        rows = os.fsdecode(X) if is_source(X) else self._layout.arrays(X, None, "X")
+        values, notes = self._fitted.predict(rows)
+        warn(notes)
+        classes = self.classes
+        return values if classes is None else classes[values.astype(np.intp)]
+
+    def scores(self, X: Any) -> NDArray[np.float64]:
+        """The raw scores of rows in memory: a margin, or a logit for each class, or the prediction."""
+        return self._fitted.scores(self._layout.arrays(X, None, "X"))
+
+    def save(self, path: Path) -> None:
+        """Writes the model as JSON, which `load_model` and `sgdlab predict` read."""
+        self._fitted.save(path)
+
+
+class Run(Model):
+    """A run's model, with all that was measured.
+
+    result: what `sgdlab train --json` prints, as a dict.
+    trace: an array for each figure of the curve, such as "epoch" and "gap". NaN means unknown.
+    """
+
+    def __init__(self, result: dict[str, Any], fitted: _core.Fitted, layout: Layout) -> None:
+        super().__init__(fitted, layout)
+        self.result = result
+        self.trace = trace_of(result)
+
+    def __repr__(self) -> str:
+        end = self.result["final"]
+        return f"Run(stop={self.result['stop']!r}, lr={self.result['lr']}, objective={end['objective']}, gap={end['gap']})"
+
+
+def trace_of(result: dict[str, Any]) -> dict[str, NDArray[np.float64]]:
+    points = result["trace"]
+    names = dict.fromkeys(name for point in points for name in point)
+    columns = result.get("logged", {}) | {
+        name: [point.get(name) for point in points] for name in names
+    }
+    return {name: np.array(values, dtype=np.float64) for name, values in columns.items()}
+
+
+def load_model(path: Path) -> Model:
+    """Reads a model that `save` or `--save-model` wrote."""
+    fitted = _core.Fitted.load(path)
+    (text,) = fitted.__getnewargs__()
+    return Model(fitted, Layout(is_ratings=json.loads(text)["model"].split(":")[0] == "mf"))
+
+
+def train(
+    data: Any = None,
+    y: Any = None,
+    *,
+    progress: bool | None = None,
+    record: Path | None = None,
+    save_model: Path | None = None,
+    **settings: Any,
+) -> Run:
+    """Makes one run, as `sgdlab train` does. Ctrl-C stops it.
+
+    data: a path, a generator's name, an array, a SciPy sparse matrix or a data frame.
+    y: the labels of data in memory, or the name of a data frame's column.
+    test, validation: a path, a pair (X, y), or a data frame that has the label.
+    method: a built-in method's name, or a `Method` of your own.
+    progress: whether to show it. By default, in a terminal or a notebook.
+    record, save_model: files to write.
+
+    Every other keyword is a flag of the command, with underscores:
+
+    """
+    run = train_quietly(data, y, progress, record, settings)
+    warn(warning["message"] for warning in run.result["warnings"])
+    if save_model is not None and run.result["stop"] == "diverged":
+        warn([f"{save_model} is not written, since the run diverged"])
+    elif save_model is not None:
+        run.save(save_model)
+    return run
+
+
+train.__doc__ = (train.__doc__ or "").rstrip(" ") + manual()
+
+
+def train_quietly(
+    data: Any, y: Any, progress: bool | None, record: Path | None, keywords: dict[str, Any]
+) -> Run:
+    """Its warnings are only in its result."""
+    arrays, layout = take_data(data, y, keywords)
+    methods = Methods()
+    settings = spell(keywords, methods, lists=False)
+    own = next(iter(methods.describe()), None)
+    settings = [setting for setting in settings if own is None or setting[0] != "method"]
+    with progress_line(progress) as show:
+        result, fitted = _core.train(settings, arrays, own, record, show)
+    return Run(json.loads(result), fitted, layout)

@@ -1,0 +1,28 @@
+import numpy as np
+import pytest
+import sgdlab
+from sklearn.datasets import load_iris
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+pytestmark = pytest.mark.filterwarnings("ignore::sgdlab.SgdlabWarning")
+
+
+@parametrize_with_checks([sgdlab.SGDRegressor(), sgdlab.SGDClassifier()])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("strategy", ["hogwild", "sync", "async"])
+def test_workers_fit_the_same_weights(rows, strategy):
+    model = sgdlab.SGDRegressor(strategy=strategy, workers=2, lr=0.02, epochs=100).fit(*rows)
+    assert model.run_.result["config"]["workers"] == 2
+    assert np.allclose(model.coef_, np.arange(6), atol=0.15)
+
+
+@pytest.mark.parametrize("rows", [100, 150])
+def test_a_classifiers_coefficients_are_in_the_datas_units(rows):
+    X, y = (array[:rows] for array in load_iris(return_X_y=True))
+    model = sgdlab.SGDClassifier(l2=0.01).fit(X, y)
+    assert np.allclose(
+        (X @ model.coef_.T + model.intercept_).squeeze(), model.decision_function(X), atol=1e-3
+    )

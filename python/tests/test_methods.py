@@ -1,0 +1,141 @@
+import json
+import runpy
+import traceback
+from pathlib import Path
+
+import numpy as np
+import pytest
+import sgdlab
+
+ROOT = Path(__file__).parents[2]
+DATA = "synth:gaussian:rows=400:features=5"
+ASYNC = {
+    "engine": "sim",
+    "strategy": "async",
+    "workers": 4,
+    "compute": "exp",
+    "lr": 0.02,
+    "epochs": 5,
+}
+
+
+def test_the_example_runs_and_its_fedac_is_the_rust_one():
+    example = runpy.run_path(str(ROOT / "examples/fedac.py"))
+    local, _, fedac = example["study"].cells
+    assert (
+        fedac["method"] == "FedAc" and fedac["epochs_to_target"] < 0.7 * local["epochs_to_target"]
+    )
+    assert Path("results/fedac-python/gap.pdf").exists()
+    # The Rust example is held to the same file.
+    case = json.loads((ROOT / "tests/fixtures/fedac.json").read_text())
+    run = sgdlab.train(
+        ROOT / "tests/fixtures/regression.csv", method=example["FedAc"], **case["settings"]
+    )
+    assert np.allclose([*run.weights, run.intercept], case["parameters"], rtol=0, atol=1e-5)
+
+
+class Inverse(sgdlab.Method):
+    def work(self, job):
+        job.log("step", job.lr())
+        job.send(job.gradient(0, job.read()).astype(np.float64) / 2)
+
+    def receive(self, arrival, server):
+        arrival.vectors[0] = 2 * arrival.vectors[0]
+        arrival.scale_step(1 / max(1, arrival.staleness))
+        return super().receive(arrival, server)
+
+    def update(self, update, server):
+        super().update(update, server)
+
+    def report(self, server):
+        return super().report(server)
+
+
+class Easgd(sgdlab.Method):
+    def needs(self):
+        return sgdlab.Needs(own_models=True, local_steps=True, own_update=True)
+
+    def start_worker(self, job):
+        self.w = job.initial()
+
+    def work(self, job):
+        self.w = job.descend(self.w)
+        e = 0.9 / job.workers * (self.w - job.read())
+        self.w -= e
+        job.show_model(self.w)
+        job.send(e)
+
+    def update(self, update, server):
+        server.set_vector(0, server.vector(0) + update.vectors[0])
+
+
+@pytest.mark.parametrize(
+    ("own", "built_in"), [(Inverse(), {"compensate": "inverse"}), (Easgd(), {"method": "easgd"})]
+)
+def test_a_python_method_equals_the_built_in_one(own, built_in):
+    found, wanted = sgdlab.train(DATA, method=own, **ASYNC), sgdlab.train(DATA, **built_in, **ASYNC)
+    assert found.result["staleness"] == wanted.result["staleness"] and not vars(own)
+    for name, values in wanted.trace.items():
+        assert np.allclose(found.trace[name], values, rtol=1e-4, atol=1e-7), name
+
+
+@pytest.mark.parametrize("call", [sgdlab.train, sgdlab.compare])
+@pytest.mark.parametrize("engine", ["sim", "threads"])
+def test_an_exception_comes_back_with_its_traceback(call, engine):
+    class Faulty(sgdlab.Method):
+        def work(self, job):
+            job.send({}["absent"])
+
+    with pytest.raises(KeyError, match="absent") as caught:
+        call(DATA, method=Faulty(), strategy="sync", workers=2, engine=engine)
+    assert traceback.extract_tb(caught.tb)[-1].name == "work"
+
+
+@pytest.mark.parametrize(
+    ("calls", "error", "words"),
+    [
+        ({"work": lambda self, job: job.send(np.zeros(2))}, ValueError, "2 values"),
+        ({"work": lambda self, job: job.send(np.zeros((2, 3)))}, ValueError, "one dimension"),
+        ({"work": lambda self, job: job.read(1)}, IndexError, "no vector 1"),
+        ({"work": lambda self, job: None}, RuntimeError, "sent no vector"),
+        ({"receive": lambda self, arrival, server: None}, ValueError, "must return 'apply'"),
+        ({"update": lambda self, update, server: server.restart(9)}, IndexError, "no worker 9"),
+        ({"update": lambda self, update, server: server.vector().fill(0)}, ValueError, "read-only"),
+        (
+            {"report": lambda self, server: server.step(server.vector())},
+            RuntimeError,
+            "may not change",
+        ),
+        ({"needs": lambda self: sgdlab.Needs(sync_only=True)}, ValueError, "sync"),
+    ],
+)
+def test_a_mistake_in_a_method_is_named(calls, error, words):
+    with pytest.raises(error, match=words):
+        sgdlab.train(DATA, method=type("Own", (sgdlab.Method,), calls), **ASYNC)
+
+
+def test_a_job_cannot_be_used_later():
+    jobs = []
+    sgdlab.train(
+        DATA,
+        method=type(
+            "Own",
+            (sgdlab.Method,),
+            {"work": lambda self, job: (jobs.append(job), job.send_gradient())},
+        ),
+        **ASYNC,
+    )
+    with pytest.raises(RuntimeError, match="only during"):
+        jobs[0].read()
+
+
+def test_a_study_reuses_runs_until_the_code_changes():
+    def runs_after(factor):
+        class Scaled(sgdlab.Method):
+            def work(self, job):
+                job.send(factor * job.gradient(0, job.read()))
+
+        sgdlab.compare(DATA, method=["plain", Scaled()], repeats=1, out="out", **ASYNC)
+        return len(list(Path("out/runs").iterdir()))
+
+    assert [runs_after(factor) for factor in (1, 1, 2)] == [2, 2, 3]

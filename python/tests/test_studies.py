@@ -1,0 +1,58 @@
+import csv
+from pathlib import Path
+
+import pytest
+import sgdlab
+
+DATA = "synth:gaussian:rows=400:features=5"
+
+
+def test_a_study_gives_the_commands_cells(command):
+    wanted = command(
+        f"compare {DATA} --rule sgd,adam --local-steps 1,8 --strategy sync --engine sim --batch 4 --repeats 2 --out a"
+    )
+    study = sgdlab.compare(
+        DATA,
+        rule=["sgd", "adam"],
+        local_steps=(1, 8),
+        strategy="sync",
+        engine="sim",
+        batch=4,
+        repeats=2,
+        out="b",
+    )
+    assert study.cells == wanted["cells"] == sgdlab.load_study("a").cells
+    assert list(study.to_pandas().columns) == next(
+        csv.reader(Path("b/summary.csv").read_text().splitlines())
+    )
+    assert study.findings[0] in repr(study) and "&lt;svg" in study._repr_html_()
+    assert [len(runs) for runs in study.traces().values()] == [2] * 4
+    assert (
+        "adam"
+        in study.plot("a.pdf", x="local_steps", y="tail_gap", y_range=(1e-6, None))._repr_svg_()
+    )
+    assert Path("a.pdf").read_bytes().startswith(b"%PDF") and "tabular" in study.table("latex")
+
+
+def test_scale_and_staleness_work_alike_on_arrays(rows):
+    scaled = sgdlab.scale(*rows, engine="sim", strategy="sync", workers=[1, 2], batch=8, repeats=1)
+    assert scaled.cells[-1]["hardware_speedup"] == pytest.approx(2, rel=0.05)
+    mapped = sgdlab.staleness(*rows, delay=[0, 8], compute="fixed", lr=[0.01, 0.3], repeats=1)
+    assert [cell["stable"] for cell in mapped.cells] == [True, True, True, False]
+
+
+def test_the_winner_is_saved_and_skipped_cells_are_warned_of(rows):
+    X, y = rows
+    runs = {"weak": {"l2": 0}, "strong": {"l2": 10}, "impossible": {"method": "scaffold"}}
+    with pytest.warns(sgdlab.SgdlabWarning, match="Skipped"):
+        study = sgdlab.compare(
+            X,
+            y,
+            validation=(X, y),
+            runs=runs,
+            rank_by="validation",
+            repeats=1,
+            save_model="best.json",
+        )
+    error = ((sgdlab.load_model("best.json").predict(X) - y) ** 2).mean() ** 0.5
+    assert error == pytest.approx(study.cells[0]["validation_rmse"], rel=1e-4)
