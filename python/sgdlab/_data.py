@@ -138,10 +138,13 @@ def _features(X: Any, name: str) -> Any:
         values = _numbers(X.data, name).astype(np.float64, copy=False)
         return X.shape[1], X.indptr.astype(np.int64), columns, values
     if _is_frame(X):
-        for column in X.columns:
-            if np.asarray(X[column]).dtype.kind not in "biuf":
-                _numbers(X[column], f"{name}'s column {column!r}")
-        X = X.to_numpy()
+        arrays = [np.asarray(X[column]) for column in X.columns]
+        if len({array.dtype for array in arrays}) == 1 and arrays[0].dtype.kind in "biuf":
+            X = np.asarray(X, dtype=arrays[0].dtype)
+        elif arrays:
+            # A frame of mixed types would become an array of Python objects.
+            named = zip(X.columns, arrays, strict=True)
+            X = np.column_stack([_numbers(it, f"{name}'s column {key!r}") for key, it in named])
     array = _numbers(X, name)
     if array.ndim != 2:
         raise ValueError(

@@ -114,6 +114,8 @@ def train(
     Every other keyword is a flag of the command, with underscores:
 
     """
+    if save_model is not None:
+        _core.check_writable(save_model)
     run = train_quietly(data, y, progress, record, settings)
     warn(warning["message"] for warning in run.result["warnings"])
     if save_model is not None and run.result["stop"] == "diverged":

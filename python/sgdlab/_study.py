@@ -126,13 +126,13 @@ def _execute(
     progress: bool | None = None,
     **keywords: Any,
 ) -> Study:
-    if not isinstance(repeats, int | np.integer) or repeats < 1:
-        raise ValueError(f"repeats must be a whole number of at least 1, not {repeats!r}")
+    if not isinstance(repeats, int | np.integer) or not 1 <= repeats < 2**32:
+        raise ValueError(f"repeats must be a whole number from 1 to below 2**32, not {repeats!r}")
     arrays, _ = take_data(data, y, keywords)
     methods = Methods()
     settings = spell(keywords, methods, lists=True)
     named = [(title, spell(own, methods, lists=True)) for title, own in (runs or {}).items()]
-    out = pathlib.Path("results", kind) if out is None else out
+    out = pathlib.Path("results", kind) if out is None else pathlib.Path(out)
     version = methods.version() if version is None else str(version)
     design = Design(
         kind,

@@ -10,6 +10,7 @@ mod server;
 mod study;
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
@@ -32,6 +33,12 @@ fn settings() -> Vec<(&'static str, &'static str, &'static str)> {
         .collect()
 }
 
+/// So that a long run does not end with nowhere to go.
+#[pyfunction]
+fn check_writable(path: PathBuf) -> PyResult<()> {
+    sgdlab::check_writable(&path).map_err(exception)
+}
+
 /// Runs the `sgdlab` command, and returns its exit code.
 #[pyfunction]
 fn command(py: Python<'_>, args: Vec<OsString>) -> PyResult<u8> {
@@ -48,6 +55,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(settings, module)?)?;
     module.add_function(wrap_pyfunction!(command, module)?)?;
+    module.add_function(wrap_pyfunction!(check_writable, module)?)?;
     module.add_function(wrap_pyfunction!(run::train, module)?)?;
     module.add_function(wrap_pyfunction!(study::study, module)?)?;
     module.add_class::<run::Fitted>()?;

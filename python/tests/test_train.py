@@ -110,6 +110,16 @@ def test_ratings_are_pairs_of_ids():
         (lambda X, y: sgdlab.train({"a": 1}, y), TypeError, "real numbers"),
         (lambda X, y: sgdlab.train(np.ma.masked_equal(X, 8), y), ValueError, "masked"),
         (lambda X, y: sgdlab.train(X), TypeError, "y is missing"),
+        (
+            lambda X, y: sgdlab.train(pd.DataFrame(X, dtype="Float64").mask(X == 8), y),
+            ValueError,
+            "column .*NaN",
+        ),
+        (
+            lambda X, y: sgdlab.train(X, y, epochs=1e12, lr=1e-3, save_model="a/b.json"),
+            OSError,
+            "b.json",
+        ),
         (lambda X, y: sgdlab.train(X, y, test=X), TypeError, "pair"),
         (lambda X, y: sgdlab.train(X, y, test=(X[:, 1:], y)), ValueError, "5 features"),
         (lambda X, y: sgdlab.train(X, y, wrokers=2), TypeError, "did you mean 'workers'"),

@@ -265,11 +265,15 @@ impl Fitted {
                 let w = Floats::copy_of(&parameters.iter().map(|w| *w as f32).collect::<Vec<_>>());
                 let chunks = over_chunks(Kernels::best(), &data, |batch| {
                     let mut out = Vec::new();
-                    if output == Output::Scores {
-                        model.scores(batch, &w, &mut out);
-                    }
-                    if out.is_empty() && (output == Output::Predictions || !classifies) {
-                        model.predict(batch, &w, &mut out);
+                    // A matrix product rounds by its shape, and a row's answer must not depend on its neighbours.
+                    for row in batch.chunks(1) {
+                        let before = out.len();
+                        if output == Output::Scores {
+                            model.scores(row, &w, &mut out);
+                        }
+                        if out.len() == before && (output == Output::Predictions || !classifies) {
+                            model.predict(row, &w, &mut out);
+                        }
                     }
                     out
                 });

@@ -188,7 +188,7 @@ impl<'a> Reader<'a> {
             Some(LabelArray::Numbers(numbers)) => (&**numbers, Some(numbers)),
             Some(LabelArray::Classes(words)) if classes.is_some() => (&**words, None),
             Some(LabelArray::Classes(_)) => {
-                return unfit(format!("the loss needs numbers from Rows::labels; {CLASSES_HINT}"));
+                return unfit(format!("the loss needs labels that are numbers; {CLASSES_HINT}"));
             }
             None => return unfit("there are no labels: see Rows::labels and Rows::classes".into()),
         };
