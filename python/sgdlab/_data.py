@@ -110,6 +110,13 @@ def _is_frame(data: object) -> bool:
     return hasattr(data, "columns") and hasattr(data, "to_numpy")
 
 
+def _is_one_array(frame: Any) -> bool:
+    first, *others = frame.dtypes
+    return (
+        isinstance(first, np.dtype) and first.kind in "biuf" and all(it == first for it in others)
+    )
+
+
 def _numbers(values: Any, name: str) -> NDArray[Any]:
     """Aligned float32 or float64 in the machine's byte order. Those are not copied."""
     if np.ma.isMaskedArray(values) and values.mask.any():
@@ -137,14 +144,9 @@ def _features(X: Any, name: str) -> Any:
         )
         values = _numbers(X.data, name).astype(np.float64, copy=False)
         return X.shape[1], X.indptr.astype(np.int64), columns, values
-    if _is_frame(X):
-        arrays = [np.asarray(X[column]) for column in X.columns]
-        if len({array.dtype for array in arrays}) == 1 and arrays[0].dtype.kind in "biuf":
-            X = np.asarray(X, dtype=arrays[0].dtype)
-        elif arrays:
-            # A frame of mixed types would become an array of Python objects.
-            named = zip(X.columns, arrays, strict=True)
-            X = np.column_stack([_numbers(it, f"{name}'s column {key!r}") for key, it in named])
+    if _is_frame(X) and len(X.columns) and not _is_one_array(X):
+        # As a whole, such a frame would become an array of Python objects.
+        X = np.column_stack([_numbers(X[key], f"{name}'s column {key!r}") for key in X.columns])
     array = _numbers(X, name)
     if array.ndim != 2:
         raise ValueError(
