@@ -27,6 +27,9 @@ else:
             raise ImportError(f"sgdlab.{name} needs scikit-learn 1.6 or later") from cause
         return getattr(_estimators, name)
 
+    def __dir__() -> list[str]:
+        return [*__all__, "SGDClassifier", "SGDRegressor"]
+
 
 __all__ = [
     "Arrival",

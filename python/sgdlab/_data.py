@@ -24,10 +24,12 @@ class Layout:
     # Of a data frame: the features' columns, and the label's if it has one.
     columns: list[Any] | None = None
     label: Any = None
+    # The label that each class of the model stands for, if they are not plain text.
+    labels: dict[str, Any] | None = None
     label_dtype: np.dtype[Any] | None = None
 
     def arrays(self, X: Any, y: Any, name: str) -> Arrays:
-        if _is_frame(X) and self.columns is not None:
+        if is_frame(X) and self.columns is not None:
             missing = [column for column in self.columns if column not in list(X.columns)]
             if missing:
                 raise ValueError(f"{name} lacks the column {missing[0]!r}, which training had")
@@ -36,7 +38,7 @@ class Layout:
         return Arrays(features, None if y is None else _labels(y, name))
 
     def held_out(self, rows: Any, name: str) -> Arrays:
-        if _is_frame(rows) and self.label in list(rows.columns):
+        if is_frame(rows) and self.label in list(rows.columns):
             rows = rows, rows[self.label]
         if not isinstance(rows, tuple | list) or len(rows) != 2:
             raise TypeError(f"{name} must be a path, a pair (X, y), or a data frame with the label")
@@ -68,11 +70,19 @@ def take_data(data: Any, y: Any, keywords: dict[str, Any]) -> tuple[Splits | Non
             )
         keywords["data"] = data
         return None, layout
-    if _is_frame(data):
+    if is_frame(data):
+        for name in ("test", "validation"):
+            if is_source(keywords.get(name)):
+                raise TypeError(
+                    f"{name} must be in memory, since the data is a data frame: read the file into one"
+                )
         y = _split_frame(data, y, keywords, layout)
     if y is None:
         raise TypeError("y is missing: data in memory needs its labels, as in train(X, y)")
     layout.label_dtype = np.asarray(y).dtype
+    if layout.label_dtype.kind in "OS":
+        labels = np.ravel(y).tolist()
+        layout.labels = dict(zip(_words(np.array(labels, dtype=object)), labels, strict=True))
     test, validation = (
         layout.held_out(held_out[name], name) if name in held_out else None
         for name in ("test", "validation")
@@ -90,13 +100,13 @@ def _split_frame(frame: Any, y: Any, keywords: dict[str, Any], layout: Layout) -
         if column in names:
             return column
         if column not in ("first", "last") or not names:
-            raise ValueError(f"the data frame has no column {column!r}")
+            raise ValueError(f"the data frame has no column {column!r}, or it is dropped")
         return names[0 if column == "first" else -1]
 
     dropped = keywords.pop("drop", None)
     for column in [] if dropped is None else items_of(dropped):
         names.remove(find(column))
-    if y is None or isinstance(y, str):
+    if y is None or isinstance(y, str | int):
         label = keywords.pop("label", None) if y is None else y
         usual = names[2] if layout.is_ratings and len(names) > 2 else "first"
         layout.label = find(usual if label is None else label)
@@ -106,7 +116,7 @@ def _split_frame(frame: Any, y: Any, keywords: dict[str, Any], layout: Layout) -
     return y
 
 
-def _is_frame(data: object) -> bool:
+def is_frame(data: object) -> bool:
     return hasattr(data, "columns") and hasattr(data, "to_numpy")
 
 
@@ -144,7 +154,7 @@ def _features(X: Any, name: str) -> Any:
         )
         values = _numbers(X.data, name).astype(np.float64, copy=False)
         return X.shape[1], X.indptr.astype(np.int64), columns, values
-    if _is_frame(X) and len(X.columns) and not _is_one_array(X):
+    if is_frame(X) and len(X.columns) and not _is_one_array(X):
         # As a whole, such a frame would become an array of Python objects.
         X = np.column_stack([_numbers(X[key], f"{name}'s column {key!r}") for key in X.columns])
     array = _numbers(X, name)
@@ -158,7 +168,7 @@ def _features(X: Any, name: str) -> Any:
 def _pairs(X: Any, name: str) -> tuple[list[str], list[str]]:
     if np.ndim(X) != 2 or np.shape(X)[1] != 2:
         raise ValueError(f"for model='mf', {name} needs two columns: the user and the item")
-    users, items = [X[column] for column in X.columns] if _is_frame(X) else np.asarray(X).T
+    users, items = [X[column] for column in X.columns] if is_frame(X) else np.asarray(X).T
     return _words(users), _words(items)
 
 
@@ -167,6 +177,8 @@ def _words(values: Any) -> list[str]:
 
     def spell(value: Any) -> str:
         if isinstance(value, float) and value.is_integer():
+            return str(int(value))
+        if isinstance(value, bool):
             return str(int(value))
         word = value.decode() if isinstance(value, bytes) else str(value)
         return "NaN" if not isinstance(value, str) and word in ("None", "nan", "<NA>") else word
@@ -181,7 +193,7 @@ def _labels(y: Any, name: str) -> NDArray[np.float64] | list[str]:
         array = np.ravel(array)
     if array.ndim != 1:
         raise ValueError(f"{name} needs one label for each row, but its shape is {array.shape}")
-    is_mixed = array.dtype.kind == "O" and any(isinstance(label, str) for label in array)
+    is_mixed = array.dtype.kind == "O" and any(isinstance(label, str | bytes) for label in array)
     if array.dtype.kind in "UST" or is_mixed:
         return _words(array)
     return _numbers(array, name).astype(np.float64, copy=False)

@@ -21,6 +21,15 @@ from sgdlab._run import train_quietly
 _CHECKS = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "ensure_all_finite": False}
 
 
+def _numbered(rows: Any, classes: NDArray[Any], name: str) -> tuple[Any, NDArray[np.intp]]:
+    """Held-out rows, with their classes numbered as the training rows' are."""
+    if not isinstance(rows, tuple | list) or len(rows) != 2:
+        raise TypeError(f"a classifier's {name} must be a pair (X, y)")
+    if not np.isin(rows[1], classes).all():
+        raise ValueError(f"{name} has a class that the training rows lack")
+    return rows[0], np.searchsorted(classes, np.asarray(rows[1]))
+
+
 class _Linear(BaseEstimator):
     def __init__(
         self,
@@ -57,14 +66,24 @@ class _Linear(BaseEstimator):
         tags.non_deterministic = not str(self.strategy).startswith(("serial", "sync"))
         return tags
 
-    def _train(self, X: Any, y: Any, **own: Any) -> None:
+    def _train(
+        self, X: Any, y: Any, losses: tuple[str, ...], classes: Any = None, **own: Any
+    ) -> None:
         seed = self.random_state
         if not isinstance(seed, numbers.Integral):
             seed = check_random_state(seed).randint(2**31)
         names = ("l2", "rule", "lr", "schedule", "epochs", "batch", "strategy", "workers")
         keywords = {name: getattr(self, name) for name in names} | own
         keywords |= {"no_intercept": not self.fit_intercept, "seed": seed, "optimum": "none"}
-        run = train_quietly(X, y, None, None, keywords | dict(self.settings or {}))
+        keywords |= {"loss": self.loss or losses[0]} | dict(self.settings or {})
+        if str(keywords["loss"]).split(":")[0] not in losses:
+            raise ValueError(
+                f"{type(self).__name__}'s loss is {' or '.join(losses)}, not {keywords['loss']!r}"
+            )
+        for name in ("test", "validation"):
+            if classes is not None and keywords.get(name) is not None:
+                keywords[name] = _numbered(keywords[name], classes, name)
+        run = train_quietly(X, y, None, None, keywords)
         # No gap was asked for, and a batch that is cut to the few rows there are does no harm.
         caveats = [it for it in run.result["warnings"] if it["kind"] not in ("no-gap", "batch-cut")]
         if run.result["stop"] == "diverged":
@@ -80,10 +99,12 @@ class _Linear(BaseEstimator):
         """A row of weights and an intercept for each score, in the data's own units."""
         check_is_fitted(self)
         model, config = self.run_, self.run_.result["config"]
+        if config["model"] not in ("linear", "softmax") or config["prep"] == "unit-rows":
+            raise AttributeError(
+                f"model {config['model']} with prep {config['prep']} is not linear in the features"
+            )
         if config["model"] == "linear":
             return model.weights[None, :], np.array([model.intercept])
-        if config["model"] != "softmax" or config["prep"] == "unit-rows":
-            raise AttributeError(f"--model {config['model']} is not linear in the features")
         # Its parameters are for prepared rows, but its scores are linear in the raw ones too.
         intercepts = model.scores(np.zeros((1, self.n_features_in_)))
         return (
@@ -101,7 +122,8 @@ class SGDRegressor(RegressorMixin, _Linear):
 
     def fit(self, X: Any, y: Any) -> "SGDRegressor":
         """Trains on a dense or sparse matrix."""
-        self._train(*validate_data(self, X, y, y_numeric=True, **_CHECKS), loss=self.loss)
+        X, y = validate_data(self, X, y, y_numeric=True, **_CHECKS)
+        self._train(X, y, ("squared", "huber"))
         return self
 
     def predict(self, X: Any) -> NDArray[np.float64]:
@@ -134,7 +156,7 @@ class SGDClassifier(ClassifierMixin, _Linear):
         if len(classes) < 2:
             raise ValueError("y has only 1 class, but two or more are needed")
         model = "linear" if len(classes) == 2 else "softmax"
-        self._train(X, codes, loss=self.loss or "logistic", model=model)
+        self._train(X, codes, ("logistic", "hinge"), classes, model=model)
         self.classes_ = classes
         return self
 

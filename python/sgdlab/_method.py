@@ -2,19 +2,21 @@
 
 import copy
 import dataclasses
+import difflib
 import functools
 import hashlib
-import pickle
-import types
-from collections.abc import Callable, Iterator
-from typing import Any, Literal
+from collections.abc import Callable
+from typing import Literal
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from sgdlab._core import Arrival, Job, Server, Update
+from sgdlab._feedback import warn
+from sgdlab._fingerprint import fingerprint
 
-_CALLS = ("work", "start_server", "receive", "update", "report")
-_SCALARS = (bool, int, float, str)
+_CALLS = ("start_worker", "work", "start_server", "receive", "update", "report")
+_SCALARS = (bool, int, float, str, np.generic)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -52,11 +54,13 @@ class Method:
     state, and the object that you pass is never changed.
     """
 
-    @property
+    @functools.cached_property
     def name(self) -> str:
-        """Its name in results: by default the class's, with the attributes that are simple values."""
+        """Its name in results: the class's, with its public numbers and strings, unless you set it."""
         options = (
-            f":{key}={value}" for key, value in vars(self).items() if isinstance(value, _SCALARS)
+            f":{key}={value}"
+            for key, value in vars(self).items()
+            if isinstance(value, _SCALARS) and not key.startswith("_")
         )
         return (type(self).__name__ + "".join(options)).replace(",", ";")
 
@@ -65,7 +69,7 @@ class Method:
         return Needs()
 
     def start_worker(self, job: Job) -> None:
-        """Called before a worker's first job, if `work` is overridden."""
+        """Called before a worker's first job."""
 
     def work(self, job: Job) -> None:
         """Does one job, which must send at least one vector."""
@@ -113,17 +117,21 @@ class Methods:
     def add(self, given: Method | type[Method]) -> str:
         """Returns its name."""
         method = given() if isinstance(given, type) else given
-        known = self._methods.setdefault(method.name, method)
-        if known is not method and _fingerprint(known) != _fingerprint(method):
-            raise ValueError(f"two methods are called '{method.name}': give each its own name")
-        return method.name
+        if any(method is known for known in self._methods.values()):
+            return next(name for name, known in self._methods.items() if known is method)
+        # Reading the name stores it, which would hide later changes to the attributes.
+        name = copy.copy(method).name
+        known = self._methods.setdefault(name, method)
+        if known is not method and fingerprint(known) != fingerprint(method):
+            raise ValueError(f"two methods are called '{name}': set each one's `name`")
+        return name
 
     def describe(self) -> list[Description]:
         return [_describe(name, method) for name, method in self._methods.items()]
 
     def version(self) -> str:
         """A hash of their code and attributes, so that a study redoes their runs when those change."""
-        fingerprints = sorted(_fingerprint(method) for method in self._methods.values())
+        fingerprints = sorted(fingerprint(method) for method in self._methods.values())
         return hashlib.sha256("".join(fingerprints).encode()).hexdigest()[:16]
 
 
@@ -133,59 +141,24 @@ def _describe(name: str, method: Method) -> Description:
         raise TypeError(f"{name}.needs must return a sgdlab.Needs, not {needs!r}")
     if not 1 <= needs.vectors <= 1000 or needs.vectors_per_worker < 0:
         raise ValueError(f"{name} needs from 1 to 1000 vectors, and zero or more for each worker")
+    defined = [
+        call
+        for call in _CALLS
+        if call in vars(method) or getattr(type(method), call) is not getattr(Method, call)
+    ]
+    for call in {*_CALLS, "needs"} - {*defined}:
+        others = [
+            own
+            for own in dir(method)
+            if own not in dir(Method) and callable(getattr(type(method), own, None))
+        ]
+        for near in difflib.get_close_matches(call, others, n=1, cutoff=0.85):
+            warn([f"{name}.{near} is never called by sgdlab: did you mean '{call}'?"])
     return Description(
         name=name,
         copy=functools.partial(copy.deepcopy, method),
-        defined=[
-            call for call in _CALLS if getattr(type(method), call) is not getattr(Method, call)
-        ],
+        defined=defined,
         vectors=needs.vectors,
         vectors_per_worker=needs.vectors_per_worker,
         switches=[key for key, value in vars(needs).items() if value],
     )
-
-
-def _fingerprint(method: Method) -> str:
-    classes = [vars(own) for own in type(method).__mro__ if own not in (Method, object)]
-    members = [
-        value
-        for members in [*classes, vars(method)]
-        for key, value in members.items()
-        if not key.startswith("__") or callable(value)
-    ]
-    seen: set[int] = set()
-    return hashlib.sha256(
-        b"".join(part for value in members for part in _parts(value, seen))
-    ).hexdigest()
-
-
-def _parts(value: Any, seen: set[int]) -> Iterator[bytes]:
-    """What a value does, with the functions and constants of its own module that it uses."""
-    value = getattr(value, "__func__", None) or getattr(value, "fget", value)
-    if isinstance(value, types.FunctionType):
-        if id(value) in seen:
-            return
-        seen.add(id(value))
-        codes = list(_codes(value.__code__))
-        used = [value.__globals__.get(name) for code in codes for name in code.co_names]
-        used += [cell.cell_contents for cell in value.__closure__ or ()]
-        constants = [
-            it for code in codes for it in code.co_consts if not isinstance(it, types.CodeType)
-        ]
-        yield repr([(code.co_code, code.co_names) for code in codes] + constants).encode()
-        for other in [*used, value.__defaults__]:
-            if getattr(other, "__globals__", value.__globals__) is value.__globals__:
-                yield from _parts(other, seen)
-    else:
-        try:
-            yield pickle.dumps(value)
-        except Exception:  # noqa: BLE001 (an object's own __reduce__ may raise anything)
-            # Modules, local classes and the like.
-            yield type(value).__name__.encode()
-
-
-def _codes(code: types.CodeType) -> Iterator[types.CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _codes(constant)

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sgdlab import _core
-from sgdlab._data import Layout, is_source, take_data
+from sgdlab._data import Arrays, Layout, is_frame, is_source, take_data
 from sgdlab._feedback import progress_line, warn
 from sgdlab._method import Methods
+from sgdlab._schema import feature_names, stored, with_names
 from sgdlab._settings import Path, manual, spell
 
 
@@ -20,9 +21,17 @@ class Model:
     def __init__(self, fitted: _core.Fitted, layout: Layout) -> None:
         self._fitted, self._layout = fitted, layout
 
+    def _arrays(self, X: Any) -> Arrays:
+        if is_frame(X) and self._layout.columns is None:
+            self._layout.columns = feature_names(self._fitted, self._layout.is_ratings)
+        return self._layout.arrays(X, None, "X")
+
     @property
     def weights(self) -> NDArray[np.float64]:
-        """A linear model's weight for each feature. For any other model, all its parameters."""
+        """A linear model's weight for each feature. For any other model, all its parameters.
+
+        Under `prep="unit-rows"` they apply to rows that are scaled to unit length.
+        """
         return self._fitted.weights()
 
     @property
@@ -36,6 +45,8 @@ class Model:
         names, dtype = self._fitted.classes(), self._layout.label_dtype
         if not names:
             return None
+        if self._layout.labels is not None:
+            return np.array([self._layout.labels.get(name, name) for name in names], dtype=dtype)
         if dtype is not None and dtype.kind not in "biuf":
             return np.array(names)
         try:
@@ -45,7 +56,7 @@ class Model:
 
     def predict(self, X: Any) -> NDArray[Any]:
         """A value or a class for each row of an array, a sparse matrix, a data frame or a file."""
-        rows = os.fsdecode(X) if is_source(X) else self._layout.arrays(X, None, "X")
+        rows = os.fsdecode(X) if is_source(X) else self._arrays(X)
         values, notes = self._fitted.predict(rows)
         warn(notes)
         classes = self.classes
@@ -53,7 +64,7 @@ class Model:
 
     def scores(self, X: Any) -> NDArray[np.float64]:
         """The raw scores of rows in memory: a margin, or a logit for each class, or the prediction."""
-        return self._fitted.scores(self._layout.arrays(X, None, "X"))
+        return self._fitted.scores(self._arrays(X))
 
     def save(self, path: Path) -> None:
         """Writes the model as JSON, which `load_model` and `sgdlab predict` read."""
@@ -89,8 +100,7 @@ def trace_of(result: dict[str, Any]) -> dict[str, NDArray[np.float64]]:
 def load_model(path: Path) -> Model:
     """Reads a model that `save` or `--save-model` wrote."""
     fitted = _core.Fitted.load(path)
-    (text,) = fitted.__getnewargs__()
-    return Model(fitted, Layout(is_ratings=json.loads(text)["model"].split(":")[0] == "mf"))
+    return Model(fitted, Layout(is_ratings=stored(fitted)["model"].split(":")[0] == "mf"))
 
 
 def train(
@@ -139,4 +149,8 @@ def train_quietly(
     settings = [setting for setting in settings if own is None or setting[0] != "method"]
     with progress_line(progress) as show:
         result, fitted = _core.train(settings, arrays, own, record, show)
-    return Run(json.loads(result), fitted, layout)
+    outcome = json.loads(result)
+    # A model that diverged may hold NaN, which JSON cannot.
+    if layout.columns is not None and outcome["stop"] != "diverged":
+        fitted = with_names(fitted, layout.columns, layout.label)
+    return Run(outcome, fitted, layout)

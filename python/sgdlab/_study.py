@@ -83,6 +83,9 @@ class Study:
         """A row for each cell, best first, as `sgdlab table` writes it."""
         return self._report.table(format, items_of(columns))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return load_study, (self.folder,)
+
     def __repr__(self) -> str:
         return self._report.text()
 

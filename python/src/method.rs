@@ -92,7 +92,7 @@ impl Method for PythonMethod {
     }
 
     fn worker(&self) -> Box<dyn WorkerHalf> {
-        if self.defines("work") {
+        if self.defines("start_worker") || self.defines("work") {
             Box::new(PythonWorker::new(self.clone()))
         } else {
             Box::new(Plain)

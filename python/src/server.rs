@@ -173,7 +173,7 @@ pub struct Arrival {
     #[pyo3(get)]
     proposed: &'static str,
     /// The vectors that were sent. They may be changed or replaced before they are summed.
-    #[pyo3(get)]
+    #[pyo3(get, set)]
     vectors: Py<PyList>,
     /// The parameters that the sender read, under `Needs(reads=True)`, and otherwise None.
     #[pyo3(get)]
@@ -264,6 +264,9 @@ impl ServerHalf for PythonServer {
             let shown = Bound::new(py, shown)?;
             let answer = own.call_method1(intern!(py, "receive"), (&shown, server))?;
             let shown = shown.borrow();
+            if shown.vectors.bind(py).len() != arrival.vectors().len() {
+                return Err(PyValueError::new_err("receive may change a message's vectors, but not their number"));
+            }
             for (at, vector) in arrival.vectors_mut().iter_mut().enumerate() {
                 overwrite(vector.values_mut(), &values(&shown.vectors.bind(py).get_item(at)?)?)?;
             }
@@ -291,7 +294,12 @@ impl ServerHalf for PythonServer {
                 weight: update.weight(),
                 step_scale,
             };
-            own.call_method1(intern!(py, "update"), (shown, server)).map(drop)
+            match own.call_method1(intern!(py, "update"), (shown, server))?.is_none() {
+                true => Ok(()),
+                false => Err(PyValueError::new_err(
+                    "update must return nothing: call server.step or server.set_vector",
+                )),
+            }
         })
     }
 

@@ -26,3 +26,18 @@ def test_a_classifiers_coefficients_are_in_the_datas_units(rows):
     assert np.allclose(
         (X @ model.coef_.T + model.intercept_).squeeze(), model.decision_function(X), atol=1e-3
     )
+
+
+def test_settings_that_would_mislead_are_refused(rows):
+    X, y = rows
+    with pytest.raises(ValueError, match="logistic or hinge"):
+        sgdlab.SGDClassifier(loss="squared").fit(X, y > 60)
+    with pytest.raises(ValueError, match="squared or huber"):
+        sgdlab.SGDRegressor(loss="logistic").fit(X, y > 60)
+    assert not hasattr(sgdlab.SGDRegressor(settings={"prep": "unit-rows"}).fit(X, y), "coef_")
+
+
+def test_a_classifier_scores_held_out_rows_with_its_own_labels(rows):
+    X, y = rows[0], np.where(rows[1] > 60, 1, 2)
+    model = sgdlab.SGDClassifier(settings={"test": (X, y)}).fit(X, y)
+    assert model.run_.result["final"]["test"]["accuracy"] == pytest.approx(model.score(X, y))

@@ -1,3 +1,4 @@
+import functools
 import json
 import runpy
 import traceback
@@ -106,6 +107,13 @@ def test_an_exception_comes_back_with_its_traceback(call, engine):
             RuntimeError,
             "may not change",
         ),
+        ({"update": lambda self, update, server: update.vectors[0]}, ValueError, "return nothing"),
+        ({"start_worker": lambda self, job: job.read(1)}, IndexError, "no vector 1"),
+        (
+            {"receive": lambda self, arrival, server: arrival.vectors.clear()},
+            ValueError,
+            "their number",
+        ),
         ({"needs": lambda self: sgdlab.Needs(sync_only=True)}, ValueError, "sync"),
     ],
 )
@@ -139,3 +147,46 @@ def test_a_study_reuses_runs_until_the_code_changes():
         return len(list(Path("out/runs").iterdir()))
 
     assert [runs_after(factor) for factor in (1, 1, 2)] == [2, 2, 3]
+
+
+@pytest.mark.parametrize(
+    "helper",
+    [
+        "def f(*, s=FACTOR): return s",
+        "class H:\n def f(self): return FACTOR\nf = H().f",
+        "class Cfg: s = FACTOR\ndef f(): return Cfg.s",
+        "table = {'a': lambda: FACTOR}\ndef f(): return table['a']()",
+        "f = functools.partial(lambda s: s * FACTOR, 1)",
+        "@functools.cache\ndef f(): return FACTOR",
+        "@np.errstate(all='ignore')\ndef f(): return FACTOR",
+    ],
+)
+def test_a_study_notices_a_change_in_a_helper(helper):
+    def runs_after(factor):
+        module = {"__name__": "own", "functools": functools, "np": np, "sgdlab": sgdlab}
+        method = "\nclass Own(sgdlab.Method):\n def work(self, job): job.send(f() * job.gradient(0, job.read()))"
+        exec(helper.replace("FACTOR", factor) + method, module)  # noqa: S102
+        sgdlab.compare(DATA, method=module["Own"], repeats=1, out="out", **ASYNC)
+        return len(list(Path("out/runs").iterdir()))
+
+    assert [runs_after(factor) for factor in ("1.0", "1.0", "0.5")] == [1, 1, 2]
+
+
+def test_methods_are_told_apart_by_name():
+    class Scaled(sgdlab.Method):
+        def __init__(self, factor):
+            self.factor, self._calls = factor, 0
+
+        def recieve(self, arrival, server): ...
+
+    named = Scaled(3)
+    named.name = "mine"
+    with pytest.warns(sgdlab.SgdlabWarning, match="did you mean 'receive'"):
+        study = sgdlab.compare(DATA, method=[*map(Scaled, np.arange(2)), named], repeats=1, **ASYNC)
+    assert {cell["method"] for cell in study.cells} == {
+        "Scaled:factor=0",
+        "Scaled:factor=1",
+        "mine",
+    }
+    with pytest.raises(ValueError, match="two methods"):
+        sgdlab.compare(DATA, method=[Scaled([lambda: 1]), Scaled([lambda: 2])])

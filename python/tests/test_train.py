@@ -171,3 +171,27 @@ def test_it_shows_progress_and_stops_on_ctrl_c(call):
 def test_only_numpy_is_needed():
     script = "import sys, sgdlab; sgdlab.train([[1], [2]], [1, 3]); print({'scipy', 'pandas', 'sklearn'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_named_columns_are_matched_by_name_everywhere(rows):
+    frame = pd.DataFrame(rows[0], columns=list("abcdef")).assign(y=rows[1] + 1e9)
+    frame["c"] += 1e10
+    frame.to_csv("rows.csv", index=False)
+    run = sgdlab.train(frame, "y", save_model="model.json", **SMALL)
+    wanted = run.predict(frame[list("abcdef")].to_numpy())
+    assert np.allclose(wanted, frame["y"], rtol=0, atol=40)
+    for model in run, sgdlab.load_model("model.json"), sgdlab.train("rows.csv", label="y", **SMALL):
+        for data in "rows.csv", frame[frame.columns[::-1]]:
+            assert np.allclose(model.predict(data), wanted, rtol=0, atol=1e-3)
+    with pytest.raises(TypeError, match="in memory"):
+        sgdlab.train(frame, "y", test="rows.csv")
+
+
+@pytest.mark.parametrize(
+    "classes", [[3, 7], [False, True], [b"no", b"yes"], [0.5, 2.0], ["1", "2"]]
+)
+@pytest.mark.parametrize("dtype", [None, object])
+def test_predicted_classes_are_the_labels_given(rows, classes, dtype):
+    X, y = rows
+    labels = np.array(classes, dtype=dtype)[(y > np.median(y)).astype(int)]
+    assert (sgdlab.train(X, labels, loss="logistic", l2=1e-3).predict(X) == labels).mean() > 0.9
