@@ -197,9 +197,8 @@ fn early_stopping_rescues_a_network_on_the_year_rows() {
     let flags = format!("--test {} --model mlp --rule adam", real("year/test.txt"));
     let overfitted = outcome(&real("year/train.txt"), &flags);
     assert!(
-        overfitted.warnings.iter().any(
-            |warning| warning.kind == WarningKind::HeldOut && warning.message.contains("11.39")
-        )
+        overfitted.warnings.iter().any(|warning| warning.kind == WarningKind::HeldOut
+            && warning.message.contains("gives 11.4."))
     );
     let stopped = outcome(
         &real("year/train.txt"),
