@@ -117,8 +117,6 @@ class Methods:
     def add(self, given: Method | type[Method]) -> str:
         """Returns its name."""
         method = given() if isinstance(given, type) else given
-        if any(method is known for known in self._methods.values()):
-            return next(name for name, known in self._methods.items() if known is method)
         # Reading the name stores it, which would hide later changes to the attributes.
         name = copy.copy(method).name
         known = self._methods.setdefault(name, method)
@@ -146,12 +144,9 @@ def _describe(name: str, method: Method) -> Description:
         for call in _CALLS
         if call in vars(method) or getattr(type(method), call) is not getattr(Method, call)
     ]
+    added = set(dir(type(method))) - set(dir(Method))
+    others = [own for own in added if callable(getattr(type(method), own, None))]
     for call in {*_CALLS, "needs"} - {*defined}:
-        others = [
-            own
-            for own in dir(method)
-            if own not in dir(Method) and callable(getattr(type(method), own, None))
-        ]
         for near in difflib.get_close_matches(call, others, n=1, cutoff=0.85):
             warn([f"{name}.{near} is never called by sgdlab: did you mean '{call}'?"])
     return Description(

@@ -80,7 +80,7 @@ class Study:
     def table(
         self, format: Literal["markdown", "latex", "csv"] = "markdown", columns: Sequence[str] = ()
     ) -> str:
-        """A row for each cell, best first, as `sgdlab table` writes it."""
+        """The table that `sgdlab table` writes."""
         return self._report.table(format, items_of(columns))
 
     def __reduce__(self) -> tuple[Any, ...]:
