@@ -43,6 +43,8 @@ pub enum WarningKind {
     Busy,
     /// The model scores worse on held-out rows than a constant prediction does.
     HeldOut,
+    /// The workers did their jobs, but the server never made an update.
+    NoUpdate,
 }
 
 impl Warning {

@@ -62,6 +62,17 @@ pub(super) fn on_instability(
     Some(Warning::new(kind, message))
 }
 
+/// A warning, if the run used up rows and made no update.
+pub(super) fn on_no_update(run: &Measured) -> Option<Warning> {
+    let last = run.trace.last().filter(|last| last.updates == 0 && last.epoch > 0.0)?;
+    let message = format!(
+        "the run made no update by epoch {}: the server held or dropped every message that arrived. \
+         If it waits for a full buffer or for a slow worker, give it more --epochs",
+        figure(last.epoch)
+    );
+    Some(Warning::new(WarningKind::NoUpdate, message))
+}
+
 /// Advice, if the intercept brings much of the noise of a sparse model's gradient.
 ///
 /// A row's gradient is its slope times its values, and times 1 for the intercept. Sparse rows spread their

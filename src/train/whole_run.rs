@@ -59,6 +59,7 @@ impl Runner<'_> {
         let caveats = [
             watch.and_then(|watch| watch.finish(self.plan.workers)),
             advice::on_instability(self, lr, &measured),
+            advice::on_no_update(&measured),
             advice::on_saturation(&self.plan, &measured),
             pinning.map(|message| Warning::new(WarningKind::Substitution, message)),
         ];

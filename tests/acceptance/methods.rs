@@ -1,7 +1,8 @@
 //! Methods from outside the crate, on every engine but MPI, which has its own tests.
 
 use sgdlab::{
-    AnyMethod, Error, Fate, Needs, Plain, Problem, Result, Server, ServerHalf, Trained, WorkerHalf,
+    AnyMethod, Error, Fate, Needs, Plain, Problem, Result, Server, ServerHalf, Trained,
+    WarningKind, WorkerHalf,
 };
 
 use crate::outside::{Centre, disguised, named, own, receive, spelt_out, work};
@@ -181,16 +182,28 @@ fn async_methods_on_threads_replay_to_the_same_bits() {
             let replay = settings("").method(method.clone()).replay(real.record.clone().unwrap());
             let replay = sgdlab::train(&replay).unwrap();
             assert_eq!(values(&real), values(&replay), "{data} {engine}");
+            let moved = real.outcome.end.objective < real.outcome.trace[0].objective;
+            let [real, replay] = [real, replay]
+                .map(|run| run.outcome.staleness.map(|own| (own.distribution, own.cancelled)));
+            assert_eq!(real, replay);
             // Real threads may leave one worker unscheduled for the whole run, and Malenia waits for all.
-            assert!(
-                engine == "threads" || real.outcome.end.objective < real.outcome.trace[0].objective
-            );
-            let [real, replay] = [real, replay].map(|run| run.outcome.staleness.unwrap());
-            assert_eq!(
-                (real.distribution, real.cancelled),
-                (replay.distribution, replay.cancelled)
-            );
+            assert!(engine == "threads" || (moved && real.is_some()));
         }
+    }
+}
+
+#[test]
+fn a_run_that_makes_no_update_says_so_and_replays() {
+    let flags = "--engine sim --strategy async --workers 2 --lr 0.02 --batch 8 --epochs 2";
+    let warns = |run: &Trained| {
+        run.outcome.warnings.iter().any(|warning| warning.kind == WarningKind::NoUpdate)
+    };
+    assert!(!warns(&run(DENSE, flags, &named("malenia"))));
+    let waiting = run(DENSE, &format!("{flags} --slow count=1:factor=1000"), &named("malenia"));
+    let replay = sgdlab::train(&settings("").replay(waiting.record.clone().unwrap())).unwrap();
+    for run in [waiting, replay] {
+        assert!(warns(&run) && run.outcome.staleness.is_none());
+        assert_eq!(values(&run), [0.0; 6]);
     }
 }
 
