@@ -95,7 +95,7 @@ pub(crate) struct FastPaths {
     pub partial_reads: bool,
     /// Messages go straight into their sum or to the rule, unseen by the server's half.
     pub unseen_arrivals: bool,
-    /// On threads, a round's dense gradients go straight into their sum, with no message or server.
+    /// On threads, a round's gradients go straight into their sum, with no message or server.
     pub direct_rounds: bool,
     /// On threads, each worker sums and steps only its own share of the parameters.
     pub scattered_rounds: bool,

@@ -67,7 +67,7 @@ impl<'a> Runner<'a> {
         let (plan, shape) = (&self.plan, self.problem.model().shape());
         let is_serial = plan.engine == Engine::Threads
             && plan.strategy == Kind::Serial
-            && plan.fast_paths(shape).in_place;
+            && plan.fast_paths(self.problem.model(), &self.batch_plan).in_place;
         let is_bound_by_memory =
             self.problem.is_large() && !shape.sparse && self.problem.model().as_linear().is_some();
         let is_free = plan.limits.max_seconds.is_none()
@@ -187,7 +187,7 @@ impl<'a> Runner<'a> {
             workers: plan.workers,
             seed: plan.seed,
             protocol: &plan.method.protocol,
-            fast: plan.fast_paths(shape),
+            fast: plan.fast_paths(model, &self.batch_plan),
             total_batch: self.batch_plan.round_batch(plan),
         }
     }
@@ -234,7 +234,8 @@ fn bytes_needed(problem: &Problem, plan: &Plan, batch_plan: &BatchPlan) -> f64 {
     };
     let (method, needs) = (&plan.method, plan.method.traits.needs);
     let vectors = needs.vectors as f64;
-    let message = vectors * if plan.fast_paths(shape).partial_reads { touched } else { whole };
+    let message = vectors
+        * if plan.fast_paths(problem.model(), batch_plan).partial_reads { touched } else { whole };
     let rule_state =
         method.local.as_ref().and(plan.rule.compiled()).map_or(0, |rule| rule.planes());
     let mixed = if needs.neighbours { 2.0 * vectors } else { 0.0 };

@@ -78,6 +78,28 @@ fn a_sync_workers_part_in_a_round_does_not_grow_with_the_workers() {
 }
 
 #[test]
+fn few_workers_on_sparse_rows_give_the_simulators_bits_and_bytes() {
+    let narrow = "synth:sparse:rows=600:features=30:non-zeros=6";
+    for (data, flags) in [
+        (SPARSE, "--workers 1 --batch 1"),
+        (SPARSE, "--workers 2 --l2 1e-2 --schedule cosine --warmup 0.5"),
+        (SPARSE, "--workers 3 --total-batch 17 --l2 1e-3 --intercept-step 0.1"),
+        (SPARSE, "--workers 3 --batch 1 --no-intercept --shard shared --average poly"),
+        (SPARSE, "--workers 2 --batch 256"),
+        (SPARSE, "--workers 2 --total-batch 513"),
+        (narrow, "--workers 6 --batch 2 --l2 0.1"),
+    ] {
+        let flags = format!("--strategy sync --lr 0.05 --epochs 2 --optimum none {flags}");
+        let [threads, simulated] = ["threads", "sim"].map(|engine| {
+            let run = train(data, &format!("{flags} --engine {engine}"));
+            let trace = run.outcome.trace.iter().map(|point| (point.objective, point.bytes));
+            (trace.collect::<Vec<_>>(), run.model.weights().to_vec())
+        });
+        assert_eq!(threads, simulated, "{flags}");
+    }
+}
+
+#[test]
 fn a_reduce_scatter_gives_the_simulators_bits() {
     for (data, flags) in [
         (DENSE, "--workers 5 --rule adam --l2 0.1 --schedule cosine --warmup 0.5"),

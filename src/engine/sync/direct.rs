@@ -1,5 +1,7 @@
-//! Rounds of dense gradients among few workers. Each is computed where the others will read it, and every
+//! Rounds of plain gradients among few workers. Each is computed where the others will read it, and every
 //! worker applies the sum to its own copy of the parameters.
+
+use std::cell::RefCell;
 
 use super::PlainRounds;
 use crate::data::RowSource;
@@ -7,44 +9,30 @@ use crate::engine::threads::WorkerThreads;
 use crate::engine::timer::WorkerTimer;
 use crate::engine::{Run, RunControl};
 use crate::error::Result;
-use crate::kernel::Floats;
 use crate::metrics::Measured;
-use crate::step::{StepCounter, Vector, Workspace};
-use crate::store::{Exchange, Plain};
+use crate::step::{Replica, StepCounter};
+use crate::store::Exchange;
 
-pub(super) fn run(run: &Run<'_>, control: RunControl<'_>) -> Result<Measured> {
-    let (task, weights) = (run.task, run.round_weights());
-    let blank = || Vector::dense(&task.initial[..task.shape.parameters()]);
-    let inputs = run.row_sources().into_iter().zip(Exchange::among(task.workers, blank)).collect();
-    WorkerThreads::new(run, control).run(inputs, |threads, timer, (rows, gradients)| {
-        let mut worker = Direct {
-            rows,
-            batch: run.batch_plan.batches[timer.number],
-            space: Workspace::new(task),
-            gradients,
-            weights: &weights,
-            sum: blank(),
-            w: Floats::copy_of(task.initial),
-            state: Floats::zeros(task.store_planes() * task.initial.len()),
-        };
-        worker.run(threads, timer)
+pub(super) fn run<R: Replica>(run: &Run<'_>, control: RunControl<'_>) -> Result<Measured> {
+    let ends = Exchange::among(run.task.workers, || R::blank_message(run.task));
+    let inputs = run.row_sources().into_iter().zip(ends).collect();
+    WorkerThreads::new(run, control).run(inputs, |threads, timer, (rows, messages)| {
+        let batch = run.batch_plan.batches[timer.number];
+        let replica = R::new(run.task, timer.number, run.round_weights());
+        Direct { rows, batch, messages, replica }.run(threads, timer)
     })
 }
 
-struct Direct<'a> {
+struct Direct<R: Replica> {
     rows: RowSource,
     batch: usize,
-    space: Workspace,
-    gradients: Exchange<Vector>,
-    weights: &'a [f32],
-    sum: Vector,
-    w: Floats,
-    state: Floats,
+    messages: Exchange<R::Message>,
+    replica: R,
 }
 
-impl PlainRounds for Direct<'_> {
+impl<R: Replica> PlainRounds for Direct<R> {
     fn parameters(&mut self) -> &[f32] {
-        &self.w
+        self.replica.parameters()
     }
 
     #[inline(always)]
@@ -55,19 +43,21 @@ impl PlainRounds for Direct<'_> {
         counter: &mut StepCounter,
     ) -> Result<usize> {
         let (task, waiting) = (threads.run.task, &threads.waiting);
-        let Self { rows, batch, space, gradients, weights, sum, w, state } = self;
+        let Self { rows, batch, messages, replica } = self;
         rows.advance(*batch);
-        gradients.all_gather(
+        let (mut operations, mut all_bytes) = (0, 0);
+        let shared = RefCell::new(&mut *replica);
+        messages.all_gather(
             waiting,
-            |g| timer.time_job(waiting, || space.job.dense_gradient(task, rows.drawn(), w, g)),
+            |own| timer.time_job(waiting, || shared.borrow_mut().compute(task, rows.drawn(), own)),
             || task.data.prefetch(rows.upcoming()),
-            |author, g| match author {
-                0 => task.kernels.set_scaled(&mut sum.floats, weights[0], &g.floats),
-                _ => task.kernels.add_scaled(&mut sum.floats, weights[author], &g.floats),
+            |author, message| {
+                let [values, bytes] = shared.borrow_mut().add(task, author, message);
+                (operations, all_bytes) = (operations + 1 + values, all_bytes + bytes);
             },
         )?;
-        timer.log.operations += (task.workers * (1 + task.shape.parameters())) as u64;
-        task.commit(&mut Plain { w, state }, sum, counter.commit(), &mut space.job.descent.scratch);
-        Ok(task.workers * sum.bytes())
+        timer.log.operations += operations as u64;
+        replica.commit(task, counter.commit());
+        Ok(all_bytes)
     }
 }

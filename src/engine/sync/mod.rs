@@ -9,12 +9,15 @@ use super::timer::WorkerTimer;
 use super::{Run, RunControl};
 use crate::error::Result;
 use crate::metrics::Measured;
-use crate::step::{Status, StepCounter};
+use crate::step::{DenseReplica, SparseReplica, Status, StepCounter};
 
 pub(super) fn run(run: &Run<'_>, control: RunControl<'_>) -> Result<Measured> {
     match run.task.fast {
         fast if fast.scattered_rounds => scattered::run(run, control),
-        fast if fast.direct_rounds => direct::run(run, control),
+        fast if fast.direct_rounds && run.task.shape.sparse => {
+            direct::run::<SparseReplica>(run, control)
+        }
+        fast if fast.direct_rounds => direct::run::<DenseReplica>(run, control),
         _ => replicated::run(run, control),
     }
 }
