@@ -4,7 +4,7 @@ use std::array::from_fn;
 
 use fearless_simd::{f32x16, prelude::*};
 
-use super::{Drawn, LANES, Lanes, vectors, vectors_mut};
+use super::{Drawn, LANES, Lanes, Lines, vectors, vectors_mut};
 
 /// Dense rows as whole vectors.
 ///
@@ -224,7 +224,7 @@ impl<'a, S: Simd> Table<'a, S> {
     pub fn descend(
         &self,
         drawn: Drawn<'_>,
-        w: &mut [f32],
+        mut w: impl Lines,
         rates: Option<&[f32]>,
         slope: impl Fn(f32, f32) -> f32,
         stepper: &mut impl Stepper,
@@ -232,10 +232,14 @@ impl<'a, S: Simd> Table<'a, S> {
         let rows = drawn.rows;
         let Some(&first) = rows.first() else { return };
         let whole = self.whole();
-        let w = &mut vectors_mut(w)[..=whole];
+        let w = &mut w;
         let rates = rates.map(|rates| &vectors(rates)[..=whole]);
         let mut row = self.row(first);
-        let mut prediction = self.dots(&[row], w)[0];
+        let mut sum = f32x16::splat(self.simd, 0.0);
+        for vector in 0..whole {
+            sum = self.load(&row.body[vector]).mul_add(self.load(&w.get(vector)), sum);
+        }
+        let mut prediction = row.tail.mul_add(self.load(&w.get(whole)), sum).reduce_sum();
         for at in 0..rows.len() {
             self.prefetch(&drawn, at);
             let next = self.row(rows[(at + 1).min(rows.len() - 1)]);
@@ -249,6 +253,7 @@ impl<'a, S: Simd> Table<'a, S> {
             }
             let moved = self.step(whole, row.tail * slope, w, rates, stepper);
             prediction = next.tail.mul_add(moved, sum).reduce_sum();
+            stepper.end();
             row = next;
         }
     }
@@ -258,17 +263,17 @@ impl<'a, S: Simd> Table<'a, S> {
         &self,
         vector: usize,
         g: f32x16<S>,
-        w: &mut [Lanes],
+        w: &mut impl Lines,
         rates: Option<&[Lanes]>,
         stepper: &mut impl Stepper,
     ) -> f32x16<S> {
-        let old = self.load(&w[vector]);
+        let old = self.load(&w.get(vector));
         let g = match rates {
             Some(rates) => self.load(&rates[vector]).mul_add(old, g),
             None => g,
         };
         let moved = old - self.load(&stepper.steps(vector, g.to_array()));
-        moved.store_array(&mut w[vector]);
+        w.set(vector, moved.to_array());
         moved
     }
 }
@@ -279,4 +284,6 @@ pub(crate) trait Stepper {
     fn begin(&mut self);
     /// What to subtract from one vector of the parameters, given its gradient.
     fn steps(&mut self, vector: usize, g: Lanes) -> Lanes;
+    /// The step has been written.
+    fn end(&mut self);
 }

@@ -4,48 +4,89 @@
 //! times as long as serial SGD on dense rows. A CPU with AVX performs an aligned 16-byte `vmovaps` as one
 //! atomic access, so that instruction stands for four relaxed ones.
 
-use super::{AtomicFloat, FloatCell, Kernels};
+use fearless_simd::{f32x16, prelude::*};
+
+use super::{AtomicFloat, FloatCell, Kernels, LANES, Lanes, vectorized, vectors, vectors_mut};
+
+/// Whole vectors that a loop changes in place: plain on one thread, atomic on several.
+pub(crate) trait Lines {
+    fn get(&self, line: usize) -> Lanes;
+    fn set(&mut self, line: usize, values: Lanes);
+}
+
+impl Lines for &mut [Lanes] {
+    #[inline(always)]
+    fn get(&self, line: usize) -> Lanes {
+        self[line]
+    }
+
+    #[inline(always)]
+    fn set(&mut self, line: usize, values: Lanes) {
+        self[line] = values;
+    }
+}
+
+/// Shared floats that start on a cache line.
+pub(crate) struct SharedLines<'a, S>(pub S, pub &'a [AtomicFloat]);
+
+#[allow(unsafe_code)]
+impl<S: Simd> Lines for SharedLines<'_, S> {
+    #[inline(always)]
+    fn get(&self, line: usize) -> Lanes {
+        #[cfg(target_arch = "x86_64")]
+        if self.0.level().as_avx512().is_some() {
+            // SAFETY: the token proves that the CPU has AVX-512.
+            return unsafe { x86::lines(self.1)[line].load_avx512() };
+        } else if self.0.level().as_avx2().is_some() {
+            // SAFETY: the token proves that the CPU has AVX.
+            return unsafe { x86::lines(self.1)[line].load_avx() };
+        }
+        self.1.as_chunks::<LANES>().0[line].each_ref().map(AtomicFloat::get)
+    }
+
+    #[inline(always)]
+    fn set(&mut self, line: usize, values: Lanes) {
+        #[cfg(target_arch = "x86_64")]
+        if self.0.level().as_avx2().is_some() {
+            // SAFETY: the token proves that the CPU has AVX.
+            return unsafe { x86::lines(self.1)[line].store(bytemuck::must_cast(values)) };
+        }
+        let cells = &self.1.as_chunks::<LANES>().0[line];
+        cells.iter().zip(values).for_each(|(cell, value)| cell.set(value));
+    }
+}
 
 impl Kernels {
     /// `into = cells`
     #[inline]
-    #[allow(unsafe_code)]
     pub fn load_shared(self, cells: &[AtomicFloat], into: &mut [f32]) {
-        match self {
-            #[cfg(target_arch = "x86_64")]
-            // SAFETY: the variant's token proves that the CPU has AVX-512.
-            Self::Avx512(_) => unsafe { x86::load_avx512(x86::lines(cells), into) },
-            #[cfg(target_arch = "x86_64")]
-            // SAFETY: the variant's token proves that the CPU has AVX.
-            Self::Avx2(_) => unsafe { x86::load_avx(x86::lines(cells), into) },
-            _ => into.iter_mut().zip(cells).for_each(|(value, cell)| *value = cell.get()),
-        }
+        vectorized!(self, |simd| {
+            for (line, into) in vectors_mut(into).iter_mut().enumerate() {
+                *into = SharedLines(simd, cells).get(line);
+            }
+        })
     }
 
     /// `cells = from`
     #[inline]
-    #[allow(unsafe_code)]
     pub fn store_shared(self, cells: &[AtomicFloat], from: &[f32]) {
-        match self {
-            #[cfg(target_arch = "x86_64")]
-            // SAFETY: either token proves that the CPU has AVX.
-            Self::Avx512(_) | Self::Avx2(_) => unsafe { x86::store(x86::lines(cells), from) },
-            _ => cells.iter().zip(from).for_each(|(cell, value)| cell.set(*value)),
-        }
+        vectorized!(self, |simd| {
+            for (line, from) in vectors(from).iter().enumerate() {
+                SharedLines(simd, cells).set(line, *from);
+            }
+        })
     }
 
     /// `cells -= scale * steps`, by a load and then a store, which can overwrite another thread's write.
     #[inline]
-    #[allow(unsafe_code)]
     pub fn subtract_shared(self, cells: &[AtomicFloat], scale: f32, steps: &[f32]) {
-        match self {
-            #[cfg(target_arch = "x86_64")]
-            // SAFETY: either token proves that the CPU has AVX.
-            Self::Avx512(_) | Self::Avx2(_) => unsafe {
-                x86::subtract(x86::lines(cells), scale, steps)
-            },
-            _ => cells.iter().zip(steps).for_each(|(w, step)| w.set(w.get() - scale * step)),
-        }
+        vectorized!(self, |simd| {
+            let mut w = SharedLines(simd, cells);
+            for (line, steps) in vectors(steps).iter().enumerate() {
+                let steps = f32x16::load_array_ref(simd, steps) * scale;
+                w.set(line, (f32x16::load_array_ref(simd, &w.get(line)) - steps).to_array());
+            }
+        })
     }
 }
 
@@ -57,7 +98,7 @@ mod x86 {
 
     use bytemuck::must_cast;
 
-    use crate::kernel::{AtomicFloat, LANES, vectors, vectors_mut};
+    use crate::kernel::{AtomicFloat, LANES, Lanes};
 
     /// Only [`lines`] makes one, so it is aligned.
     #[repr(transparent)]
@@ -95,7 +136,7 @@ mod x86 {
 
         #[inline]
         #[target_feature(enable = "avx")]
-        fn store(&self, [a, b, c, d]: [__m128; 4]) {
+        pub fn store(&self, [a, b, c, d]: [__m128; 4]) {
             // SAFETY: as in `load`. Atomics may be written through a shared reference.
             unsafe {
                 asm!(
@@ -109,51 +150,31 @@ mod x86 {
                 );
             }
         }
-    }
 
-    // A wide load stalls on narrower stores that are still in flight. The empty `asm!` in these two
-    // keeps the compiler from storing the quarters one by one.
-    #[target_feature(enable = "avx512f")]
-    pub fn load_avx512(lines: &[Line], into: &mut [f32]) {
-        for (line, into) in lines.iter().zip(vectors_mut(into)) {
-            let [a, b, c, d] = line.load();
+        // A wide load stalls on narrower stores that are still in flight. The empty `asm!` in these two
+        // keeps the compiler from storing the quarters one by one.
+        #[inline]
+        #[target_feature(enable = "avx512f")]
+        pub fn load_avx512(&self) -> Lanes {
+            let [a, b, c, d] = self.load();
             let half = _mm512_insertf32x4::<1>(_mm512_castps128_ps512(a), b);
             let mut whole = _mm512_insertf32x4::<3>(_mm512_insertf32x4::<2>(half, c), d);
             // SAFETY: it has no instruction.
             unsafe { asm!("/* {0} */", inout(zmm_reg) whole, options(pure, nomem, nostack)) };
-            // SAFETY: `into` has room for the 16 floats.
-            unsafe { _mm512_storeu_ps(into.as_mut_ptr(), whole) };
+            // SAFETY: both types are 16 floats.
+            unsafe { std::mem::transmute::<__m512, Lanes>(whole) }
         }
-    }
 
-    #[target_feature(enable = "avx")]
-    pub fn load_avx(lines: &[Line], into: &mut [f32]) {
-        for (line, into) in lines.iter().zip(vectors_mut(into)) {
-            let [a, b, c, d] = line.load();
+        #[inline]
+        #[target_feature(enable = "avx")]
+        pub fn load_avx(&self) -> Lanes {
+            let [a, b, c, d] = self.load();
             let (mut low, mut high) = (_mm256_set_m128(b, a), _mm256_set_m128(d, c));
             // SAFETY: it has no instruction.
             unsafe {
                 asm!("/* {0} {1} */", inout(ymm_reg) low, inout(ymm_reg) high, options(pure, nomem, nostack));
             }
-            *into = must_cast([low, high]);
-        }
-    }
-
-    #[target_feature(enable = "avx")]
-    pub fn store(lines: &[Line], from: &[f32]) {
-        for (line, from) in lines.iter().zip(vectors(from)) {
-            line.store(must_cast(*from));
-        }
-    }
-
-    #[target_feature(enable = "avx")]
-    pub fn subtract(lines: &[Line], scale: f32, steps: &[f32]) {
-        for (line, steps) in lines.iter().zip(vectors(steps)) {
-            let (mut w, steps): (_, [__m128; 4]) = (line.load(), must_cast(*steps));
-            for (w, step) in w.iter_mut().zip(steps) {
-                *w = _mm_sub_ps(*w, _mm_mul_ps(_mm_set1_ps(scale), step));
-            }
-            line.store(w);
+            must_cast([low, high])
         }
     }
 }

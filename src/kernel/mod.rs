@@ -15,4 +15,5 @@ pub(crate) use cells::{AtomicFloat, FloatCell, InPlace, cells, count_commit, upd
 pub(crate) use floats::{Floats, LANES, Lanes, padded, vectors, vectors_mut};
 pub use level::VectorLevel;
 pub(crate) use level::{Kernels, vectorized};
+pub(crate) use lines::{Lines, SharedLines};
 pub(crate) use prefetch::{Drawn, LOOKAHEAD, prefetch_at, prefetch_far, prefetch_near};

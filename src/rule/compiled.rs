@@ -2,6 +2,7 @@
 
 use std::array::from_fn;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use fearless_simd::{f32x16, prelude::*};
 
@@ -9,7 +10,8 @@ use super::{Rule, sparse};
 use crate::data::Dataset;
 use crate::kernel::dense::Stepper;
 use crate::kernel::{
-    AtomicFloat, InPlace, Kernels, LANES, Lanes, update_exactly, vectorized, vectors_mut,
+    AtomicFloat, InPlace, Kernels, LANES, Lanes, Lines, SharedLines, count_commit, update_exactly,
+    vectorized, vectors_mut,
 };
 use crate::model::{Batch, Linear};
 
@@ -42,7 +44,7 @@ pub(crate) trait Compiled: Send + Sync {
 
     /// Takes one step for each row, without ever storing a gradient.
     ///
-    /// Dense rows need plain memory: vectors cannot be loaded from atomics.
+    /// On dense rows it never writes by compare-and-swap.
     fn descend(&self, steps: FusedSteps<'_>, store: InPlace<'_>);
 }
 
@@ -83,7 +85,7 @@ impl<R: Rule<STATE>, const STATE: usize> Compiled for Loops<R, STATE> {
 
     fn steps(&self, Step { kernels, lr, t }: Step, g: &mut [f32], state: &mut [f32]) {
         vectorized!(kernels, |_| {
-            let mut running = Running::new(&self.0, lr, t, g.len(), state);
+            let mut running = Running::new(&self.0, lr, t, planes(g.len(), state));
             for (vector, g) in vectors_mut(g).iter_mut().enumerate() {
                 *g = running.steps(vector, *g);
             }
@@ -99,7 +101,7 @@ impl<R: Rule<STATE>, const STATE: usize> Compiled for Loops<R, STATE> {
         scale: f32,
     ) {
         vectorized!(step.kernels, |simd| {
-            let mut running = Running::new(&self.0, step.lr, step.t, g.len(), state);
+            let mut running = Running::new(&self.0, step.lr, step.t, planes(g.len(), state));
             for (vector, (g, w)) in vectors_mut(g).iter_mut().zip(vectors_mut(w)).enumerate() {
                 *g = running.steps(vector, *g);
                 f32x16::load_array_ref(simd, g)
@@ -126,54 +128,84 @@ impl<R: Rule<STATE>, const STATE: usize> Compiled for Loops<R, STATE> {
     }
 
     fn descend(&self, steps: FusedSteps<'_>, store: InPlace<'_>) {
-        let FusedSteps { model, rows: batch, rates, lr, t, .. } = steps;
+        let FusedSteps { model, rows: batch, rates, lr, t, t_per_step, .. } = steps;
+        let (drawn, loss) = (batch.drawn, model.loss);
+        let slope = move |p, y| loss.slope(p, y);
         match (batch.data, store) {
             (Dataset::Dense(dense), InPlace::Plain { w, state }) => {
                 vectorized!(batch.kernels, |simd| {
-                    let (mut running, loss) =
-                        (Running::new(&self.0, lr, t, w.len(), state), model.loss);
-                    let slope = |p, y| loss.slope(p, y);
-                    model.table(simd, dense).descend(batch.drawn, w, rates, slope, &mut running);
+                    let running = &mut Running::new(&self.0, lr, t, planes(w.len(), state));
+                    let w = &mut vectors_mut(w)[..=model.features / LANES];
+                    model.table(simd, dense).descend(drawn, w, rates, slope, running);
                 })
             }
-            (Dataset::Dense(_), InPlace::Shared { .. }) => unreachable!("see the trait"),
+            (Dataset::Dense(dense), InPlace::Shared { w, state, commits, .. }) => {
+                vectorized!(batch.kernels, |simd| {
+                    let planes = from_fn(|plane| SharedLines(simd, &state[plane * w.len()..]));
+                    let first = Running::new(&self.0, lr, t, planes);
+                    let running = &mut Running { t_per_step, commits: Some(commits), ..first };
+                    model.table(simd, dense).descend(
+                        drawn,
+                        SharedLines(simd, w),
+                        rates,
+                        slope,
+                        running,
+                    );
+                })
+            }
             (Dataset::Sparse(rows), store) => sparse::descend(&self.0, steps, rows.view(), store),
         }
     }
 }
 
+#[inline(always)]
+fn planes<const STATE: usize>(len: usize, mut state: &mut [f32]) -> [&mut [Lanes]; STATE] {
+    from_fn(|_| {
+        let (plane, rest) = std::mem::take(&mut state).split_at_mut(len);
+        state = rest;
+        vectors_mut(plane)
+    })
+}
+
 /// A rule with its state, part of the way through some steps.
-struct Running<'a, R: Rule<STATE>, const STATE: usize> {
+struct Running<'a, R: Rule<STATE>, L, const STATE: usize> {
     rule: &'a R,
     lr: f32,
     next_t: u64,
+    t_per_step: u64,
     coefficients: R::Coefficients,
-    planes: [&'a mut [Lanes]; STATE],
+    planes: [L; STATE],
+    /// Where a thread that shares the parameters counts its steps.
+    commits: Option<&'a AtomicU64>,
 }
 
-impl<'a, R: Rule<STATE>, const STATE: usize> Running<'a, R, STATE> {
+impl<'a, R: Rule<STATE>, L, const STATE: usize> Running<'a, R, L, STATE> {
     #[inline(always)]
-    fn new(rule: &'a R, lr: f32, t: u64, len: usize, mut state: &'a mut [f32]) -> Self {
-        let planes = from_fn(|_| {
-            let (plane, rest) = std::mem::take(&mut state).split_at_mut(len);
-            state = rest;
-            vectors_mut(plane)
-        });
-        Self { rule, lr, next_t: t, coefficients: rule.prepare(lr, t), planes }
+    fn new(rule: &'a R, lr: f32, t: u64, planes: [L; STATE]) -> Self {
+        let coefficients = rule.prepare(lr, t);
+        Self { rule, lr, next_t: t, t_per_step: 1, coefficients, planes, commits: None }
     }
 }
 
-impl<R: Rule<STATE>, const STATE: usize> Stepper for Running<'_, R, STATE> {
+impl<R: Rule<STATE>, L: Lines, const STATE: usize> Stepper for Running<'_, R, L, STATE> {
     #[inline(always)]
     fn begin(&mut self) {
         self.coefficients = self.rule.prepare(self.lr, self.next_t);
-        self.next_t += 1;
+        self.next_t += self.t_per_step;
+    }
+
+    #[inline(always)]
+    fn end(&mut self) {
+        self.commits.into_iter().for_each(count_commit);
     }
 
     // Local copies cannot alias, which is what lets the compiler turn the lanes into one vector.
     #[inline(always)]
     fn steps(&mut self, vector: usize, mut g: Lanes) -> Lanes {
-        let mut planes: [Lanes; STATE] = from_fn(|plane| self.planes[plane][vector]);
+        let mut planes = [[0.0; LANES]; STATE];
+        for (plane, stored) in planes.iter_mut().zip(&self.planes) {
+            *plane = stored.get(vector);
+        }
         for lane in 0..LANES {
             let mut state = from_fn(|plane| planes[plane][lane]);
             g[lane] = R::step(self.coefficients, g[lane], &mut state);
@@ -182,7 +214,7 @@ impl<R: Rule<STATE>, const STATE: usize> Stepper for Running<'_, R, STATE> {
             }
         }
         for (stored, plane) in self.planes.iter_mut().zip(planes) {
-            stored[vector] = plane;
+            stored.set(vector, plane);
         }
         g
     }

@@ -126,7 +126,7 @@ impl Descent {
         }
         let fuses_row = task.fast.fused
             && batch == 1
-            && (task.shape.sparse || matches!(store, InPlace::Plain { .. }));
+            && (task.shape.sparse || !matches!(store, InPlace::Shared { retries: Some(_), .. }));
         let fuses_batch = task.fast.fused_batches && batch <= MOST_TERMS;
         if !(fuses_row || fuses_batch) {
             return false;
