@@ -76,6 +76,7 @@ class Run(Model):
 
     result: what `sgdlab train --json` prints, as a dict.
     trace: an array for each figure of the curve, such as "epoch" and "gap". NaN means unknown.
+        A figure that a method logs under such a name is there as "logged_gap", and so on.
     """
 
     def __init__(self, result: dict[str, Any], fitted: _core.Fitted, layout: Layout) -> None:
@@ -91,9 +92,9 @@ class Run(Model):
 def trace_of(result: dict[str, Any]) -> dict[str, NDArray[np.float64]]:
     points = result["trace"]
     names = dict.fromkeys(name for point in points for name in point)
-    columns = result.get("logged", {}) | {
-        name: [point.get(name) for point in points] for name in names
-    }
+    columns = {name: [point.get(name) for point in points] for name in names}
+    for name, values in result.get("logged", {}).items():
+        columns[f"logged_{name}" if name in names else name] = values
     return {name: np.array(values, dtype=np.float64) for name, values in columns.items()}
 
 

@@ -190,3 +190,14 @@ def test_methods_are_told_apart_by_name():
     }
     with pytest.raises(ValueError, match="two methods"):
         sgdlab.compare(DATA, method=[Scaled([lambda: 1]), Scaled([lambda: 2])])
+
+
+def test_a_logged_figure_does_not_hide_behind_a_built_in_one():
+    class Logging(sgdlab.Method):
+        def work(self, job):
+            job.log("gap", 7.0)
+            super().work(job)
+
+    trace = sgdlab.train("synth:gaussian:rows=200", method=Logging, lr=0.01, epochs=1).trace
+    assert trace["logged_gap"][-1] == 7.0
+    assert trace["gap"][-1] < 1.0

@@ -144,7 +144,9 @@ impl Report {
         figures::one(&Quantities::of(&self.analysis), plot)?.save(path.as_ref())
     }
 
-    /// A row for each cell, best first. A column is any setting, option or measured figure. With none, the main ones.
+    /// A row for each cell: best first, but in the study's order beside a speed-up or a figure of a delay.
+    ///
+    /// A column is any setting, option or measured figure. With none, the main ones.
     pub fn table(&self, format: TableFormat, columns: &[&str]) -> Result<String> {
         export::table(&Quantities::of(&self.analysis), format, columns)
     }

@@ -327,7 +327,7 @@ fn apply(
         task.guard(None, || {
             half.update(&mut update, server)?;
             match server.is_written && server.steps == steps && !task.protocol.own_update {
-                true => Err(misuse("it wrote the parameters without Server::step, so its Needs must declare own_update")),
+                true => Err(misuse("it wrote the parameters without the server's step, so it must declare own_update")),
                 false => Ok(()),
             }
         })?;

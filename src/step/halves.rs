@@ -63,7 +63,7 @@ impl Vector {
         match vectors {
             [only] => Ok(only),
             _ => Err(misuse(format_args!(
-                "a message has {} vectors, but the plain update takes one: implement ServerHalf::update",
+                "a message has {} vectors, but the plain update takes one: give the method its own update",
                 vectors.len()
             ))),
         }

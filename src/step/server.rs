@@ -93,7 +93,7 @@ impl<'a> Server<'a> {
     pub fn step(&mut self, gradient: &mut Vector) -> Result<()> {
         self.task.check_len("the gradient of a step", gradient.parameters())?;
         if self.task.protocol.own_update {
-            return Err(misuse("it called Server::step, but its Needs declare own_update"));
+            return Err(misuse("it called the server's step, but it declares own_update"));
         }
         self.apply_rule(gradient);
         Ok(())

@@ -203,7 +203,7 @@ fn a_run_that_makes_no_update_says_so_and_replays() {
     let replay = sgdlab::train(&settings("").replay(waiting.record.clone().unwrap())).unwrap();
     for run in [waiting, replay] {
         assert!(warns(&run) && run.outcome.staleness.is_none());
-        assert_eq!(values(&run), [0.0; 6]);
+        assert_eq!(run.model.weights(), [0.0; 5]);
     }
 }
 
@@ -327,7 +327,7 @@ fn a_faulty_method_ends_the_run_with_a_clear_error() {
         (worker(|job| job.send(job.read(1))), "no vector 1"),
         (worker(|_| Ok(())), "sent no vector"),
         (worker(|job| job.send_local_steps()), "expects a gradient"),
-        (worker(|job| job.send(job.read(0)).and(job.send(job.read(0)))), "ServerHalf::update"),
+        (worker(|job| job.send(job.read(0)).and(job.send(job.read(0)))), "its own update"),
         (own(Needs::new(), Plain, receive(|_, _| panic!("a slip"))), "the server panicked: a slip"),
         (own(Needs::new(), Plain, stop_all), "would deadlock"),
         (own(Needs::new(), Plain, shortening), "has 2 values"),
