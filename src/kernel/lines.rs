@@ -26,7 +26,8 @@ impl Lines for &mut [Lanes] {
     }
 }
 
-/// Shared floats that start on a cache line.
+/// A vector level's token, and shared floats that start on a cache line.
+#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 pub(crate) struct SharedLines<'a, S>(pub S, pub &'a [AtomicFloat]);
 
 #[allow(unsafe_code)]
