@@ -171,7 +171,10 @@ fn staleness(staleness: &Staleness) -> String {
     }
     if let Some((lost, torn)) = staleness.lost_writes.zip(staleness.torn_reads) {
         let [lost, torn] = [lost, torn].map(|share| significant(100.0 * share, 2));
-        line += &format!("; {lost}% of writes overwrote another's, {torn}% of reads were torn");
+        let sampled = if staleness.sampled { "in sampled jobs, " } else { "" };
+        line += &format!(
+            "; {sampled}{lost}% of writes overwrote another's, {torn}% of reads were torn"
+        );
     }
     line + &staleness
         .waiting

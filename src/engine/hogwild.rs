@@ -76,8 +76,12 @@ pub(super) fn run(run: &Run<'_>, sharing: Sharing, control: RunControl<'_>) -> R
                 sample_every,
                 until_sample: 0,
                 count_races_every,
-                // SAGA's steps have no phases to watch.
-                until_race_count: if run.task.saga.is_some() { usize::MAX } else { 0 },
+                until_race_count: match run.task.saga {
+                    // SAGA's steps have no phases to watch.
+                    Some(_) => usize::MAX,
+                    // Workers count in turn, since slow jobs that start together mostly collide.
+                    None => number * count_races_every / run.plan.workers,
+                },
             };
             let before =
                 run.batch_plan.batches[..number].iter().sum::<usize>() * run.task.batches_per_job();
