@@ -115,7 +115,9 @@ impl ScalePoint {
                 format!(", and the workers are waiting {} of the time", percent(share))
             }
             _ if (0.01..=1.0).contains(&lost) => {
-                format!(", and {} of the writes overwrite another worker's", percent(lost))
+                let is_sampled = cell.runs[0].staleness.as_ref().is_some_and(|all| all.sampled);
+                let writes = if is_sampled { "sampled writes" } else { "writes" };
+                format!(", and {} of the {writes} overwrite another worker's", percent(lost))
             }
             _ => String::new(),
         }
