@@ -23,7 +23,7 @@ pub fn write(out: &mut dyn Write, outcome: &Outcome, given: &[&str]) -> io::Resu
         ("gap", gap(outcome)),
         ("validated", outcome.end.validation.map(|own| score(own, outcome.data.validation_rows))),
         ("test", outcome.end.test.map(|own| score(own, outcome.data.test_rows))),
-        ("staleness", outcome.staleness.as_ref().map(staleness)),
+        ("staleness", outcome.staleness.as_ref().map(|own| staleness(own, outcome.simulated))),
         ("sent", sent(outcome)),
         (
             "shards",
@@ -149,7 +149,7 @@ fn score(score: TestScore, rows: usize) -> String {
     format!("{} {} on {}", score.name(), significant(score.value(), digits), counted(rows, "row"))
 }
 
-fn staleness(staleness: &Staleness) -> String {
+fn staleness(staleness: &Staleness, is_simulated: bool) -> String {
     let spread = &staleness.distribution;
     let mut line = format!(
         "mean {}, median {}, p99 {}, max {}",
@@ -171,7 +171,8 @@ fn staleness(staleness: &Staleness) -> String {
     }
     if let Some((lost, torn)) = staleness.lost_writes.zip(staleness.torn_reads) {
         let [lost, torn] = [lost, torn].map(|share| significant(100.0 * share, 2));
-        let sampled = if staleness.sampled { "in sampled jobs, " } else { "" };
+        // Threads always sample their races, even when they measure every job's staleness.
+        let sampled = if is_simulated { "" } else { "in sampled jobs, " };
         line += &format!(
             "; {sampled}{lost}% of writes overwrote another's, {torn}% of reads were torn"
         );

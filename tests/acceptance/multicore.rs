@@ -3,7 +3,7 @@
 use serde_json::Value;
 use sgdlab::Staleness;
 
-use crate::support::{SPARSE, Sandbox, assert_close, outcome, parameters, train};
+use crate::support::{SPARSE, Sandbox, assert_close, fixture, outcome, parameters, train};
 
 const DENSE: &str = "synth:gaussian:rows=2000:features=100";
 
@@ -122,6 +122,17 @@ fn a_reduce_scatter_gives_the_simulators_bits() {
             )
         });
         assert_eq!(threads, simulated, "{flags}");
+    }
+}
+
+#[test]
+fn races_are_called_sampled_on_threads_and_not_in_a_prediction() {
+    let line = "train synth:gaussian:rows=4000:features=31 --strategy hogwild --workers 2 --batch 1 --lr 1e-3 --epochs 1";
+    let predicted = format!("--machine {}", fixture("machine.json"));
+    for (flags, is_sampled) in [("", true), ("--record run.json", true), (&predicted, false)] {
+        let summary = Sandbox::new().run(&format!("{line} {flags}")).out;
+        assert!(summary.contains("of writes overwrote another's"), "{summary}");
+        assert_eq!(summary.contains("in sampled jobs"), is_sampled, "{summary}");
     }
 }
 

@@ -115,8 +115,7 @@ impl ScalePoint {
                 format!(", and the workers are waiting {} of the time", percent(share))
             }
             _ if (0.01..=1.0).contains(&lost) => {
-                let is_sampled = cell.runs[0].staleness.as_ref().is_some_and(|all| all.sampled);
-                let writes = if is_sampled { "sampled writes" } else { "writes" };
+                let writes = if cell.is_simulated() { "writes" } else { "sampled writes" };
                 format!(", and {} of the {writes} overwrite another worker's", percent(lost))
             }
             _ => String::new(),
