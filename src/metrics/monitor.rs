@@ -23,6 +23,8 @@ pub(crate) struct Limits {
     pub max_seconds: Option<f64>,
     pub tol: Option<f64>,
     pub early_stop: Option<f64>,
+    /// A replay ends where its record does, so there `early_stop` only chooses the model to keep.
+    pub is_replay: bool,
     pub target_gap: f64,
     pub stop_at_target: bool,
 }
@@ -194,6 +196,7 @@ impl<'a> Monitor<'a> {
         if let (Some(scorer), Some(point)) =
             (&mut self.scorer, trace.last_mut().filter(|point| point.objective.is_finite()))
             && scorer.score(&self.objective, rows, w, point)
+            && !self.limits.is_replay
         {
             self.stop_for(Stop::EarlyStop);
         }

@@ -69,7 +69,7 @@ impl Scorer {
             objective.scores(w, self.scored == Scored::All);
         self.due = self.grid.map_or(0, |grid| grid.after(rows).min(grid.end_of_epoch(rows)));
         let Some(patience) = self.patience else { return false };
-        // Threads may have run on while the deciding point waited to be scored. A replay would not.
+        // Threads may have run on while the deciding point waited to be scored. Those points do not count.
         if self.is_over {
             return true;
         }

@@ -153,6 +153,7 @@ impl Plan {
                 max_seconds: c.max_seconds,
                 tol: c.tol,
                 early_stop: c.early_stop,
+                is_replay: c.replay.is_some(),
                 target_gap: filled(&mut c.target_gap, 0.01),
                 stop_at_target: filled(&mut c.stop_at_target, false),
             },

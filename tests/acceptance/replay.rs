@@ -68,6 +68,9 @@ fn a_run_that_stopped_early_replays_to_its_end() {
     for strategy in ["async", "sync", "sync:spare=1"] {
         assert_replays(&format!("--strategy {strategy} --stop-at-target --target-gap 0.9"));
         assert_replays(&format!("--strategy {strategy} --tol 1000 --epochs 9"));
+        assert_replays(&format!(
+            "--strategy {strategy} --validation-fraction 0.3 --early-stop 0.05 --epochs 9"
+        ));
     }
 }
 
