@@ -54,12 +54,14 @@ pub(in crate::data) fn read(
         Features::Pairs(ids) => {
             let vocabularies = IDS.map(|_| Vocabulary::growing());
             let slabs = reader.pairs(ids, &vocabularies, &labels, notes)?;
-            let sorted = vocabularies.map(|ids| ids.sort().unwrap_or_default());
+            let sorted = vocabularies.map(|ids| ids.sort_merging(false).unwrap_or_default());
             let (categories, places) = sorted.into_iter().map(|it| (it.values, it.places)).unzip();
             raw_pairs(slabs, categories, places)
         }
     };
-    let classes = classes.and_then(Vocabulary::sort).unwrap_or_default();
+    // A file cannot say whether "01" is text or a number, but the caller has.
+    let are_numbers = matches!(reader.labels, Some(LabelArray::Numbers(_)));
+    let classes = classes.and_then(|it| it.sort_merging(are_numbers)).unwrap_or_default();
     notes.extend(spelling_note(&classes.values).map(|note| format!("{rows}, labels: {note}")));
     (raw.schema.classes, raw.recode.label) = (classes.values, Relabel::by(classes.places));
     searched.extend((!loading.classes).then_some(LABEL));

@@ -36,10 +36,13 @@ impl Vocabulary {
 
     /// Values that match in their own case alone, as ids must.
     pub fn known_ids(values: &[String]) -> Self {
-        let numeric = values.iter().all(|value| number(value).is_some());
+        let respelt: HashMap<_, _> =
+            values.iter().filter_map(|it| canonical(it)).zip(0..).collect();
+        // Text in memory may hold one number in two spellings, which are then two values.
+        let numeric = respelt.len() == values.len();
         let mut codes: HashMap<_, _> = values.iter().cloned().zip(0..).collect();
         if numeric {
-            codes.extend(values.iter().filter_map(|value| canonical(value)).zip(0..));
+            codes.extend(respelt);
         }
         Self::Known { codes, numeric, caseless: HashMap::new() }
     }
@@ -92,6 +95,11 @@ impl Vocabulary {
     ///
     /// Nothing for known values, whose codes are final.
     pub fn sort(self) -> Option<Sorted> {
+        self.sort_merging(true)
+    }
+
+    /// As [`sort`](Self::sort). Without `merges`, "1" and "01" stay two values.
+    pub fn sort_merging(self, merges: bool) -> Option<Sorted> {
         let Self::Growing(codes) = self else { return None };
         let codes = codes.into_inner();
         let numeric = codes.keys().all(|value| number(value).is_some());
@@ -106,7 +114,7 @@ impl Vocabulary {
         let mut sorted = Sorted { values: Vec::new(), places: vec![0; entries.len()] };
         let mut previous = None;
         for (number, value, code) in entries {
-            if number.is_none() || number != previous {
+            if !merges || number.is_none() || number != previous {
                 sorted.values.push(value);
             }
             previous = number;
