@@ -5,12 +5,13 @@ use std::path::Path;
 
 use ndarray::Array2;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::data::{Dataset, Rows, Schema, Source, Storage, Transform, Unlabelled};
+use crate::data::{Dataset, Prep, Rows, Schema, Source, Storage, Transform, Unlabelled};
 use crate::error::{Error, Result, refuse};
 use crate::files;
 use crate::kernel::{Floats, Kernels};
+use crate::metrics::null_as_nan;
 use crate::model::{AnyModel, Family, Loss, Setup};
 use crate::solve::over_chunks;
 
@@ -27,6 +28,9 @@ pub struct Fitted {
     #[serde(flatten)]
     content: Content,
     schema: Schema,
+    /// The NumPy type of the classes, if Python saved it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    label_dtype: Option<String>,
     /// What its name means, while that is known without parsing it.
     #[serde(skip)]
     kind: Option<AnyModel>,
@@ -40,13 +44,26 @@ pub struct Fitted {
 pub(super) enum Content {
     /// Centring, scaling and whitening are folded in. Scaling rows to unit length cannot be.
     Linear {
+        #[serde(deserialize_with = "null_as_nan")]
         intercept: f64,
+        #[serde(deserialize_with = "nulls_as_nan")]
         weights: Vec<f64>,
         #[serde(default)]
         unit_rows: bool,
     },
     /// The parameters as trained, for prepared rows.
-    General { parameters: Vec<f64>, setup: Setup, transform: Transform },
+    General {
+        #[serde(deserialize_with = "nulls_as_nan")]
+        parameters: Vec<f64>,
+        setup: Setup,
+        transform: Transform,
+    },
+}
+
+/// A model that diverged is never saved, but it may be serialized.
+fn nulls_as_nan<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<f64>, D::Error> {
+    let values = Vec::<Option<f64>>::deserialize(from)?;
+    Ok(values.into_iter().map(|value| value.unwrap_or(f64::NAN)).collect())
 }
 
 /// What a model says of some rows. It displays as one line a row, with all the digits that count.
@@ -98,7 +115,15 @@ impl fmt::Display for Prediction<'_> {
 impl Fitted {
     pub(super) fn new(kind: &AnyModel, content: Content, schema: Schema) -> Self {
         let (model, custom) = (kind.to_string(), !kind.is_built_in());
-        Self { format: FORMAT, model, custom, content, schema, kind: Some(kind.clone()) }
+        Self {
+            format: FORMAT,
+            model,
+            custom,
+            content,
+            schema,
+            label_dtype: None,
+            kind: Some(kind.clone()),
+        }
     }
 
     /// A linear model's weight for each feature, in the file's order and units.
@@ -113,6 +138,31 @@ impl Fitted {
     /// A linear model's score for a row of zeros. Zero for any other model.
     pub fn intercept(&self) -> f64 {
         if let Content::Linear { intercept, .. } = self.content { intercept } else { 0.0 }
+    }
+
+    /// A row of weights and an intercept for each of the [`scores`](Self::scores), in the data's own units.
+    ///
+    /// None unless the scores are linear in the features, as those of `linear` and `softmax` are.
+    pub fn coefficients(&self) -> Option<Vec<(Vec<f64>, f64)>> {
+        match &self.content {
+            Content::Linear { intercept, weights, unit_rows } => {
+                (!unit_rows).then(|| vec![(weights.clone(), *intercept)])
+            }
+            Content::General { transform, .. } if transform.applied() == Prep::UnitRows => None,
+            Content::General { parameters, setup, transform } => {
+                let outputs = self.kind().ok()?.build(setup, Loss::Squared).as_glm()?.outputs;
+                let fold = |output: usize| {
+                    let own = parameters[output..].iter().step_by(outputs);
+                    let own: Vec<f32> = own.map(|w| *w as f32).collect();
+                    transform.fold(&own[..setup.features], own[setup.features])
+                };
+                Some((0..outputs).map(fold).collect())
+            }
+        }
+    }
+
+    fn is_finite(&self) -> bool {
+        self.weights().iter().chain([&self.intercept()]).all(|w| w.is_finite())
     }
 
     /// The classes in sorted order, spelt as in the training data. None if the label is a quantity.
@@ -182,13 +232,16 @@ impl Fitted {
             );
             return Err(Error::data(path.display(), cause));
         }
+        if !fitted.is_finite() {
+            return Err(Error::data(path.display(), "the model's weights are not finite"));
+        }
         Ok(Self { kind: Some(kind), ..fitted })
     }
 
     /// Writes the model as JSON. An existing file is replaced only by a complete new one.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
-        if !self.weights().iter().chain([&self.intercept()]).all(|w| w.is_finite()) {
+        if !self.is_finite() {
             return Err(Error::data(
                 path.display(),
                 "not saved: the model's weights are not finite",
