@@ -46,6 +46,9 @@ mod store;
 mod strategy;
 mod study;
 mod text;
+// For the Python package.
+#[doc(hidden)]
+pub mod threads;
 mod train;
 mod ulimit;
 

@@ -23,7 +23,7 @@ pub(crate) fn check_with_threads(
     threads: usize,
     what: impl FnOnce() -> String,
 ) -> Result<()> {
-    let with_stacks = bytes + threads as f64 * ulimit::THREAD_BYTES as f64;
+    let with_stacks = bytes + threads as f64 * ulimit::thread_bytes() as f64;
     let headroom = if with_stacks < FITS_THE_MARGIN { None } else { ulimit::headroom() };
     let mapped = headroom.map(|(left, command)| (with_stacks, left, Some(command)));
     let resident = if bytes < SURELY_FITS { None } else { available() };

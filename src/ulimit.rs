@@ -8,7 +8,10 @@ const KINDS: [(&str, &str, &str); 2] =
     [("ulimit -v", "Max address space", "VmSize:"), ("ulimit -d", "Max data size", "VmData:")];
 
 /// A thread's stack with its guard pages. These limits count all of it, touched or not.
-pub const THREAD_BYTES: u64 = 2_200_000;
+pub fn thread_bytes() -> u64 {
+    crate::threads::stack_bytes() as u64 + 100_000
+}
+
 /// Kept back for the small allocations that nobody checks.
 const MARGIN: u64 = 8_000_000;
 

@@ -12,9 +12,9 @@ const BUFFER_BYTES: u64 = 8_000_000;
 /// Starts the pool of threads now, as many as fit, so that later checks of memory count their stacks.
 pub fn prepare() -> crate::Result<()> {
     let Some((left, command)) = ulimit::headroom() else { return Ok(()) };
-    let each = ulimit::THREAD_BYTES + BUFFER_BYTES;
+    let each = ulimit::thread_bytes() + BUFFER_BYTES;
     // The spinner has a thread too.
-    let least = ulimit::THREAD_BYTES + each;
+    let least = ulimit::thread_bytes() + each;
     if left < least {
         let (least, left) = (bytes(least), bytes(left));
         return Err(Error::Data(format!(

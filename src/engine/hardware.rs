@@ -8,12 +8,12 @@ use std::time::Instant;
 use crossbeam::utils::CachePadded;
 use parking_lot::Mutex;
 
-use super::threads::pool_of;
 use crate::cluster::{CoreGroup, Hardware};
 use crate::error::Result;
 use crate::machine::{Pin, pin, private_cache_kb, topology};
 use crate::random::{self, Purpose};
 use crate::store::{Exchange, Waiting};
+use crate::threads::pool_of;
 
 /// A figure is the median of so many stretches of so many turns.
 const STRETCHES: usize = 41;

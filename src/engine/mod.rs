@@ -16,13 +16,13 @@ mod threads;
 mod timer;
 mod updates;
 
+pub(crate) use crate::threads::pool_of;
 use control::{Instructions, RunControl};
 pub(crate) use hardware::measure_hardware;
 pub(crate) use newton::newton;
 pub(crate) use roof::roof;
 pub(crate) use run::Run;
 pub(crate) use serial::share_passes;
-pub(crate) use threads::pool_of;
 
 use crate::error::Result;
 use crate::metrics::{Events, Measured, Monitor};

@@ -4,13 +4,13 @@ use std::hint::black_box;
 use std::sync::Barrier;
 use std::time::Instant;
 
-use super::threads::pool_of;
 use crate::data::{Dataset, RowSource, share};
 use crate::error::Result;
 use crate::kernel::dense::Table;
 use crate::kernel::{Drawn, Kernels, vectorized};
 use crate::machine::{pin, topology};
 use crate::plan::Plan;
+use crate::threads::pool_of;
 
 /// The median seconds of an epoch, on as many threads and in the same order.
 ///

@@ -13,6 +13,7 @@ use crate::machine::{pin, topology};
 use crate::metrics::{Measured, WorkerLog, WorkerStats};
 use crate::step::describe_panic;
 use crate::store::{Abandoned, Barrier, Waiting, take_waited};
+use crate::threads::{builder, pool_of};
 
 /// Threads that live for the whole run, and what watches over it.
 pub(super) struct WorkerThreads<'a> {
@@ -63,7 +64,7 @@ impl<'a> WorkerThreads<'a> {
                     }
                     *log = timer.log;
                 };
-                let named = thread::Builder::new().name(format!("worker {number}"));
+                let named = builder().name(format!("worker {number}"));
                 if let Err(cause) = named.spawn_scoped(scope, guarded) {
                     return fail(Error::Worker(format!(
                         "worker {number} could not start: {cause}"
@@ -126,9 +127,4 @@ impl From<Abandoned> for Error {
 /// Threads for passes over the rows that an algorithm needs: as many as it has workers, no more.
 pub(super) fn pool_for(workers: usize) -> Result<rayon::ThreadPool> {
     pool_of(workers.min(topology().logical_cores))
-}
-
-pub(crate) fn pool_of(threads: usize) -> Result<rayon::ThreadPool> {
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
-    pool.map_err(|cause| Error::Worker(format!("a thread could not start: {cause}")))
 }

@@ -102,7 +102,12 @@ pub(crate) struct Traits {
 impl AnyMethod {
     /// Results record `method` as `name`, which should tell its settings apart.
     pub fn new(name: impl fmt::Display, method: impl Method) -> Self {
-        Self { spelling: name.to_string(), is_built_in: false, method: Arc::new(method) }
+        crate::threads::expect_user_code();
+        Self { is_built_in: false, ..Self::built_in(name, method) }
+    }
+
+    fn built_in(name: impl fmt::Display, method: impl Method) -> Self {
+        Self { spelling: name.to_string(), is_built_in: true, method: Arc::new(method) }
     }
 
     pub(crate) fn is_built_in(&self) -> bool {
@@ -151,31 +156,31 @@ impl FromStr for AnyMethod {
             "plain" => Self::default(),
             "fedprox" => {
                 let mu = choice.number("mu", 0.1, NON_NEGATIVE)?;
-                Self::new(name.option("mu", mu, 0.1), fedprox::FedProx { mu: mu as f32 })
+                Self::built_in(name.option("mu", mu, 0.1), fedprox::FedProx { mu: mu as f32 })
             }
-            "scaffold" => Self::new(name, scaffold::Scaffold::default()),
+            "scaffold" => Self::built_in(name, scaffold::Scaffold::default()),
             "easgd" => {
                 let given = |text: &str| (text != "0.9/M").then(|| PULL.parse(text)).transpose();
                 let alpha = choice.take("alpha", given)?.flatten();
-                Self::new(
+                Self::built_in(
                     name.maybe("alpha", alpha),
                     easgd::Easgd::new(alpha.map(|alpha| alpha as f32)),
                 )
             }
-            "gossip" => Self::new(name, gossip::Gossip),
-            "tracking" => Self::new(name, tracking::Tracking::default()),
-            "malenia" => Self::new(name, malenia::Malenia::default()),
-            "saga" => Self::new(name, Saga),
+            "gossip" => Self::built_in(name, gossip::Gossip),
+            "tracking" => Self::built_in(name, tracking::Tracking::default()),
+            "malenia" => Self::built_in(name, malenia::Malenia::default()),
+            "saga" => Self::built_in(name, Saga),
             other => return Err(unknown("method", other, &NAMES)),
         };
-        choice.finish(Self { is_built_in: true, ..method })
+        choice.finish(method)
     }
 }
 
 /// [`Plain`].
 impl Default for AnyMethod {
     fn default() -> Self {
-        Self { is_built_in: true, ..Self::new("plain", Plain) }
+        Self::built_in("plain", Plain)
     }
 }
 

@@ -65,6 +65,7 @@ impl AnyModel {
         name: impl fmt::Display,
         build: impl Fn(&Setup) -> M + Send + Sync + 'static,
     ) -> Self {
+        crate::threads::expect_user_code();
         let build = Arc::new(move |setup: &Setup| Arc::new(build(setup)) as Arc<dyn Model>);
         Self { spelling: name.to_string(), family: Family::Custom { build, classifies: false } }
     }

@@ -9,6 +9,7 @@ use crate::data::Dataset;
 use crate::kernel::{Drawn, Floats, Kernels};
 use crate::random::{self, Purpose};
 use crate::store::Part;
+use crate::threads::in_pool;
 
 /// A single row shows a wrong formula most clearly. Several show a sum that should be a mean.
 const BATCH_SIZES: [usize; 3] = [1, 4, 16];
@@ -74,7 +75,7 @@ impl Check<'_> {
             Some((at, self.contradiction(w, at, g[at].into(), noise)?))
         };
         let wrong: Vec<_> =
-            touched.par_iter().map_init(|| self.w.clone(), compare).flatten().collect();
+            in_pool(|| touched.par_iter().map_init(|| self.w.clone(), compare).flatten().collect());
         let Some(&(at, slope)) = wrong.first() else { return Ok(()) };
         Err(format!(
             "the gradient of {} is {:.4e}, but the slope of the mean loss is {slope:.4e}; wrong parameters: {} of {}",

@@ -6,6 +6,7 @@ use super::{HeldOut, Known};
 use crate::data::Dataset;
 use crate::kernel::{Drawn, Kernels};
 use crate::model::{Batch, Model};
+use crate::threads::in_pool;
 
 /// Partial sums cover this many rows, whatever the number of threads.
 const CHUNK: usize = 1024;
@@ -96,5 +97,5 @@ pub(crate) fn over_chunks<T: Send>(
         let drawn = Drawn::alone(&rows[..CHUNK.min(data.rows() - first)]);
         of(Batch { kernels, data, drawn })
     };
-    (0..data.rows().div_ceil(CHUNK)).into_par_iter().map(chunk).collect()
+    in_pool(|| (0..data.rows().div_ceil(CHUNK)).into_par_iter().map(chunk).collect())
 }

@@ -13,6 +13,7 @@ use super::{Folder, StoredRun, Timing};
 use crate::error::Result;
 use crate::metrics::{Event, LoadWatch, Observer, Stop, Warning, WarningKind};
 use crate::plan::{Config, Engine, Lr, Plan};
+use crate::threads::in_pool;
 use crate::train::{Outcome, Pace, Problem, REVISION, Runner};
 
 const WARM_UP_SECONDS: f64 = 0.02;
@@ -99,7 +100,7 @@ impl<'a> Executor<'a> {
             Relaxed,
         );
         self.step("tuning", 0);
-        simulated.par_iter_mut().with_max_len(1).try_for_each(|cell| self.tune(cell))?;
+        in_pool(|| simulated.par_iter_mut().with_max_len(1).try_for_each(|cell| self.tune(cell)))?;
         self.run_in_parallel(&simulated)?;
 
         real.iter_mut().try_for_each(|cell| self.tune(cell))?;
@@ -119,7 +120,9 @@ impl<'a> Executor<'a> {
     /// Every repeat of each cell. A result is None if the study was interrupted first.
     pub fn run_in_parallel(&self, cells: &[LoadedCell<'_>]) -> Result<Vec<Option<Ending>>> {
         let run = |at: usize| self.run(&cells[at / self.repeats], at % self.repeats, &mut true);
-        (0..cells.len() * self.repeats).into_par_iter().with_max_len(1).map(run).collect()
+        in_pool(|| {
+            (0..cells.len() * self.repeats).into_par_iter().with_max_len(1).map(run).collect()
+        })
     }
 
     /// Finds the cell's step size, if it has none.

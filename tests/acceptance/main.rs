@@ -36,6 +36,7 @@ mod saga;
 mod shell;
 mod simulator;
 mod sparse;
+mod stacks;
 mod stale_updates;
 mod stopping;
 mod stored_formats;
