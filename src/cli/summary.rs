@@ -21,7 +21,7 @@ pub fn write(out: &mut dyn Write, outcome: &Outcome, given: &[&str]) -> io::Resu
         ("stopped", Some(stopped(outcome))),
         ("objective", Some(objective(outcome))),
         ("gap", gap(outcome)),
-        ("validated", outcome.end.validation.map(|own| score(own, outcome.data.validation_rows))),
+        ("validated", validated(outcome)),
         ("test", outcome.end.test.map(|own| score(own, outcome.data.test_rows))),
         ("staleness", outcome.staleness.as_ref().map(|own| staleness(own, outcome.simulated))),
         ("sent", sent(outcome)),
@@ -91,7 +91,7 @@ fn step_size(outcome: &Outcome) -> Option<String> {
     let aim = match tuning.tuned_for.as_str() {
         "final" => "final objective",
         "target" => "epochs to the target",
-        _ => "validation score",
+        _ => "validation loss",
     };
     let cost = format!("{} epochs in {}", figure(tuning.epochs), duration(tuning.seconds));
     Some(format!("{lr}, tuned for {aim} by {trials} ({cost})"))
@@ -105,7 +105,8 @@ fn stopped(outcome: &Outcome) -> String {
             "no longer improving, short of the target".to_owned()
         }
         Stop::Tolerance => "converged".to_owned(),
-        Stop::EarlyStop => "the validation score stopped improving".to_owned(),
+        Stop::EarlyStop => "the validation loss stopped falling".to_owned(),
+        Stop::Time if !outcome.config.contains_key("epochs") => "finished".to_owned(),
         Stop::Time => "out of time".to_owned(),
         other => other.to_string(),
     };
@@ -142,6 +143,11 @@ fn gap(outcome: &Outcome) -> Option<String> {
         "{gap} (tail {tail}), where 0 is the optimum and 1 a constant prediction\n{:>9}  {target} {arrival}",
         "target"
     ))
+}
+
+fn validated(outcome: &Outcome) -> Option<String> {
+    let loss = outcome.end.validation_loss.map(|loss| format!("loss {}, ", significant(loss, 5)));
+    Some(loss.unwrap_or_default() + &score(outcome.end.validation?, outcome.data.validation_rows))
 }
 
 fn score(score: TestScore, rows: usize) -> String {

@@ -7,7 +7,7 @@ use super::threads::pool_for;
 use crate::error::Result;
 use crate::kernel::Floats;
 use crate::metrics::{Averager, Clock, Monitor, Stamp};
-use crate::schedule::{Curve, StepSize};
+use crate::schedule::{Curve, StepSize, cosine};
 use crate::step::{Aggregator, Status};
 
 /// What the workers do next.
@@ -29,6 +29,7 @@ pub(super) struct RunControl<'a> {
     pub clock: Clock,
     pub instructions: Instructions,
     driver: Option<BoldDriver>,
+    timed_cosine: Option<TimedCosine>,
     averager: Option<Averager>,
     /// Hogwild's parameters, as they were read for the average.
     live: Floats,
@@ -40,6 +41,15 @@ struct BoldDriver {
     previous: Option<f64>,
     due: u64,
     pool: rayon::ThreadPool,
+}
+
+/// A cosine that spans seconds, which workers cannot work out from their rows.
+///
+/// The step changes only at points of the trace. A record has their times, so a replay takes the same steps.
+#[derive(Clone, Copy)]
+struct TimedCosine {
+    lr: f64,
+    seconds: f64,
 }
 
 impl<'a> RunControl<'a> {
@@ -54,6 +64,11 @@ impl<'a> RunControl<'a> {
             }),
             _ => None,
         };
+        let limits = run.plan.limits;
+        let timed_cosine = limits
+            .max_seconds
+            .filter(|_| run.plan.curve == Curve::Cosine && limits.epochs.is_infinite())
+            .map(|seconds| TimedCosine { lr: run.step_size.base(), seconds });
         let (task, rows) = (run.task, run.task.data.all_rows());
         let values = rows * task.data.values_per_row();
         let averager =
@@ -71,6 +86,7 @@ impl<'a> RunControl<'a> {
             clock: run.clock(),
             instructions,
             driver,
+            timed_cosine,
             averager,
             live: Floats::default(),
         })
@@ -93,10 +109,9 @@ impl<'a> RunControl<'a> {
         if rows > 0 {
             self.drive(rows, point);
         }
-        let lr = searched.or(Some(self.instructions.step_size.at(rows)));
         // Twice, because the first evaluation may end the run between two points of the grid.
         for _ in 0..2 {
-            self.visit(Stamp { seconds, lr, ..stamp }, |copy| copy.assign(point));
+            self.visit(Stamp { seconds, lr: searched, ..stamp }, |copy| copy.assign(point));
             self.monitor.settle();
         }
         self.monitor.report();
@@ -136,8 +151,7 @@ impl<'a> RunControl<'a> {
             read(&mut self.live);
             averager.sample(rows, updates, &self.live);
         }
-        let lr = Some(self.instructions.step_size.at(rows));
-        self.visit(Stamp { seconds: self.clock.seconds(), lr, ..stamp }, read);
+        self.visit(Stamp { seconds: self.clock.seconds(), lr: None, ..stamp }, read);
         self.instruct(rows);
     }
 
@@ -158,8 +172,19 @@ impl<'a> RunControl<'a> {
     }
 
     /// Takes a snapshot, if one is due: of the average if there is one, else by `read`.
-    fn visit(&mut self, stamp: Stamp, read: impl FnOnce(&mut Floats)) {
-        self.monitor.visit(stamp, |copy| match &self.averager {
+    fn visit(&mut self, mut stamp: Stamp, read: impl FnOnce(&mut Floats)) {
+        const STAIRS: f64 = 128.0;
+        let step_size = &mut self.instructions.step_size;
+        let mut within = u64::MAX;
+        if let Some(TimedCosine { lr, seconds }) = self.timed_cosine
+            && (self.monitor.is_due(stamp.rows) || stamp.seconds >= seconds)
+        {
+            step_size.set_base(lr * cosine(stamp.seconds / seconds));
+            within =
+                (stamp.rows as f64 * (seconds / STAIRS / stamp.seconds).min(1.0)).round() as u64;
+        }
+        stamp.lr = stamp.lr.or(Some(step_size.at(stamp.rows)));
+        self.monitor.visit(stamp, within, |copy| match &self.averager {
             Some(averager) => averager.copy_to(copy),
             None => read(copy),
         });

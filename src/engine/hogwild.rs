@@ -25,6 +25,8 @@ struct Progress {
     updates: AtomicU64,
     /// The rows at which the next sample is due. [`HALT`] once the run is stopping.
     until: AtomicU64,
+    /// The bits of the step size's base, which a cosine over seconds lowers within an epoch.
+    base: AtomicU64,
 }
 
 const HALT: u64 = 0;
@@ -95,6 +97,7 @@ pub(super) fn run(run: &Run<'_>, sharing: Sharing, control: RunControl<'_>) -> R
                         &w,
                     ));
                     progress.until.store(control.instructions.until, Relaxed);
+                    progress.base.store(control.instructions.step_size.base().to_bits(), Relaxed);
                 })?;
                 if instructions.stop {
                     timer.log.retries = worker.store.retries;
@@ -103,7 +106,6 @@ pub(super) fn run(run: &Run<'_>, sharing: Sharing, control: RunControl<'_>) -> R
                     }
                     return Ok(());
                 }
-                worker.counter.step_size = instructions.step_size;
                 // The epoch's jobs are dealt out as if the workers took turns.
                 let end = grid.end_of_epoch(instructions.rows);
                 let due = end.saturating_sub(before as u64).div_ceil(round_rows as u64);
@@ -175,6 +177,10 @@ impl HogwildWorker<'_> {
             } else if until == HALT {
                 break;
             }
+            let base = f64::from_bits(progress.base.load(Relaxed));
+            if base != self.counter.step_size.base() {
+                self.counter.step_size.set_base(base);
+            }
             // Half of its share of the way, so that the count is nearly exact at the next point.
             let share = until.saturating_sub(rows) / (2 * self.run.plan.workers as u64);
             let is_paused = self.run.plan.cluster.has_pauses();
@@ -192,6 +198,7 @@ impl HogwildWorker<'_> {
                     self.store.read(Part::All, copy)
                 });
                 control.settle_if_impatient(rows);
+                progress.base.store(control.instructions.step_size.base().to_bits(), Relaxed);
                 progress.until.store(
                     if control.instructions.stop { HALT } else { control.instructions.until },
                     Relaxed,

@@ -19,7 +19,7 @@ pub(crate) fn newton(mut monitor: Monitor<'_>, initial: &[f32]) -> Result<Measur
     let (mut clock, mut stamp) = (Clock::default(), Stamp::default());
     loop {
         let w: Vec<f32> = newton.w.iter().map(|w| *w as f32).collect();
-        monitor.visit(stamp, |copy| *copy = Floats::copy_of(&w));
+        monitor.visit(stamp, u64::MAX, |copy| *copy = Floats::copy_of(&w));
         monitor.settle();
         monitor.report();
         if monitor.is_stopping() {

@@ -11,7 +11,7 @@ use crate::cluster::Predicted;
 use crate::kernel::Floats;
 use crate::solve::Objective;
 
-/// An objective this many times its start has diverged.
+/// An objective that has risen by this many times its scale has diverged.
 const DIVERGED: f64 = 1e6;
 
 const SNAPSHOT_BYTES: usize = 256 << 20;
@@ -19,11 +19,13 @@ const POLL_SECONDS: f64 = 0.01;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Limits {
+    /// Infinite if only another budget ends the run.
     pub epochs: f64,
     pub max_seconds: Option<f64>,
     pub tol: Option<f64>,
     pub early_stop: Option<f64>,
-    /// A replay ends where its record does, so there `early_stop` only chooses the model to keep.
+    /// A replay ends where its record does, so there `early_stop` only chooses the model to keep, and
+    /// `max_seconds` only spans the schedule.
     pub is_replay: bool,
     pub target_gap: f64,
     pub stop_at_target: bool,
@@ -45,7 +47,7 @@ pub(crate) struct Measured {
     pub trace: Vec<Point>,
     pub logged: Logged,
     pub stop: Stop,
-    /// Under `--early-stop`, the point with the best validation score.
+    /// Under `--early-stop`, the point with the least validation loss.
     pub best: Option<Point>,
     /// The parameters at that point, or else at the last.
     pub w: Floats,
@@ -126,21 +128,29 @@ impl<'a> Monitor<'a> {
         poll.min(self.next_point)
     }
 
-    /// Takes a snapshot by `copy` if one is due. Cheap enough to call with the clock running.
-    pub fn visit(&mut self, stamp: Stamp, copy: impl FnOnce(&mut Floats)) {
+    /// Whether a visit at `rows` takes a snapshot, even if the run goes on.
+    pub fn is_due(&self, rows: u64) -> bool {
+        rows >= self.next_point
+    }
+
+    /// Takes a snapshot by `copy` if one is due, and then the next `within` so many rows. Cheap enough to call with
+    /// the clock running.
+    pub fn visit(&mut self, stamp: Stamp, within: u64, copy: impl FnOnce(&mut Floats)) {
         if self.observer.is_interrupted() {
             self.stop_for(Stop::Interrupted);
         } else if stamp.rows >= self.grid.budget {
             self.stop_for(Stop::Epochs);
-        } else if self.limits.max_seconds.is_some_and(|most| stamp.seconds >= most) {
+        } else if !self.limits.is_replay
+            && self.limits.max_seconds.is_some_and(|most| stamp.seconds >= most)
+        {
             self.stop_for(Stop::Time);
         }
-        let is_due = stamp.rows >= self.next_point || self.stop.is_some();
+        let is_due = self.is_due(stamp.rows) || self.stop.is_some();
         if !is_due || self.last_rows.is_some_and(|last| last >= stamp.rows) {
             return;
         }
         self.last_rows = Some(stamp.rows);
-        self.next_point = self.grid.after(stamp.rows);
+        self.next_point = self.grid.after(stamp.rows).min(stamp.rows.saturating_add(within.max(1)));
         if self.limits.tol.or(self.limits.early_stop).is_some() {
             self.next_point = self.next_point.min(self.grid.end_of_epoch(stamp.rows));
         }
@@ -272,13 +282,17 @@ impl<'a> Monitor<'a> {
             consensus,
             train: None,
             validation: None,
+            validation_loss: None,
             test: None,
         });
-        let start = trace[0].objective;
+        // A run may start at the optimum, where the objective is no measure of the problem's scale.
+        let start = trace[0].objective.max(self.objective.known.constant);
+        let scale = start.abs().max(start - self.objective.known.optimum.unwrap_or(start));
+        let most = start + DIVERGED * if scale > 0.0 { scale } else { 1.0 };
         let is_at_target = self.limits.stop_at_target
             && trace.len() >= WINDOW
             && holds_from(&trace[trace.len() - WINDOW..], self.limits.target_gap);
-        if !objective.is_finite() || (objective > start && objective >= DIVERGED * start) {
+        if !objective.is_finite() || objective > most {
             self.stop = Some(Stop::Diverged);
         } else if is_at_target && self.stop != Some(Stop::Interrupted) {
             self.stop = Some(Stop::Target);

@@ -63,4 +63,7 @@ pub struct Trial {
     /// The mean validation score of the models that its runs kept, if the search aimed at that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub validation: Option<f64>,
+    /// Their mean validation loss, which the search then goes by.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub validation_loss: Option<f64>,
 }

@@ -58,6 +58,7 @@ mod tests {
             consensus: None,
             train: None,
             validation: None,
+            validation_loss: None,
             test: None,
             epoch: at as f64,
             updates: at as u64,

@@ -24,7 +24,7 @@ pub(super) struct Scorer {
     /// `--early-stop`.
     patience: Option<f64>,
     is_over: bool,
-    /// The least validation error so far, with its point and its parameters.
+    /// The least validation loss so far, with its point and its parameters.
     best: Option<(f64, Point, Floats)>,
 }
 
@@ -65,7 +65,7 @@ impl Scorer {
         w: &[f32],
         point: &mut Point,
     ) -> bool {
-        [point.train, point.validation, point.test] =
+        [point.train, point.validation, point.validation_loss, point.test] =
             objective.scores(w, self.scored == Scored::All);
         self.due = self.grid.map_or(0, |grid| grid.after(rows).min(grid.end_of_epoch(rows)));
         let Some(patience) = self.patience else { return false };
@@ -73,9 +73,10 @@ impl Scorer {
         if self.is_over {
             return true;
         }
-        let error = point.validation.map_or(f64::INFINITY, |score| objective.held_out.error(score));
-        if self.best.as_ref().is_none_or(|(least, ..)| error < *least) {
-            self.best = Some((error, *point, Floats::copy_of(w)));
+        // Accuracy would not do: with a rare class it stays flat while the model learns.
+        let loss = point.validation_loss.unwrap_or(f64::INFINITY);
+        if self.best.as_ref().is_none_or(|(least, ..)| loss < *least) {
+            self.best = Some((loss, *point, Floats::copy_of(w)));
         }
         self.is_over =
             self.best.as_ref().is_some_and(|(_, best, _)| point.epoch - best.epoch >= patience);

@@ -34,7 +34,10 @@ pub struct Point {
     /// Likewise on the validation rows.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub validation: Option<f64>,
-    /// Likewise on the test rows.
+    /// The mean loss on the validation rows, without any penalty. Early stopping goes by it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub validation_loss: Option<f64>,
+    /// The RMSE or the accuracy on the test rows.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub test: Option<f64>,
 }
@@ -71,11 +74,11 @@ pub enum Stop {
     Tolerance,
     /// Its time ran out.
     Time,
-    /// The objective was not finite, or a million times its start.
+    /// The objective was not finite, or a million times both its start and a constant prediction's.
     Diverged,
     /// The observer asked it to stop.
     Interrupted,
-    /// The validation score had not improved for `--early-stop` epochs.
+    /// The validation loss had not fallen for `--early-stop` epochs.
     #[serde(rename = "early-stop")]
     #[strum(serialize = "early-stop")]
     EarlyStop,
@@ -147,6 +150,7 @@ mod tests {
             consensus: None,
             train: None,
             validation: None,
+            validation_loss: None,
             test: None,
             epoch: at as f64,
             updates: at as u64,

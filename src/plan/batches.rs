@@ -82,7 +82,7 @@ impl BatchPlan {
         memory::check(copies * (queued + rows as f64) * size_of::<u32>() as f64, || {
             "the order of the rows, for these --workers, --batch and --local-steps,".to_owned()
         })?;
-        let jobs = (plan.limits.epochs * rows as f64 * workers as f64 / queued).ceil();
+        let jobs = batch_plan.jobs(plan, plan.limits.epochs * rows as f64);
         if let Kind::Async { buffer, .. } = plan.strategy
             && buffer as f64 > jobs
         {
@@ -100,12 +100,13 @@ impl BatchPlan {
             );
             batch_plan.warnings.push(Warning::new(WarningKind::Substitution, message));
         }
-        if plan.keeps_record && plan.limits.max_seconds.is_none() {
-            memory::check(jobs * 10.0 * size_of::<u32>() as f64, || {
-                format!("recording {jobs} jobs")
-            })?;
-        }
         Ok(batch_plan)
+    }
+
+    /// The jobs that it takes to process so many `rows`.
+    pub fn jobs(&self, plan: &Plan, rows: f64) -> f64 {
+        let queued = self.total_batch() as f64 * plan.batches_per_job() as f64;
+        (rows * plan.workers as f64 / queued).ceil()
     }
 
     pub fn total_batch(&self) -> usize {

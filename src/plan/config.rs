@@ -200,13 +200,14 @@ settings! {
     }
 
     Run {
-        /// Passes over the training rows, by all the workers together. Default: 20.
+        /// Passes over the training rows, by all the workers together. Default: 20, unless
+        /// `max-seconds` is given.
         epochs(f64): f64 = "epochs" "E", POSITIVE;
         /// Stop after this long on the training clock.
         max_seconds(f64): f64 = "max-seconds" "S", POSITIVE;
         /// Stop when five epochs in a row (one, with full batches) lower the best objective by less.
         tol(f64): f64 = "tol" "X", POSITIVE;
-        /// Stop after this many epochs with no better validation score, and keep the best model.
+        /// Stop after this many epochs with no lower validation loss, and keep the best model.
         early_stop(f64): f64 = "early-stop" "N", POSITIVE;
         /// The gap whose time and epochs are reported: 0 is optimal, and 1 no better than a
         /// constant prediction. Default: 0.01.

@@ -24,7 +24,7 @@ pub use init::Init;
 pub(crate) use init::InitKind;
 pub(crate) use inputs::{PATH_SETTINGS, is_path_of};
 pub(crate) use problem::ProblemPlan;
-pub(crate) use run::{Plan, check_needs_no_validation};
+pub(crate) use run::{DEFAULT_EPOCHS, Plan, check_needs_no_validation};
 pub(crate) use setting::text_of;
 pub use setting::{Group, Setting};
 pub use values::{BatchSize, Lr, TuneFor};

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::{Map, Value};
 
 use super::model::ModelPlan;
-use super::run::DEFAULT_EPOCHS;
+use super::run::budget_in_epochs;
 use super::setting::text_of;
 use super::{Config, Engine, Lr, Plan, Refusal, TuneFor, filled, unused};
 use crate::data::{Column, Holdout, Loading, Missing, Prep, Rows, Sharding, Source, Storage};
@@ -112,14 +112,14 @@ impl ProblemPlan {
     }
 }
 
-/// Roughly the epochs of a run and its trials. None if the settings ask about the gap.
+/// Roughly the epochs of a run and its trials. None if they are unknown, or the settings ask about the gap.
 fn planned_epochs(c: &Config) -> Option<f64> {
     const RUNS_WHEN_TUNED: f64 = 6.0;
     let needs_gap = c.target_gap.is_some()
         || c.stop_at_target == Some(true)
         || c.tune_for == Some(TuneFor::Target);
     let runs = if matches!(c.lr, Some(Lr::Fixed(_))) { 1.0 } else { RUNS_WHEN_TUNED };
-    (!needs_gap).then(|| runs * c.epochs.unwrap_or(DEFAULT_EPOCHS))
+    budget_in_epochs(c).filter(|_| !needs_gap).map(|epochs| runs * epochs)
 }
 
 fn loading(c: &mut Config, model: &ModelPlan) -> Result<Loading, Refusal> {

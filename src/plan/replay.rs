@@ -84,8 +84,7 @@ pub(super) fn with_record(given: &Config) -> Result<Config> {
     // The record's order stands for its timing, and its end for its limits.
     (config.pin, config.compute, config.slow, config.latency, config.bandwidth) =
         Default::default();
-    (config.speeds, config.delay, config.max_seconds, config.tol, config.stop_at_target) =
-        Default::default();
+    (config.speeds, config.delay, config.tol, config.stop_at_target) = Default::default();
     Ok(config)
 }
 

@@ -19,7 +19,8 @@ use crate::schedule::{Curve, Schedule};
 use crate::solve::OptimumSearch;
 use crate::strategy::{Kind, Strategy};
 
-pub(super) const DEFAULT_EPOCHS: f64 = 20.0;
+/// The budget of a run that is given none.
+pub(crate) const DEFAULT_EPOCHS: f64 = 20.0;
 
 #[derive(Clone)]
 pub(crate) struct Plan {
@@ -111,6 +112,7 @@ impl Plan {
         if let Some(why) = obstacle_to_intercept_step(c) {
             unused(&mut c.intercept_step, 1.0, "intercept-step", why)?;
         }
+        c.epochs = budget_in_epochs(c);
         let ends_at_target = c.lr == Some(Lr::Auto) && c.stop_at_target == Some(true);
         Ok(Self {
             warnings: replay::warnings(given, c, kernels),
@@ -149,7 +151,7 @@ impl Plan {
             replay: c.replay.clone(),
             keeps_record: c.keeps_record,
             limits: Limits {
-                epochs: filled(&mut c.epochs, DEFAULT_EPOCHS),
+                epochs: c.epochs.unwrap_or(f64::INFINITY),
                 max_seconds: c.max_seconds,
                 tol: c.tol,
                 early_stop: c.early_stop,
@@ -182,7 +184,8 @@ impl Plan {
             c.strategy = Some(Strategy::SYNC);
         }
         // No buffer may outlast the run.
-        Self::new(&c.epochs(self.limits.epochs * self.workers as f64))
+        c.epochs = c.epochs.map(|epochs| epochs * self.workers as f64);
+        Self::new(&c)
     }
 
     /// Under MPI, who keeps which rows.
@@ -217,6 +220,11 @@ impl Plan {
     pub fn record(&self, lr: Option<f64>) -> Map<String, Value> {
         Config { lr: lr.map(Lr::Fixed), ..self.resolved.clone() }.record()
     }
+}
+
+/// None if only another budget ends the run.
+pub(super) fn budget_in_epochs(c: &Config) -> Option<f64> {
+    c.epochs.or(c.max_seconds.is_none().then_some(DEFAULT_EPOCHS))
 }
 
 /// For a problem with no validation rows.

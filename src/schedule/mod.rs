@@ -7,7 +7,7 @@ use std::fmt;
 use std::str::FromStr;
 
 pub(crate) use line_search::backtrack;
-pub(crate) use step_size::StepSize;
+pub(crate) use step_size::{StepSize, cosine};
 
 use crate::choice::{FRACTION, Options, POSITIVE, Range, unknown};
 use crate::error::{Error, Result};

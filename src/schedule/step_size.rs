@@ -6,6 +6,11 @@ use super::Curve;
 
 const REFRESHES_PER_EPOCH: u64 = 256;
 
+/// The cosine schedule's factor, once this share of the budget is spent.
+pub(crate) fn cosine(spent: f64) -> f64 {
+    (1.0 + (PI * spent.min(1.0)).cos()) / 2.0
+}
+
 /// The step size as a function of the rows done, and of nothing else, so that every copy agrees.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct StepSize {
@@ -58,7 +63,7 @@ impl StepSize {
         self.until
     }
 
-    /// What the curve multiplies. Only the bold driver changes it.
+    /// What the curve multiplies. The bold driver changes it, and so does a cosine over seconds.
     pub fn base(&self) -> f64 {
         self.base
     }
@@ -81,7 +86,7 @@ impl StepSize {
             // The nudge keeps 0.3 / 0.1 from rounding down to 2.
             Curve::Step { factor, every } => factor.powf((e / every + 1e-9).floor()),
             Curve::Inverse { power } => (1.0 + e).powf(-power),
-            Curve::Cosine => (1.0 + (PI * (e / self.epochs).min(1.0)).cos()) / 2.0,
+            Curve::Cosine => cosine(e / self.epochs),
         };
         let warm_from = (self.warmup_rows - self.step_rows).ceil() as u64;
         let mut warmth = 1.0;

@@ -18,11 +18,6 @@ impl<'a> HeldOut<'a> {
         self.validation.into_iter().chain(self.test)
     }
 
-    /// A score as something of which less is better.
-    pub fn error(self, score: f64) -> f64 {
-        if self.classifies { 1.0 - score } else { score }
-    }
-
     /// The score on `data` of what `predict` pushes for each batch. Under MPI every rank must call it.
     pub fn score(
         self,
@@ -49,9 +44,15 @@ impl<'a> HeldOut<'a> {
 }
 
 impl Objective<'_> {
-    /// The scores on the training, validation and test rows. Each is None if there are no such rows, or it is not
-    /// finite. Unless `all` are wanted, only the validation rows are scored.
-    pub fn scores(&self, w: &[f32], all: bool) -> [Option<f64>; 3] {
+    /// The mean loss on `data`, without the penalty. Under MPI every rank must call it.
+    pub fn loss_on(&self, data: &Dataset, w: &[f32]) -> f64 {
+        sum_over_rows(self.kernels, data, |batch| self.model.loss_sum(batch, w))
+            / data.all_rows() as f64
+    }
+
+    /// The training score, the validation score and loss, and the test score. Each is None if there are no such rows,
+    /// or it is not finite. Unless `all` are wanted, only the validation rows are scored.
+    pub fn scores(&self, w: &[f32], all: bool) -> [Option<f64>; 4] {
         self.request(if all { Pass::AllScores } else { Pass::ValidationScore }, w);
         let of =
             |data| self.held_out.score(self, data, |batch, out| self.model.predict(batch, w, out));
@@ -60,7 +61,8 @@ impl Objective<'_> {
             None => of(self.data),
         };
         let test = self.held_out.test.filter(|_| all);
-        [all.then(training), self.held_out.validation.map(of), test.map(of)]
+        let loss = self.held_out.validation.map(|data| self.loss_on(data, w));
+        [all.then(training), self.held_out.validation.map(of), loss, test.map(of)]
             .map(|score| score.filter(|score| score.is_finite()))
     }
 }

@@ -39,15 +39,19 @@ impl Runner<'_> {
     }
 
     /// A warning, if the model that ended so does worse on held-out rows than a constant. Every rank must call it.
-    pub(super) fn on_held_out(&self, end: &Final) -> Option<Warning> {
+    pub(super) fn on_held_out(&self, end: &Final, w: &[f32]) -> Option<Warning> {
         end.test.or(end.validation)?;
         let (loaded, (constant, what)) = (&self.problem.loaded, self.constant_prediction());
+        let objective = self.problem.objective(self.plan.kernels);
         let sets =
             [("test", &loaded.test, end.test), ("validation", &loaded.validation, end.validation)];
         let (name, own, theirs) = sets.into_iter().find_map(|(name, data, own)| {
-            let theirs =
-                self.score(data.as_ref()?, |batch, out| out.resize(batch.size(), constant));
-            Some((name, own.filter(|own| own.error() > theirs.error())?, theirs))
+            let data = data.as_ref()?;
+            let theirs = self.score(data, |batch, out| out.resize(batch.size(), constant));
+            // With a rare class, a good model can be a little less accurate than a constant.
+            let has_worse_loss = || objective.loss_on(data, w) > self.problem.constant_objective();
+            let own = own.filter(|own| own.error() > theirs.error())?;
+            (!objective.held_out.classifies || has_worse_loss()).then_some((name, own, theirs))
         })?;
         let [own_value, their_value] = [own, theirs].map(|score| significant(score.value(), 4));
         let remedy = match (end.objective < self.problem.constant_objective(), &loaded.validation) {

@@ -132,6 +132,9 @@ pub struct Final {
     /// Likewise on the validation rows.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub validation: Option<TestScore>,
+    /// The mean loss on the validation rows, without any penalty.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub validation_loss: Option<f64>,
     /// Under `--early-stop`, the epoch of the model that was kept. The objective, gap and scores here are that model's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub best_epoch: Option<f64>,

@@ -206,8 +206,8 @@ impl Problem {
     /// training, and with the rows shuffled off the clock.
     pub fn memory_roof(&self, config: &Config) -> Result<f64> {
         let plan = Plan::new(config)?;
-        let epochs = plan.limits.epochs.ceil() as usize;
-        Runner::new(self, plan)?.roof(epochs)
+        Runner::new(self, plan)?
+            .roof(config.epochs.unwrap_or(crate::plan::DEFAULT_EPOCHS).ceil() as usize)
     }
 
     /// Compares the model's gradient with finite differences of its loss, and fails with the first

@@ -70,9 +70,7 @@ impl<'a> Runner<'a> {
             && plan.fast_paths(self.problem.model(), &self.batch_plan).in_place;
         let is_bound_by_memory =
             self.problem.is_large() && !shape.sparse && self.problem.model().as_linear().is_some();
-        let is_free = plan.limits.max_seconds.is_none()
-            && plan.pin == Pin::None
-            && !plan.method.method.is_saga();
+        let is_free = plan.pin == Pin::None && !plan.method.method.is_saga();
         if is_serial && is_bound_by_memory && is_free { 2 } else { 1 }
     }
 
@@ -80,10 +78,7 @@ impl<'a> Runner<'a> {
     pub(super) fn trial_threads(&self) -> usize {
         let plan = &self.plan;
         let is_one_thread = plan.engine == Engine::Sim
-            || (plan.engine == Engine::Threads
-                && plan.workers == 1
-                && plan.pin == Pin::None
-                && plan.limits.max_seconds.is_none());
+            || (plan.engine == Engine::Threads && plan.workers == 1 && plan.pin == Pin::None);
         // A study that is tuning many cells at once has filled the cores already.
         let cores = if is_one_thread && rayon::current_thread_index().is_none() {
             topology().physical_cores
@@ -137,7 +132,12 @@ impl<'a> Runner<'a> {
         };
         // The nudge keeps 0.07 epochs of 100 rows from rounding up to 8.
         let budget = ((attempt.epochs * rows as f64 * (1.0 - 1e-15)).ceil() as u64).min(1 << 60);
-        let grid = Grid { epoch_rows: rows as u64, budget, detail };
+        let grid = Grid {
+            epoch_rows: rows as u64,
+            budget,
+            detail,
+            is_cyclic: plan.order == Order::Cyclic,
+        };
         let is_exact = self.is_exact();
         let monitor =
             || Monitor::new(objective, grid, plan.limits, is_exact, attempt.scored, observer);

@@ -8,6 +8,18 @@ use crate::metrics::{Detail, Limits, Observer, Scored};
 use crate::plan::{Engine, Lr};
 use crate::strategy::Strategy;
 
+const ENDLESS: f64 = 1e12;
+const SMALL_LR: f64 = 1e-6;
+
+/// For runs that are interrupted with the run proper, but whose progress is not its progress.
+pub(super) struct Unwatched<'a>(pub &'a dyn Observer);
+
+impl Observer for Unwatched<'_> {
+    fn is_interrupted(&self) -> bool {
+        self.0.is_interrupted()
+    }
+}
+
 pub(crate) struct Pace {
     pub seconds_per_epoch: f64,
     /// The share of the workers' time that went on waiting.
@@ -17,27 +29,41 @@ pub(crate) struct Pace {
 impl Runner<'_> {
     /// Runs for `seconds` with no trace.
     pub fn pace(&self, seconds: f64, observer: &dyn Observer) -> Result<Pace> {
-        const ENDLESS: f64 = 1e12;
+        self.pace_within(seconds, ENDLESS, observer)
+    }
+
+    fn pace_within(&self, seconds: f64, epochs: f64, observer: &dyn Observer) -> Result<Pace> {
         let mut plan = self.plan.clone();
         plan.limits = Limits {
+            // A schedule that has run out would time steps of size zero.
+            epochs: ENDLESS,
             max_seconds: Some(seconds),
             tol: None,
             early_stop: None,
             stop_at_target: false,
             ..plan.limits
         };
-        // A schedule that has run out would time steps of size zero.
-        plan.limits.epochs = ENDLESS;
-        let lr = if let Some(Lr::Fixed(lr)) = plan.lr { lr } else { 1.0 };
-        let run = self.run(
-            &plan,
-            lr,
-            Attempt { epochs: ENDLESS, detail: Some(Detail::Ends), scored: Scored::None },
-            observer,
-        )?;
+        plan.keeps_record = false;
+        let lr = if let Some(Lr::Fixed(lr)) = plan.lr { lr } else { SMALL_LR };
+        let attempt = Attempt { epochs, detail: Some(Detail::Ends), scored: Scored::None };
+        let run = self.run(&plan, lr, attempt, &Unwatched(observer))?;
         let last = run.trace.last().expect("every trace has its starting point");
         let waiting = run.stats.report(last.seconds).and_then(|staleness| staleness.waiting);
         Ok(Pace { seconds_per_epoch: last.seconds / last.epoch, waiting })
+    }
+
+    /// The epochs that its budget allows. For a budget of seconds, a short run gives an estimate.
+    pub(super) fn expected_epochs(&self, observer: &dyn Observer) -> Result<f64> {
+        let Limits { epochs, max_seconds, .. } = self.plan.limits;
+        let Some(seconds) = max_seconds else { return Ok(epochs) };
+        if let Some(record) = &self.plan.replay {
+            return Ok(record.last_epoch());
+        }
+        let pace = match self.plan.engine {
+            Engine::Sim => self.pace_within(seconds, epochs.min(4.0), observer),
+            _ => self.pace_within((seconds / 4.0).min(0.1), epochs, observer),
+        };
+        Ok(epochs.min(seconds / pace?.seconds_per_epoch).min(ENDLESS))
     }
 
     /// The seconds per epoch of one of its workers, with the same strategy and batch, and all the rows.

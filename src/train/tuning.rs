@@ -2,6 +2,7 @@
 //!
 //! Short runs find the order of magnitude. They favour too large a step, so runs of full length
 //! climb from there to the best. The choice depends on rows, never on time: it repeats if they do.
+//! A budget of seconds is first turned into epochs.
 
 use std::collections::BTreeMap;
 use std::panic::resume_unwind;
@@ -10,6 +11,7 @@ use std::time::Instant;
 use rand::Rng;
 
 use super::runner::{Attempt, Runner};
+use super::timing::Unwatched;
 use super::{REVISION, Tuning};
 use crate::error::Result;
 use crate::method::AnyMethod;
@@ -17,7 +19,7 @@ use crate::metrics::{
     Average, Detail, Event, Limits, Measured, Observer, Scored, Stop, Trial, Warning, WarningKind,
     cost_to_reach, tail_mean,
 };
-use crate::plan::TuneFor;
+use crate::plan::{DEFAULT_EPOCHS, TuneFor};
 use crate::random::{self, Purpose};
 use crate::schedule::Curve;
 
@@ -36,9 +38,8 @@ const MIDDLE_RUNGS: i32 = 2;
 const VALUES_FOR_A_FINALIST: f64 = 1e8;
 const PATIENCE_FOR_TARGET: f64 = 4.0;
 const MOST_SEEDS: usize = 5;
-/// A run that stops at its target may have a vast budget. Its search first allows this many epochs,
-/// then that many times more, and so on until a trial arrives.
-const FIRST_HORIZON: f64 = 32.0;
+/// A run that stops at its target, or early, may have a vast budget. Its search first allows the default
+/// budget, then so many times more, and so on until the best trial stops by itself.
 const HORIZON_GROWTH: f64 = 8.0;
 
 pub(crate) fn lr_at(rung: i32) -> f64 {
@@ -56,17 +57,20 @@ pub(super) fn search(
     warn: &mut dyn FnMut(Warning),
 ) -> Result<(f64, Tuning)> {
     let began = Instant::now();
-    let Limits { epochs, stop_at_target, .. } = runner.plan.limits;
+    let Limits { stop_at_target, early_stop, .. } = runner.plan.limits;
+    let epochs = runner.expected_epochs(observer)?;
     let has_gap = runner.problem.optimum().is_some_and(|optimum| optimum.baseline.is_some());
     let aim = match runner.plan.tune_for {
         TuneFor::Target if !has_gap => TuneFor::Final,
         aim => aim,
     };
-    let horizon =
-        if stop_at_target && aim == TuneFor::Target { FIRST_HORIZON.min(epochs) } else { epochs };
+    let stops_by_itself = (stop_at_target && aim == TuneFor::Target)
+        || (early_stop.is_some() && aim == TuneFor::Validation);
+    let horizon = if stops_by_itself { DEFAULT_EPOCHS.min(epochs) } else { epochs };
     let mut search = Search {
         runner,
         observer,
+        budget: epochs,
         horizon,
         threads: runner.trial_threads(),
         trials: Vec::new(),
@@ -75,6 +79,7 @@ pub(super) fn search(
     let (best, score) = loop {
         let (best, score) = search.best_rung(aim)?;
         if score.epochs_to_target.is_finite()
+            || score.stopped_early
             || search.horizon >= epochs
             || observer.is_interrupted()
         {
@@ -113,6 +118,8 @@ fn side_by_side<T: Sync, R: Send>(items: &[T], each: impl Fn(&T) -> R + Sync) ->
 struct Search<'a> {
     runner: &'a Runner<'a>,
     observer: &'a dyn Observer,
+    /// The epochs that the run may take.
+    budget: f64,
     /// The epochs of a finalist.
     horizon: f64,
     /// How many threads may make trials side by side.
@@ -163,23 +170,18 @@ impl Search<'_> {
     }
 }
 
-/// Trials are interrupted with the run, but their progress is not its progress.
-impl Observer for Search<'_> {
-    fn is_interrupted(&self) -> bool {
-        self.observer.is_interrupted()
-    }
-}
-
 /// Lower is better, field by field.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 struct Score {
     epochs_to_target: f64,
-    /// The tail objective, or the validation error.
+    /// The tail objective, or the validation loss.
     loss: f64,
+    stopped_early: bool,
 }
 
 impl Score {
-    const FAILED: Self = Self { epochs_to_target: f64::INFINITY, loss: f64::INFINITY };
+    const FAILED: Self =
+        Self { epochs_to_target: f64::INFINITY, loss: f64::INFINITY, stopped_early: false };
 }
 
 /// Trials of one length, which can be compared.
@@ -214,7 +216,7 @@ impl Stage {
         for stride in [-stride, stride] {
             let mut rung = best + stride;
             while LADDER.contains(&rung) && (rung - best) / stride <= patience {
-                if search.is_interrupted() {
+                if search.observer.is_interrupted() {
                     return Ok(best);
                 }
                 // The far side of the best is needed if this is no better, and the next if it is.
@@ -265,18 +267,19 @@ impl Stage {
             }
         }
         let (trial, epochs) = self.early.remove(&rung).expect("it was just tried")?;
-        if search.is_interrupted() {
+        if search.observer.is_interrupted() {
             return Ok(Score::FAILED);
         }
-        let held_out = search.runner.problem.objective(search.runner.plan.kernels).held_out;
         let to_target = trial.epochs_to_target.filter(|_| self.aim == TuneFor::Target);
         let score = Score {
             epochs_to_target: to_target.unwrap_or(f64::INFINITY),
             loss: match self.aim {
-                TuneFor::Validation => trial.validation.map(|score| held_out.error(score)),
+                TuneFor::Validation => trial.validation_loss,
                 _ => trial.tail_objective,
             }
             .unwrap_or(f64::INFINITY),
+            stopped_early: trial.validation_loss.is_some()
+                && epochs < self.epochs * trial.runs as f64,
         };
         search.note(trial, epochs);
         self.scores.insert(rung, score);
@@ -289,7 +292,7 @@ impl Stage {
             return Ok(true);
         }
         let (trial, epochs) = self.trials(search, &[lr_at(rung)], false)?.remove(0);
-        if search.is_interrupted() {
+        if search.observer.is_interrupted() {
             return Ok(true);
         }
         let holds = trial.epochs_to_target.is_some();
@@ -308,8 +311,10 @@ impl Stage {
         stops_at_target: bool,
     ) -> Result<Vec<(Trial, f64)>> {
         let mut plan = search.runner.plan.clone();
-        let share = self.epochs / search.horizon;
-        plan.limits.max_seconds = plan.limits.max_seconds.map(|seconds| seconds * share);
+        plan.limits.max_seconds = None;
+        if plan.limits.epochs.is_infinite() {
+            plan.limits.epochs = search.budget;
+        }
         (plan.limits.stop_at_target, plan.keeps_record) = (stops_at_target, false);
         // A trial that is far behind the soonest so far cannot win, and need not finish.
         let soonest =
@@ -337,9 +342,12 @@ impl Stage {
             if lrs.is_empty() {
                 break;
             }
-            for (runs, run) in
-                alive.into_iter().zip(search.runner.run_each(&plan, &lrs, attempt, search)?)
-            {
+            for (runs, run) in alive.into_iter().zip(search.runner.run_each(
+                &plan,
+                &lrs,
+                attempt,
+                &Unwatched(search.observer),
+            )?) {
                 runs.add(&run, plan.limits.target_gap);
             }
         }
@@ -355,6 +363,7 @@ struct Runs {
     tails: Vec<Option<f64>>,
     to_target: Vec<Option<f64>>,
     validation: Vec<Option<f64>>,
+    validation_loss: Vec<Option<f64>>,
     /// Their epochs together.
     spent: f64,
 }
@@ -364,6 +373,7 @@ impl Runs {
         self.spent += run.trace.last().map_or(0.0, |point| point.epoch);
         let kept = run.best.or(run.trace.last().copied()).filter(|_| run.stop != Stop::Diverged);
         self.validation.push(kept.and_then(|point| point.validation));
+        self.validation_loss.push(kept.and_then(|point| point.validation_loss));
         let tail = tail_mean(&run.trace, |point| Some(point.objective));
         self.tails.push(tail.filter(|_| run.stop != Stop::Diverged));
         self.to_target
@@ -382,6 +392,7 @@ impl Runs {
             tail_objective,
             epochs_to_target,
             validation: mean(&self.validation),
+            validation_loss: mean(&self.validation_loss),
         }
     }
 }

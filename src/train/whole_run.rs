@@ -5,6 +5,7 @@ use super::runner::{Attempt, Runner};
 use super::{Final, Outcome, Overheads, Trained, Tuning, advice, tuning};
 use crate::error::Result;
 use crate::machine::{Pin, installed_cores, pinning_shortfall};
+use crate::memory;
 use crate::metrics::{
     Event, LoadWatch, Measured, Observer, Record, Scored, Stop, Warning, WarningKind, WorkerLog,
     reached, tail_mean,
@@ -43,6 +44,14 @@ impl Runner<'_> {
             .into_iter()
             .chain(self.batch_plan.warnings.clone())
             .for_each(&mut warn);
+        if self.plan.keeps_record {
+            let rows =
+                self.expected_epochs(observer)? * self.problem.loaded.train.all_rows() as f64;
+            let jobs = self.batch_plan.jobs(&self.plan, rows);
+            memory::check(jobs * 10.0 * size_of::<u32>() as f64, || {
+                format!("recording {jobs} jobs")
+            })?;
+        }
         let (lr, tuning) = match self.plan.lr {
             Some(Lr::Auto) => {
                 let (lr, tuning) = tuning::search(self, observer, &mut warn)?;
@@ -67,14 +76,15 @@ impl Runner<'_> {
         let model = self.problem.fitted(&measured.w);
         let events = measured.events.take();
         let reached = measured.trace.last().map_or(0.0, |point| point.epoch);
-        if self.plan.replay.is_some() && measured.stop == Stop::Epochs && reached < attempt.epochs {
+        let is_cut_short = reached < attempt.epochs && attempt.epochs.is_finite();
+        if self.plan.replay.is_some() && measured.stop == Stop::Epochs && is_cut_short {
             warn(Warning::new(
                 WarningKind::Substitution,
                 format!("the record ends at epoch {reached:.3}"),
             ));
         }
-        let mut outcome = self.write_up(measured, lr, tuning, warnings);
-        if let Some(warning) = self.on_held_out(&outcome.end) {
+        let mut outcome = self.write_up(&mut measured, lr, tuning, warnings);
+        if let Some(warning) = self.on_held_out(&outcome.end, &measured.w) {
             observer.on(Event::Warning(&warning));
             outcome.warnings.push(warning);
         }
@@ -121,12 +131,12 @@ impl Runner<'_> {
 
     fn write_up(
         &self,
-        measured: Measured,
+        measured: &mut Measured,
         lr: Option<f64>,
         tuning: Option<Tuning>,
         warnings: Vec<Warning>,
     ) -> Outcome {
-        let (Self { problem, plan, .. }, Measured { trace, stop, w, .. }) = (self, &measured);
+        let (Self { problem, plan, .. }, Measured { trace, stop, w, .. }) = (self, &*measured);
         let last = trace.last().expect("every trace has its starting point");
         let kept = measured.best.unwrap_or(*last);
         let [validation, test] =
@@ -135,7 +145,7 @@ impl Runner<'_> {
         for (name, value) in plan.record(lr) {
             config.entry(name).or_insert(value);
         }
-        let pinned = self.pinned(&measured);
+        let pinned = self.pinned(measured);
         if pinned.as_ref().is_some_and(|cpus| cpus.iter().all(Option::is_none)) {
             config.insert("pin".to_owned(), Pin::None.to_string().into());
         }
@@ -159,6 +169,7 @@ impl Runner<'_> {
                 tail_gap: tail_mean(trace, |point| point.gap),
                 test,
                 validation,
+                validation_loss: validation.and(kept.validation_loss),
                 best_epoch: measured.best.map(|point| point.epoch),
             },
             to_target: reached(trace, plan.limits.target_gap),
@@ -178,8 +189,8 @@ impl Runner<'_> {
             tuning,
             warnings,
             advice: advice::on_intercept(self).into_iter().collect(),
-            logged: measured.logged,
-            trace: measured.trace,
+            logged: std::mem::take(&mut measured.logged),
+            trace: std::mem::take(&mut measured.trace),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use sgdlab::{Event, Observer, Problem, Stop, WarningKind};
 
-use crate::support::{config, outcome};
+use crate::support::{Sandbox, config, fixture, outcome, train};
 
 const DATA: &str = "synth:gaussian:rows=4000:features=10";
 const STRATEGIES: [&str; 3] = ["", "--strategy hogwild --workers 2", "--strategy sync --workers 2"];
@@ -17,6 +17,7 @@ fn each_limit_ends_the_run_with_its_reason() {
             ("--lr 0.002 --epochs 1e6 --stop-at-target", Stop::Target),
             ("--lr 0.002 --epochs 1e6 --tol 1e-3", Stop::Tolerance),
             ("--lr 0.002 --epochs 1e12 --max-seconds 0.02", Stop::Time),
+            ("--lr 1e-6 --max-seconds 0.02", Stop::Time),
             ("--lr 50 --epochs 1e6", Stop::Diverged),
         ] {
             let outcome = outcome(DATA, &format!("{flags} {strategy}"));
@@ -36,6 +37,72 @@ fn stopping_at_the_target_waits_for_five_points_and_changes_no_figure() {
     let epoch = cut.to_target.unwrap().epoch;
     assert_eq!(whole.to_target.unwrap().epoch, epoch);
     assert_eq!(cut.trace.iter().filter(|point| point.epoch >= epoch).count(), 5);
+}
+
+#[test]
+fn a_run_from_the_optimum_has_not_diverged_when_it_moves_off() {
+    let (sandbox, line) = (Sandbox::new(), fixture("cases/line.csv"));
+    sandbox.run(&format!("train {line} --rule newton --save-model exact.json"));
+    let from_there = |flags| sandbox.run(&format!("train {line} --init exact.json {flags}")).code;
+    assert_eq!([from_there("--rule adam --lr 0.01"), from_there("--lr 10")], [0, 3]);
+}
+
+/// 50 epochs.
+const TIMED: &str = "--engine sim --strategy async --workers 4 --max-seconds 0.05";
+
+#[test]
+fn seconds_replace_the_default_epochs_and_the_config_repeats_the_run() {
+    let first = outcome(DATA, TIMED);
+    assert_eq!((first.stop, first.end.epoch.round()), (Stop::Time, 50.0));
+    assert!(first.end.gap.unwrap() < 0.01 && !first.config.contains_key("epochs"));
+    let again = sgdlab::train(&sgdlab::Config::from_json(&first.config).unwrap()).unwrap();
+    assert_eq!(again.outcome.trace, first.trace);
+    assert_eq!(outcome(DATA, &format!("{TIMED} --lr 0.01 --epochs 3")).stop, Stop::Epochs);
+}
+
+#[test]
+fn a_cosine_spans_the_seconds_and_its_record_replays() {
+    let flags = format!("{TIMED} --lr 0.01 --schedule cosine");
+    let run = sgdlab::train(&config(DATA, &flags).keep_record(true)).unwrap();
+    for point in &run.outcome.trace {
+        let wanted = 0.005 * (1.0 + (std::f64::consts::PI * point.seconds / 0.05).cos());
+        assert!((point.lr.unwrap() - wanted).abs() < 1e-6, "{point:?}");
+    }
+    let replay = sgdlab::train(&sgdlab::Config::new().replay(run.record.unwrap())).unwrap();
+    assert_eq!(replay.model.weights(), run.model.weights());
+    for strategy in STRATEGIES {
+        let run =
+            outcome(DATA, &format!("--lr 0.01 --schedule cosine --max-seconds 0.02 {strategy}"));
+        assert_eq!(run.trace.last().unwrap().lr, Some(0.0));
+    }
+}
+
+#[test]
+fn epochs_that_are_never_reached_change_nothing() {
+    let early = "--validation-fraction 0.2 --early-stop 2 --limit 200";
+    for flags in ["--stop-at-target", "--loss huber --lr 0.01 --stop-at-target", TIMED, early] {
+        let [few, many] = ["200", "1e9"].map(|epochs| {
+            let run = outcome(DATA, &format!("{flags} --epochs {epochs}"));
+            (run.lr, run.trace.iter().map(|point| (point.epoch, point.gap)).collect::<Vec<_>>())
+        });
+        assert_eq!(few, many, "{flags}");
+    }
+}
+
+#[test]
+fn early_stopping_learns_a_rare_class() {
+    let flags = "--loss logistic --validation-fraction 0.2 --early-stop 3";
+    let run = train(&fixture("cases/rare.csv"), flags);
+    let (weights, intercept) = (run.model.weights(), run.model.intercept());
+    crate::support::assert_close(
+        &[weights[0], weights[1], intercept],
+        &[1.1, -0.1, -4.5],
+        0.3,
+        flags,
+    );
+    let least = run.outcome.trace.iter().filter_map(|point| point.validation_loss).reduce(f64::min);
+    assert_eq!(run.outcome.end.validation_loss, least);
+    assert!(run.outcome.warnings.iter().all(|warning| warning.kind != WarningKind::HeldOut));
 }
 
 #[test]

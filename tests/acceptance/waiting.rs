@@ -15,9 +15,9 @@ fn trials_that_share_a_pass_score_as_they_do_alone() {
             problem.train(&config(LARGE, &format!("--epochs 2 {flags}"))).unwrap().outcome;
         (outcome.lr.unwrap(), outcome.tuning.unwrap().trials)
     };
-    // A time limit has each trial run by itself.
+    // Pinning has each trial run by itself.
     let (lr, trials) = tuned("");
-    assert_eq!((lr, trials.clone()), tuned("--max-seconds 1e6"));
+    assert_eq!((lr, trials.clone()), tuned("--pin compact"));
 
     let mut finalists: Vec<_> = trials.iter().filter(|trial| trial.epochs == 2.0).collect();
     finalists.sort_by(|a, b| a.lr.total_cmp(&b.lr));

@@ -118,7 +118,7 @@ pub const SAMPLES: &[Sample] = &[
     ("vector-level", "auto portable", |_| 0.3),
     ("epochs", "0.3 1 2.5 6", |_| 0.9),
     ("max-seconds", "3e-5", |f| 0.1 * f64::from(f.is_simulated())),
-    ("max-seconds", "1000", |_| 0.05),
+    ("max-seconds", "1000", |f| when(f.has("epochs"), 0.05)),
     ("tol", "1e-9 0.1", |_| 0.15),
     ("early-stop", "0.5 2", |f| when(f.is_validated(), 0.5)),
     ("target-gap", "0.5 1e-4", |_| 0.25),
