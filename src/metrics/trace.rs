@@ -42,6 +42,13 @@ pub struct Point {
     pub test: Option<f64>,
 }
 
+impl Point {
+    /// Whether the step before it is a run's first or one of Newton's, which may fall by many decades.
+    pub(crate) fn ends_a_leap(&self) -> bool {
+        self.updates == 1 || (self.updates > 1 && self.lr.is_none())
+    }
+}
+
 /// JSON has no NaN or infinity, so they are written as null.
 pub(crate) fn null_as_nan<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
     Ok(Option::deserialize(from)?.unwrap_or(f64::NAN))
@@ -123,8 +130,7 @@ pub(crate) fn cost_to_reach(trace: &[Point], stop: Stop, target: f64) -> Option<
     let crossing =
         reached(trace, target).filter(|_| stop != Stop::Diverged && tail <= start.max(target))?;
     let after = trace.iter().find(|point| point.epoch >= crossing.epoch);
-    let jump =
-        after.filter(|after| after.updates == 1 || (after.updates > 1 && after.lr.is_none()));
+    let jump = after.filter(|after| after.ends_a_leap());
     Some(jump.map_or(crossing, |end| Reached {
         epoch: end.epoch,
         seconds: end.seconds,

@@ -66,13 +66,10 @@ pub(super) fn terms(analysis: &Analysis) -> Vec<(&'static str, String)> {
             ),
         ),
     ];
-    if let Some(score) = analysis
-        .cells
-        .iter()
-        .flat_map(|cell| &cell.runs)
-        .find_map(|run| run.end.validation.or(run.end.test))
-    {
-        let meaning = if score.name() == "RMSE" {
+    let scores: std::collections::BTreeSet<_> =
+        analysis.cells.iter().filter_map(|cell| cell.score_name()).collect();
+    for score in scores {
+        let meaning = if score == "RMSE" {
             "the root of the mean squared error, in the label's units"
         } else {
             "the share of rows that are put in the right class"
@@ -87,7 +84,7 @@ pub(super) fn terms(analysis: &Analysis) -> Vec<(&'static str, String)> {
             "The score",
             format!(
                 "is the {}: {meaning}. Training never sees the {}, and test rows steer no choice.",
-                score.name(),
+                score,
                 held.join(" and the ")
             ),
         ));
@@ -125,7 +122,7 @@ pub(super) fn caption(kind: &str) -> &'static str {
             "Lower is better. A line is the median of the seeds, and its band is their range."
         }
         "gap-seconds" => {
-            "Lower is better. The clock leaves out loading, tuning and evaluation. The line that crosses the target first wins."
+            "Lower is better. The clock leaves out loading, tuning and evaluation. The first dot on the target wins: a line may dip below it sooner without staying there."
         }
         "held-out" => {
             "The score on rows that training saw, and on rows that it did not. Where they part, the model overfits."

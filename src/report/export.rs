@@ -6,7 +6,7 @@ use super::factors::{distinguishing, label, shared};
 use super::quantities::{Datum, OF_A_DELAY, Quantities};
 use super::sheets::inert;
 use crate::choice::words;
-use crate::error::Result;
+use crate::error::{Result, refuse};
 use crate::text::{printable, significant};
 
 words! {
@@ -51,6 +51,18 @@ pub(super) fn table(
             columns.iter().map(|name| quantities.resolve("columns", name)).collect::<Result<_>>()?
         }
     };
+    let apart = |name: String| match &*name {
+        "test" | "validation" if quantities.has_both_scores() => {
+            vec![format!("{name}-rmse"), format!("{name}-accuracy")]
+        }
+        _ => vec![name],
+    };
+    let names: Vec<String> = names.into_iter().flat_map(apart).collect();
+    if quantities.has_both_scores() && names.iter().any(|name| name == "train") {
+        refuse!(
+            "--columns: train is an RMSE for some of these runs and an accuracy for others, which cannot share a column"
+        );
+    }
     let is_by_delay = names.iter().any(|name| OF_A_DELAY.contains(&name.as_str()));
     let cells = if is_by_delay {
         (0..analysis.cells.len()).collect()
@@ -97,7 +109,10 @@ pub(super) fn table(
         Some(Datum::Number(range)) => {
             let digits = if Quantities::is_given(name) {
                 7
-            } else if matches!(&**name, "test" | "validation" | "train" | "objective") {
+            } else if matches!(
+                name.split('-').next(),
+                Some("test" | "validation" | "train" | "objective")
+            ) {
                 4
             } else {
                 3

@@ -38,6 +38,10 @@ pub(super) fn write(
     answer
         .iter()
         .try_for_each(|answer| writeln!(out, "<p class=\"answer\">{}</p>", escaped(answer)))?;
+    let (doubts, caveats) = analysis.caveats.split_at(analysis.doubts);
+    doubts
+        .iter()
+        .try_for_each(|doubt| writeln!(out, "<p class=\"doubt\">{}</p>", escaped(doubt)))?;
     writeln!(out, "<div class=\"figures\">")?;
     figures.get(main).into_iter().try_for_each(|one| figure(out, one))?;
     writeln!(out, "<div class=\"terms\">")?;
@@ -47,14 +51,11 @@ pub(super) fn write(
     writeln!(out, "</div></div>")?;
     list(out, "findings", more)?;
 
-    if !analysis.caveats.is_empty() {
+    if !caveats.is_empty() {
         fold(
             out,
-            &format!(
-                "How far to trust this: {}",
-                crate::text::counted(analysis.caveats.len(), "note")
-            ),
-            |out| list(out, "caveats", &analysis.caveats),
+            &format!("How far to trust this: {}", crate::text::counted(caveats.len(), "note")),
+            |out| list(out, "caveats", caveats),
         )?;
     }
     fold(out, "Tables", |out| {

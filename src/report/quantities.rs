@@ -17,6 +17,8 @@ use crate::train::Outcome;
 pub(super) const ALONG_A_RUN: [&str; 4] = ["epochs", "seconds", "updates", "bytes"];
 pub(super) const LEVELS: [&str; 6] =
     ["gap", "objective", "consensus", "train", "validation", "test"];
+/// Each is an RMSE or an accuracy, as the cell's label is a number or a class.
+pub(super) const SCORES: [&str; 3] = ["train", "validation", "test"];
 /// A staleness study has one of each for every delay.
 pub(super) const OF_A_DELAY: [&str; 3] = ["largest-stable-step", "best-step", "theory-step"];
 /// Columns of the summary that are empty if runs missed the target or diverged.
@@ -149,8 +151,11 @@ impl<'a> Quantities<'a> {
             "speed-up" => "speedup".to_owned(),
             name @ ("statistical" | "hardware") => format!("{name}-speedup"),
             name @ ("overhead" | "independent" | "sharing") => format!("{name}-factor"),
-            "test-rmse" | "test-accuracy" | "test-score" => "test".to_owned(),
-            "validation-rmse" | "validation-accuracy" => "validation".to_owned(),
+            "test-score" => "test".to_owned(),
+            "test-rmse" | "test-accuracy" if !self.has_both_scores() => "test".to_owned(),
+            "validation-rmse" | "validation-accuracy" if !self.has_both_scores() => {
+                "validation".to_owned()
+            }
             name => name.to_owned(),
         };
         if cells.clone().any(|at| self.value(at, &name).is_some()) {
@@ -293,14 +298,24 @@ impl<'a> Quantities<'a> {
                 && Config::SETTINGS.iter().any(|setting| setting.name == name))
     }
 
+    /// What the held-out rows of `cells` are scored by. None if that differs among them.
+    pub fn score_of(&self, cells: &[usize]) -> Option<&'static str> {
+        let mut names = cells.iter().filter_map(|at| self.cell(*at).score_name());
+        let first = names.next().unwrap_or("score");
+        names.all(|name| name == first).then_some(first)
+    }
+
+    pub fn has_both_scores(&self) -> bool {
+        self.score_of(&Vec::from_iter(0..self.rows.len())).is_none()
+    }
+
     /// For an axis or a column.
     pub fn label(&self, name: &str) -> String {
-        let cells = &self.analysis.cells;
-        let scores = cells
-            .iter()
-            .flat_map(|cell| &cell.runs)
-            .find_map(|run| run.end.test.or(run.end.validation));
-        let score = scores.map_or("score", |score| score.name());
+        self.label_among(&Vec::from_iter(0..self.rows.len()), name)
+    }
+
+    pub fn label_among(&self, shown: &[usize], name: &str) -> String {
+        let (cells, score) = (&self.analysis.cells, self.score_of(shown).unwrap_or("score"));
         let words = name.rsplit('.').next().unwrap_or(name).replace('-', " ");
         match name {
             "lr" => "step size".to_owned(),
@@ -311,7 +326,7 @@ impl<'a> Quantities<'a> {
             _ if name.starts_with("seconds") && cells.iter().all(Cell::is_simulated) => {
                 format!("simulated {words}")
             }
-            _ => words,
+            _ => words.replace("rmse", "RMSE"),
         }
     }
 }

@@ -38,7 +38,10 @@ pub(crate) fn main(analysis: &Analysis) -> Vec<Table> {
             analysis.stability.iter().map(|map| stability(map, &analysis.cells)).collect()
         }
         _ => {
-            let rankings = analysis.rankings().into_iter().map(|ranked| ranking(&ranked));
+            let rankings = analysis
+                .rankings()
+                .into_iter()
+                .map(|ranked| ranking(&ranked, analysis.among(&ranked)));
             analysis.scaling.iter().map(scaling).chain(rankings).collect()
         }
     }
@@ -61,11 +64,8 @@ pub(crate) fn further(analysis: &Analysis) -> Vec<Table> {
     [0.1, 0.001].map(at_gap).into()
 }
 
-fn ranking(ranked: &[&Cell]) -> Table {
-    let score = ranked
-        .iter()
-        .find_map(|cell| cell.score(|end| end.test.or(end.validation)))
-        .map_or("", |score| score.name());
+fn ranking(ranked: &[&Cell], task: Option<String>) -> Table {
+    let score = ranked[0].score_name().unwrap_or_default();
     let [validation, test] =
         ["validation", "test"].map(|rows| format!("{rows} {}", score.to_lowercase()));
     let row = |cell: &&Cell| {
@@ -90,8 +90,11 @@ fn ranking(ranked: &[&Cell]) -> Table {
         ));
         row
     };
-    let title =
-        format!("To a gap of {}: median [least, greatest] of the repeats", ranked[0].target_gap());
+    let task = task.map(|task| format!(", with {task}")).unwrap_or_default();
+    let title = format!(
+        "To a gap of {}{task}: median [least, greatest] of the repeats",
+        ranked[0].target_gap()
+    );
     Table::new(title, ranked.iter().map(row).collect())
 }
 
@@ -107,16 +110,19 @@ fn to_target(cell: &Cell, gap: f64) -> [(&'static str, Option<String>); 2] {
     let longest = |of: fn(&crate::Final) -> f64| cell.over_runs(|run| Some(of(&run.end))).high;
     // A run that diverged used little of its budget, but would not have arrived within it.
     let (epochs, seconds) = match cell.diverged() == runs {
-        true => (cell.number("epochs").unwrap_or_default(), "never".to_owned()),
-        false => (longest(|end| end.epoch), format!(">{}", duration(longest(|end| end.seconds)))),
+        true => (cell.number("epochs"), "never".to_owned()),
+        false => {
+            (Some(longest(|end| end.epoch)), format!(">{}", duration(longest(|end| end.seconds))))
+        }
     };
+    let epochs = epochs.map_or("never".to_owned(), |epochs| format!(">{}", figure(epochs)));
     let count = if arrival.reached < runs {
         format!(" ({} of {runs} reached)", arrival.reached)
     } else {
         String::new()
     };
     [
-        ("epochs", Some(spell(arrival.epochs, format!(">{}", figure(epochs)), figure) + &count)),
+        ("epochs", Some(spell(arrival.epochs, epochs, figure) + &count)),
         ("time", Some(spell(arrival.seconds, seconds, duration))),
     ]
 }

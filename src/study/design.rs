@@ -8,12 +8,16 @@ use crate::error::{Result, refuse};
 use crate::machine::topology;
 use crate::metrics::{Warning, WarningKind};
 use crate::plan::{Config, Plan, TuneFor};
+use crate::schedule::Curve;
 use crate::step::Merge;
 use crate::strategy::Kind;
+use crate::train::Problem;
 
 /// Serial batch sizes, of which the best is a scaling study's baseline.
 const BASELINE_BATCHES: &str = "1,8,32,128";
 const SIMULATED_WORKERS: &str = "1,4,16,64,256,1024";
+/// Many workers need more epochs than a single run's default, and a budget that runs out says nothing of their speed.
+const SCALING_EPOCHS: f64 = 160.0;
 /// Little shows below 32.
 const DELAYS: &str = "0,4,16,32,64,128,256";
 
@@ -23,6 +27,7 @@ pub(super) struct Design {
     part: (usize, usize),
     /// Whether the cells lack step sizes, which a sweep will supply.
     pub sweeps: bool,
+    runs_to_target: bool,
     pub repeats: usize,
     pub notes: Vec<Warning>,
     /// The same for every part.
@@ -93,7 +98,9 @@ impl Design {
         }
         let repeats = if only_replays { 1 } else { study.repeats };
         let identities: Result<Vec<String>> = cells.iter().map(CellPlan::identity).collect();
-        let identity = format!("{} {repeats} {}", study.kind, identities?.join(" "));
+        let runs_to_target = study.kind == StudyKind::Scale && cells.iter().any(is_open_ended);
+        let until = if runs_to_target { " to the target" } else { "" };
+        let identity = format!("{} {repeats} {}{until}", study.kind, identities?.join(" "));
         let sweeps = study.kind == StudyKind::Staleness;
         let mut groups: Vec<Vec<CellPlan>> = Vec::new();
         for cell in cells {
@@ -105,12 +112,22 @@ impl Design {
                 None => groups.push(vec![cell]),
             }
         }
-        Ok(Self { groups, part: study.part, sweeps, repeats, notes, identity })
+        Ok(Self { groups, part: study.part, sweeps, runs_to_target, repeats, notes, identity })
     }
 
     /// Whether the group at `place` falls to this part of the study.
     pub fn owns(&self, place: usize) -> bool {
         place % self.part.1 == self.part.0
+    }
+
+    /// `cell` as it runs. Given no budget, a scaling study's goes on to the target, if `problem` has one.
+    pub fn budgeted(&self, cell: &CellPlan, problem: &Problem) -> CellPlan {
+        let mut cell = cell.clone();
+        let has_gap = problem.optimum().is_some_and(|optimum| optimum.baseline.is_some());
+        if self.runs_to_target && has_gap && is_open_ended(&cell) {
+            cell.config = cell.config.epochs(SCALING_EPOCHS).stop_at_target(true);
+        }
+        cell
     }
 
     pub fn preview(&self) -> Preview {
@@ -125,6 +142,15 @@ impl Design {
             notes: self.notes.iter().map(Warning::to_string).collect(),
         }
     }
+}
+
+/// Whether nothing that the user gave depends on the run's length.
+fn is_open_ended(cell: &CellPlan) -> bool {
+    let c = &cell.config;
+    c.epochs.or(c.max_seconds).is_none()
+        && c.stop_at_target != Some(false)
+        && c.tune_for.is_none_or(|aim| aim == TuneFor::Target)
+        && c.schedule.as_ref().is_none_or(|schedule| schedule.curve != Curve::Cosine)
 }
 
 /// A warning, if the cells average differences both without a buffer and with one.

@@ -28,6 +28,60 @@ fn colour(svg: &str, name: &str) -> String {
 }
 
 #[test]
+fn every_rule_has_its_own_colour() {
+    let rules = [&crate::support::RULES[..], &["newton"]].concat();
+    let svg = plot(&study(&format!("compare --rule {} --lr 0.01 --epochs 1", rules.join(","))), "");
+    let colours: std::collections::BTreeSet<_> =
+        rules.iter().map(|rule| colour(&svg, rule)).collect();
+    assert_eq!(colours.len(), rules.len());
+}
+
+#[test]
+fn a_cell_of_zero_is_shown_or_named_on_a_log_axis() {
+    let sandbox = study("compare --l2 0,0.001,0.1 --lr 0.01 --epochs 1");
+    let svg = plot(&sandbox, "--x l2 --y objective --x-scale log");
+    assert!(texts(&svg).contains(&"0") && svg.matches("<circle").count() == 3, "{svg}");
+    let sandbox =
+        study("compare --strategy serial,sync --workers 2 --engine sim --lr 0.01 --epochs 1");
+    assert!(
+        texts(&plot(&sandbox, "--y bytes --y-scale log"))
+            .join(" ")
+            .contains("off the log scale: serial")
+    );
+}
+
+#[test]
+fn an_rmse_and_an_accuracy_share_no_ranking_column_or_axis() {
+    let (sandbox, data) = (Sandbox::new(), crate::support::fixture("cases/rare.csv"));
+    let flags = "--loss squared,logistic --lr 0.1 --epochs 2 --repeats 1 --validation-fraction 0.2";
+    for rank_by in ["target", "validation"] {
+        let out = sandbox.run(&format!("compare {data} {flags} --rank-by {rank_by} --out out")).out;
+        assert!(
+            out.contains("validation rmse")
+                && out.contains("validation accuracy")
+                && !out.contains("Next is"),
+            "{out}"
+        );
+    }
+    assert!(sandbox.run("table out").out.contains("| validation RMSE | validation accuracy |"));
+    sandbox.run("plot out --y validation --out a.svg").assert_refused(2, &["--only"]);
+    assert!(texts(&sandbox.read("out/figures/held-out.svg")).contains(&"RMSE"));
+    assert!(texts(&sandbox.read("out/figures/held-out-2.svg")).contains(&"accuracy"));
+}
+
+#[test]
+fn newtons_line_crosses_the_target_where_the_table_says() {
+    let svg =
+        plot(&study("compare --rule newton,sgd --lr 0.05"), "--only rule=newton --x-scale linear");
+    let dot = svg.split_once("<circle cx=\"").unwrap().1.split('"').next().unwrap();
+    let line = svg
+        .lines()
+        .find(|line| line.contains("#444444") && !line.contains("<circle"))
+        .unwrap_or(&svg);
+    assert!(line.matches(&format!("{dot},")).count() >= 2, "{dot} in {svg}");
+}
+
+#[test]
 fn any_setting_option_or_figure_is_an_axis_a_colour_or_a_panel() {
     let sandbox = study(
         "compare --rule momentum:beta=0.5,momentum,sgd --lr 0.01,0.03 --batch 4,16 --test-fraction 0.2",

@@ -121,6 +121,32 @@ fn findings_say_where_scaling_ends() {
 }
 
 #[test]
+fn a_budget_that_ran_out_is_no_finding_on_scaling() {
+    let scale = |budget: &str| {
+        let flags =
+            "--engine sim --strategy sync --workers 1,4,16 --batch 8 --lr 0.004 --repeats 1";
+        Sandbox::new()
+            .run(&format!("scale synth:gaussian:rows=2000:features=5 {flags} {budget}"))
+            .out
+    };
+    let (short, default) = (scale("--epochs 4"), scale(""));
+    assert!(short.contains("budget ran out") || short.contains("too late"), "{short}");
+    assert!(default.contains("on 16 workers is") && !default.contains("missed"), "{default}");
+}
+
+#[test]
+fn a_busy_machine_is_named_beside_the_answer() {
+    let sandbox = Sandbox::new();
+    let mut run = sandbox.run("train synth:gaussian:rows=100 --lr 0.01 --json").json();
+    run["warnings"] = serde_json::json!([{"kind": "busy", "message": ""}]);
+    std::fs::create_dir(sandbox.path("runs")).unwrap();
+    sandbox.write("runs/a.json", run.to_string());
+    sandbox.run("report .");
+    let page = sandbox.read("report.html");
+    assert!(page.split("<figure>").next().unwrap().contains("Other programs were using the cores"));
+}
+
+#[test]
 fn a_step_that_leaps_past_the_target_is_charged_whole() {
     let report = Sandbox::new().run(&format!("compare {DATA} --rule newton,sgd --json")).json();
     assert_eq!(report["cells"][0]["epochs_to_target"], 1.0);

@@ -90,6 +90,19 @@ fn epochs_that_are_never_reached_change_nothing() {
 }
 
 #[test]
+fn the_trace_of_a_cyclic_run_sees_its_swing() {
+    for flags in ["--epochs 20", "--epochs 1000", "--epochs 1000 --loss huber"] {
+        let trace =
+            outcome(DATA, &format!("--limit 100 --order cyclic --batch 1 --lr 0.01 {flags}")).trace;
+        let mut gaps: Vec<f64> =
+            trace.iter().rev().take(20).filter_map(|point| point.gap).collect();
+        gaps.sort_by(f64::total_cmp);
+        gaps.dedup_by(|a, b| *a < 1.0001 * *b);
+        assert!(gaps.len() > 12, "{flags}: {gaps:?}");
+    }
+}
+
+#[test]
 fn early_stopping_learns_a_rare_class() {
     let flags = "--loss logistic --validation-fraction 0.2 --early-stop 3";
     let run = train(&fixture("cases/rare.csv"), flags);

@@ -56,14 +56,25 @@ impl ScalePoint {
 
     pub fn bottleneck(&self) -> Option<(Bottleneck, f64)> {
         let (cause, loss) = self.losses()?.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
+        // A budget that ran out shows only that the loss in epochs is at least so much.
+        if let Some((hardware, most)) =
+            self.hardware.zip(self.most_speedup).filter(|_| self.only_baseline_arrives)
+        {
+            let others =
+                self.losses()?.into_iter().map(|(_, loss)| loss).filter(|loss| loss.is_finite());
+            return (hardware / most > others.fold(SMALL_LOSS, f64::max)).then_some((cause, loss));
+        }
         Some((if loss > SMALL_LOSS { cause } else { Bottleneck::None }, loss))
     }
 
     /// The bottleneck with its measurement, and the remedies that none of `cells` has tried.
     pub fn verdict(&self, cells: &[Cell]) -> String {
         let (cell, workers) = (&cells[self.cell], counted(self.workers, "worker"));
-        let (Some((cause, loss)), Some(factors)) = (self.bottleneck(), self.factors) else {
+        let Some(factors) = self.factors else {
             return "Its stored timings do not split the loss into causes: delete timing/ and repeat the study.".to_owned();
+        };
+        let Some((cause, loss)) = self.bottleneck() else {
+            return "Its budget ran out before the target, so its largest loss is unknown: give more --epochs.".to_owned();
         };
         let cores = cell.runs[0].machine.physical_cores;
         if !cell.is_simulated() && self.workers > cores {

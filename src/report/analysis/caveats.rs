@@ -11,6 +11,29 @@ pub(super) const SHORTEST_TIME: f64 = 0.01;
 /// A run whose epochs take this many times its cell's median was probably disturbed.
 const OUTLIER: f64 = 1.5;
 
+/// The caveats on timings that may overturn the main finding.
+pub(super) fn doubts(analysis: &Analysis) -> Vec<String> {
+    let cells = &analysis.cells;
+    let is_timed_by_trace =
+        |cell: &Cell| !cell.is_simulated() && cell.timings.is_empty() && cell.diverged() == 0;
+    let is_brief = |cell: &Cell| {
+        let to_target = cell.arrival(cell.target_gap()).seconds.median;
+        is_timed_by_trace(cell) && to_target.min(cell.traced_seconds()) < SHORTEST_TIME
+    };
+    let has_outlier = |cell: &Cell| {
+        let pace = MedianRange::of(cell.traced_seconds_per_epoch());
+        is_timed_by_trace(cell) && pace.high > OUTLIER * pace.median
+    };
+    let mut warnings = cells.iter().flat_map(|cell| &cell.runs[0].warnings);
+    let doubts = [
+        listing(cells, Cell::was_disturbed).map(|names| format!("Other programs were using the cores, so the timings are suspect in: {names}. Repeat the study in a new folder, on an idle machine.")),
+        warnings.rfind(|warning| warning.kind == WarningKind::Oversubscribed).map(ToString::to_string),
+        listing(cells, is_brief).map(|names| format!("Too short to time well (under 10 ms): {names}. Trust the epochs, or use sgdlab scale.")),
+        listing(cells, has_outlier).map(|names| format!("An outlier ran far slower than its repeats in: {names}. Was the machine busy?")),
+    ];
+    doubts.into_iter().flatten().collect()
+}
+
 pub(super) fn caveats(analysis: &Analysis, is_relative: bool) -> Vec<String> {
     let cells = &analysis.cells;
     let any = |holds: fn(&Cell) -> bool| cells.iter().any(holds);
@@ -53,14 +76,6 @@ pub(super) fn caveats(analysis: &Analysis, is_relative: bool) -> Vec<String> {
     });
         caveats.push(format!("Times and speed-ups marked as predicted are predictions for {}, not measurements. {check}.", predicted.machine));
     }
-    // Any one run or timing may have been disturbed.
-    let is_busy = |cell: &Cell| {
-        let of_runs = cell.runs.iter().flat_map(|run| &run.warnings);
-        of_runs
-            .chain(cell.timings.iter().flat_map(|timing| &timing.warnings))
-            .any(|warning| warning.kind == WarningKind::Busy)
-    };
-    caveats.extend(listing(cells, is_busy).map(|names| format!("Other programs were using the cores, so the timings are suspect in: {names}. Repeat the study in a new folder, on an idle machine.")));
     let is_worse = |cell: &Cell| {
         cell.runs
             .iter()
@@ -69,24 +84,6 @@ pub(super) fn caveats(analysis: &Analysis, is_relative: bool) -> Vec<String> {
     };
     caveats.extend(listing(cells, is_worse).map(|names| {
         format!("On held-out rows, a model scored worse than a constant prediction in: {names}.")
-    }));
-    let is_timed_by_trace =
-        |cell: &Cell| !cell.is_simulated() && cell.timings.is_empty() && cell.diverged() == 0;
-    let is_brief = |cell: &Cell| {
-        let to_target = cell.arrival(cell.target_gap()).seconds.median;
-        is_timed_by_trace(cell) && to_target.min(cell.traced_seconds()) < SHORTEST_TIME
-    };
-    caveats.extend(listing(cells, is_brief).map(|names| {
-        format!(
-            "Too short to time well (under 10 ms): {names}. Trust the epochs, or use sgdlab scale."
-        )
-    }));
-    let has_outlier = |cell: &Cell| {
-        let pace = MedianRange::of(cell.traced_seconds_per_epoch());
-        is_timed_by_trace(cell) && pace.high > OUTLIER * pace.median
-    };
-    caveats.extend(listing(cells, has_outlier).map(|names| {
-        format!("An outlier ran far slower than its repeats in: {names}. Was the machine busy?")
     }));
     caveats.extend(listing(cells, Cell::leaps).map(|names| {
         format!(
@@ -115,7 +112,7 @@ pub(super) fn caveats(analysis: &Analysis, is_relative: bool) -> Vec<String> {
         .flat_map(|cell| &cell.runs[0].warnings)
         .filter(|warning| is_general(warning.kind));
     for caveat in warnings.map(ToString::to_string).chain(analysis.manifest.notes.iter().cloned()) {
-        if !caveats.contains(&caveat) {
+        if !caveats.contains(&caveat) && !analysis.caveats.contains(&caveat) {
             caveats.push(caveat);
         }
     }

@@ -4,7 +4,8 @@ use serde_json::{Map, Value};
 
 use super::{MedianRange, naming};
 use crate::machine::Machine;
-use crate::metrics::{Point, Stop, cost_to_reach, reached, tail_mean};
+use crate::metrics::{Point, Stop, WarningKind, cost_to_reach, reached, tail_mean};
+use crate::model::Loss;
 use crate::plan::{Config, text_of};
 use crate::study::{StoredRun, StudyKind, Timing};
 use crate::train::{Final, Outcome, TestScore};
@@ -127,6 +128,33 @@ impl Cell {
         };
         let median = self.over_runs(|run| Some(sign * read(run)?.value())).median;
         median.is_finite().then(|| kind(median.abs()))
+    }
+
+    /// "RMSE" or "accuracy", if it has held-out rows.
+    pub fn score_name(&self) -> Option<&'static str> {
+        let data = &self.runs[0].data;
+        let by_loss = || {
+            let loss: Loss = self.setting("loss").as_deref().unwrap_or("logistic").parse().ok()?;
+            (data.test_rows + data.validation_rows > 0).then_some(if loss.classifies() {
+                "accuracy"
+            } else {
+                "RMSE"
+            })
+        };
+        // Runs that diverged have no score.
+        self.runs
+            .iter()
+            .find_map(|run| run.end.test.or(run.end.validation))
+            .map(TestScore::name)
+            .or_else(by_loss)
+    }
+
+    /// Whether other programs were using the cores during any of its runs or timings.
+    pub fn was_disturbed(&self) -> bool {
+        let of_runs = self.runs.iter().flat_map(|run| &run.warnings);
+        of_runs
+            .chain(self.timings.iter().flat_map(|timing| &timing.warnings))
+            .any(|warning| warning.kind == WarningKind::Busy)
     }
 
     pub fn validation_error(&self) -> MedianRange {

@@ -16,11 +16,19 @@ pub(super) fn findings(analysis: &Analysis) -> Vec<String> {
         }
         StudyKind::Staleness => analysis.stability.iter().map(on_stability).collect(),
         _ if analysis.manifest.rank_by == RankBy::Validation => {
-            vec![on_validation(&analysis.ranked())]
+            analysis.rankings().iter().map(|ranked| on_validation(ranked)).collect()
         }
         _ => {
             let by_time = analysis.can_compare_seconds();
-            analysis.rankings().iter().flat_map(|ranked| on_ranking(ranked, by_time)).collect()
+            let rankings = analysis.rankings();
+            let findings = |ranked: &Vec<&Cell>| {
+                let among =
+                    analysis.among(ranked).map(|task| format!("With {task}. ")).unwrap_or_default();
+                on_ranking(ranked, by_time)
+                    .into_iter()
+                    .map(move |finding| format!("{among}{finding}"))
+            };
+            rankings.iter().flat_map(findings).collect()
         }
     }
 }
@@ -151,7 +159,8 @@ fn on_scaling(series: &Scaling, cells: &[Cell]) -> String {
     let mut sentences = vec![format!("{subject} {verdict}."), last.verdict(cells)];
     let best = series
         .last_that_pays()
-        .filter(|best| series.points.last().is_some_and(|most| best.workers < most.workers));
+        .filter(|best| series.points.last().is_some_and(|most| best.workers < most.workers))
+        .filter(|best| !series.may_be_beaten(best));
     if let Some((best, speedup)) = best.and_then(|best| Some((best.workers, best.speedup?.value))) {
         sentences.push(format!(
             "Adding workers stops paying at {best}, where the speed-up is {}.",
@@ -159,8 +168,13 @@ fn on_scaling(series: &Scaling, cells: &[Cell]) -> String {
         ));
     }
     if let Some(missed) = beyond.first() {
-        sentences
-            .push(format!("From {} on it misses the target.", counted(missed.workers, "worker")));
+        let epochs = figure(cells[missed.cell].over_runs(|run| Some(run.end.epoch)).median);
+        let from = counted(missed.workers, "worker");
+        sentences.push(match series.last_that_pays() {
+            _ if missed.most_speedup.is_none() => format!("From {from} on it misses the target."),
+            Some(best) if series.may_be_beaten(best) => format!("From {from} on the budget ran out before the target, at {epochs} epochs, so the best number of workers is unknown: give more --epochs."),
+            _ => format!("From {from} on it had not reached the target after {epochs} epochs, and was already too late to gain."),
+        });
     }
     sentences.join(" ")
 }

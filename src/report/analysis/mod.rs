@@ -33,6 +33,8 @@ pub(crate) struct Analysis {
     pub findings: Vec<String>,
     /// Sentences on how far to trust them.
     pub caveats: Vec<String>,
+    /// How many of the first of those put the main finding in doubt, and so stand beside it.
+    pub doubts: usize,
     pub machines: Vec<Machine>,
 }
 
@@ -58,45 +60,96 @@ impl Analysis {
             stability,
             findings: Vec::new(),
             caveats: notes,
+            doubts: 0,
             machines,
         };
         analysis.findings = findings::findings(&analysis);
+        analysis.caveats.extend(caveats::doubts(&analysis));
+        analysis.doubts = analysis.caveats.len();
         analysis.caveats.extend(caveats::caveats(&analysis, is_relative));
         analysis
     }
 
-    /// The cells' places, best first: by their validation error if the study asks for that, and otherwise by target and
-    /// then by how soon they reach it. Those that miss it go by their tail gaps.
-    pub fn ranking(&self) -> Vec<usize> {
-        let by_time = self.can_compare_seconds();
-        let mut places: Vec<usize> = (0..self.cells.len()).collect();
-        places.sort_by_cached_key(|at| {
+    /// Whether two cells belong in one ranking. A race to another gap, or down another loss, says nothing of this one,
+    /// and an RMSE says nothing of an accuracy.
+    fn are_rivals(&self, a: &Cell, b: &Cell) -> bool {
+        // A model with a loss of its own records none.
+        let loss = |cell: &Cell| {
+            cell.setting("loss").or(cell
+                .setting("model")
+                .filter(|model| model == "softmax")
+                .map(|_| "logistic".to_owned()))
+        };
+        let is_same_race =
+            a.target_gap() == b.target_gap() && loss(a).zip(loss(b)).is_none_or(|(a, b)| a == b);
+        a.score_name() == b.score_name()
+            && match self.manifest.rank_by {
+                RankBy::Validation => a.runs[0].data.label == b.runs[0].data.label,
+                _ => is_same_race,
+            }
+    }
+
+    /// The places of each group of rivals, best first: by their validation score if the study asks for that, and
+    /// otherwise by how soon they reach the target. Those that miss it go by their tail gaps.
+    fn ranked_groups(&self) -> Vec<Vec<usize>> {
+        let (by_time, by_validation) =
+            (self.can_compare_seconds(), self.manifest.rank_by == RankBy::Validation);
+        let mut groups: Vec<Vec<usize>> = Vec::new();
+        for (at, cell) in self.cells.iter().enumerate() {
+            match groups
+                .iter_mut()
+                .find(|group| group.iter().all(|own| self.are_rivals(&self.cells[*own], cell)))
+            {
+                Some(group) => group.push(at),
+                None => groups.push(vec![at]),
+            }
+        }
+        let key = |at: &usize| {
             let cell = &self.cells[*at];
             let arrival = cell.arrival(cell.target_gap());
             let cost = if by_time { arrival.seconds } else { arrival.epochs };
-            let error = if self.manifest.rank_by == RankBy::Validation {
-                cell.validation_error().median
-            } else {
-                0.0
-            };
-            // None of these is negative, so their bits sort as they do.
-            [error, cell.target_gap(), cost.median, cell.tail_gap().median].map(f64::to_bits)
+            // With a rare class many cells tie in accuracy.
+            let loss = cell.over_runs(|run| run.end.validation_loss).median;
+            let [error, loss] =
+                if by_validation { [cell.validation_error().median, loss] } else { [0.0; 2] };
+            [error, loss, cost.median, cell.tail_gap().median].map(f64::to_bits)
+        };
+        // None of these figures is negative, so their bits sort as they do.
+        groups.iter_mut().for_each(|group| group.sort_by_cached_key(key));
+        groups.sort_by_key(|group| {
+            (!by_validation).then(|| self.cells[group[0]].target_gap().to_bits())
         });
-        places
+        groups
+    }
+
+    /// The places of one ranking after another.
+    pub fn ranking(&self) -> Vec<usize> {
+        self.ranked_groups().concat()
     }
 
     pub fn ranked(&self) -> Vec<&Cell> {
         self.ranking().into_iter().map(|at| &self.cells[at]).collect()
     }
 
-    /// A ranking for each target, since the race to one gap says nothing of the race to another.
     pub fn rankings(&self) -> Vec<Vec<&Cell>> {
-        self.ranked()
-            .chunk_by(|a, b| {
-                a.target_gap() == b.target_gap() || self.manifest.rank_by == RankBy::Validation
-            })
-            .map(Vec::from)
-            .collect()
+        let cells = |group: Vec<usize>| group.into_iter().map(|at| &self.cells[at]).collect();
+        self.ranked_groups().into_iter().map(cells).collect()
+    }
+
+    /// What sets a ranking's task apart, if the study has others.
+    pub fn among(&self, ranked: &[&Cell]) -> Option<String> {
+        let first = ranked[0];
+        let is_apart =
+            |cell: &Cell| cell.target_gap() == first.target_gap() && !self.are_rivals(first, cell);
+        let loss =
+            ranked.iter().find_map(|cell| cell.setting("loss")).map(|loss| format!("{loss} loss"));
+        let task = match self.manifest.rank_by {
+            RankBy::Validation => first
+                .score_name()
+                .map(|score| format!("the {score} of {}", first.runs[0].data.label)),
+            _ => loss.or(first.setting("model")),
+        };
+        task.filter(|_| self.cells.iter().any(is_apart))
     }
 
     /// Whether all the cells' seconds are on one clock, and a fair one: `--delay` adds workers.

@@ -6,6 +6,9 @@ use super::{Cell, MedianRange, Ratio, naming};
 use crate::cluster::{Compute, NANOS_PER_SECOND};
 use crate::study::Timing;
 
+/// A smaller gain from more workers does not pay.
+const CLEARLY: f64 = 1.1;
+
 pub(crate) struct Scaling {
     pub name: String,
     /// The index of the serial cell that it is measured against, if there is one on its clock.
@@ -22,6 +25,8 @@ pub(crate) struct ScalePoint {
     pub workers: usize,
     /// In time to the target. None if either side missed the target.
     pub speedup: Option<Ratio>,
+    /// If its budget ran out short of the target: the speed-up had it arrived just then.
+    pub most_speedup: Option<f64>,
     /// Its two factors: the baseline's epochs over its own, and likewise seconds per epoch.
     pub statistical: Option<f64>,
     pub hardware: Option<f64>,
@@ -120,6 +125,10 @@ fn point(cells: &[Cell], at: usize, baseline: Option<&Cell>) -> ScalePoint {
         speedup: arrived.map(|base| {
             Ratio::of(&[&epochs(base), &base.seconds_per_epoch()], &[&own_epochs, &own_pace])
         }),
+        most_speedup: baseline
+            .filter(|_| median(&own_epochs).is_infinite() && cell.is_stable())
+            .map(|base| median(&epochs(base)) * median(&base.seconds_per_epoch()))
+            .map(|time| time / (cell.over_runs(|run| Some(run.end.epoch)).median * pace)),
         statistical: arrived.map(|base| median(&epochs(base)) / median(&own_epochs)),
         hardware: base_pace.map(|base| base / pace),
         factors: base_pace.zip(without_sharing(cell)).map(|(base, [alone, apart])| Factors {
@@ -185,11 +194,16 @@ fn timed(cell: &Cell, value: fn(&Timing) -> Option<f64>) -> Option<f64> {
 impl Scaling {
     /// The last point that is clearly faster than every one before, if any reached the target.
     pub fn last_that_pays(&self) -> Option<&ScalePoint> {
-        const CLEARLY: f64 = 1.1;
         let arrived = self.points.iter().filter_map(|point| Some((point, point.speedup?.value)));
         arrived
             .reduce(|best, next| if next.1 > CLEARLY * best.1 { next } else { best })
             .map(|best| best.0)
+    }
+
+    /// Whether more workers might yet have been clearly faster than `best`, had their budget not run out.
+    pub fn may_be_beaten(&self, best: &ScalePoint) -> bool {
+        let bar = best.speedup.map(|speedup| CLEARLY * speedup.value);
+        self.points.iter().any(|point| point.workers > best.workers && point.most_speedup > bar)
     }
 
     /// The point that its finding is about: the most workers that reached the target, or else the most.
@@ -211,6 +225,7 @@ mod tests {
             cell: 0,
             workers,
             speedup: None,
+            most_speedup: None,
             statistical: None,
             hardware: None,
             factors: None,

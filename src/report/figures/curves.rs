@@ -1,6 +1,6 @@
 //! Convergence along a run.
 
-use super::Request;
+use super::{Request, left_off_the_log_scale};
 use crate::error::Result;
 use crate::metrics::Stop;
 use crate::report::analysis::{Cell, MedianRange};
@@ -8,7 +8,7 @@ use crate::report::draw::{Axis, Chart, Colour, Pen, Series, Warp};
 use crate::report::quantities::along;
 use crate::train::Outcome;
 
-const MOST_POINTS: usize = 250;
+const MOST_POINTS: usize = 1000;
 /// Smaller gaps are rounding, and would flatten every other curve.
 const LEAST_GAP: f64 = 1e-8;
 /// A gap leaves the plot at this many times the highest start.
@@ -20,13 +20,22 @@ type Curve = Vec<(f64, f64)>;
 
 fn curve(run: &Outcome, x: &str, y: &str) -> Curve {
     let least = if y == "gap" { LEAST_GAP } else { f64::MIN };
-    let point = |at| {
+    let point = |at: usize| {
         Some((
             along(run, at, x)?,
             along(run, at, y).map(|y| if y.is_nan() { f64::INFINITY } else { y.max(least) })?,
         ))
     };
-    (0..run.trace.len()).filter_map(point).collect()
+    // The tables charge a leap whole, so a slope must not cross the target before it ends.
+    let target = run.config.get("target-gap").and_then(|gap| gap.as_f64());
+    let corner = |at: usize| {
+        let (before, after) = (run.trace[at.checked_sub(1)?], run.trace[at]);
+        let is_stair = after.ends_a_leap()
+            && (after.lr.is_none() || (after.gap? <= target? && before.gap > target));
+        let ((from, level), (to, _)) = point(at - 1).zip(point(at)).filter(|_| is_stair)?;
+        Some((to - 1e-9 * (to - from), level))
+    };
+    (0..run.trace.len()).flat_map(|at| corner(at).into_iter().chain(point(at))).collect()
 }
 
 /// Between points on a log scale. A run that has ended keeps its last value.
@@ -41,8 +50,25 @@ fn level_at(curve: &Curve, x: f64) -> f64 {
     }
 }
 
-fn end(curve: &Curve) -> f64 {
+fn end(curve: &[(f64, f64)]) -> f64 {
     curve.last().map_or(0.0, |point| point.0)
+}
+
+/// Where along x to draw the median of `curves`, as far as `guide` goes.
+fn places(guide: &[(f64, f64)], curves: &[Curve]) -> Vec<f64> {
+    // Every n-th point could hide a swing, so a long curve keeps the lowest and the highest of each stretch.
+    let stretches = guide.chunks(guide.len().div_ceil(MOST_POINTS / 2).max(1));
+    let by_level = |a: &&(f64, f64), b: &&(f64, f64)| a.1.total_cmp(&b.1);
+    let extremes = stretches.flat_map(|points| {
+        points.iter().min_by(by_level).into_iter().chain(points.iter().max_by(by_level))
+    });
+    // The median of a few long steps can turn at any run's.
+    let turns = curves.iter().filter(|curve| curve.len() < 64).flatten();
+    let points = extremes.chain(turns).chain(guide.first()).chain(guide.last());
+    let mut places: Vec<f64> = points.map(|point| point.0).filter(|x| *x <= end(guide)).collect();
+    places.sort_by(f64::total_cmp);
+    places.dedup();
+    places
 }
 
 /// The median and range of a cell's runs, from `left` on.
@@ -54,11 +80,7 @@ fn series(cell: &Cell, [x, y]: [&str; 2], left: f64, pen: Pen) -> Series {
     curves.sort_by(|a, b| end(a).total_cmp(&end(b)));
     // The curve goes as far as half of the runs do.
     let guide = curves.get(curves.len() / 2).map_or(&[][..], Vec::as_slice);
-    let places = guide
-        .iter()
-        .step_by(guide.len().div_ceil(MOST_POINTS).max(1))
-        .chain(guide.last())
-        .map(|point| point.0);
+    let places = places(guide, &curves).into_iter();
     let starts_late = guide.first().is_some_and(|first| first.0 < left)
         && guide.last().is_some_and(|last| last.0 > left);
     let places = starts_late.then_some(left).into_iter().chain(places.filter(|x| *x >= left));
@@ -97,7 +119,7 @@ pub(super) fn along_runs(request: &Request<'_>) -> Result<Chart> {
     let starts = runs().flat_map(|run| ys.iter().filter_map(|y| curve(run, x, y).first().copied()));
     let start =
         starts.map(|(_, start)| start).filter(|start| start.is_finite()).fold(0.0, f64::max);
-    let is_accuracy = quantities.label(y).ends_with("accuracy");
+    let is_accuracy = request.label(y).ends_with("accuracy");
     let optimum = cells[0].runs[0]
         .optimum
         .map(|optimum| optimum.objective)
@@ -121,16 +143,32 @@ pub(super) fn along_runs(request: &Request<'_>) -> Result<Chart> {
         higher_is_better: is_accuracy,
         ..request.chart()
     };
+    let (mut unseen, mut has_dots) = (Vec::new(), false);
     for group in request.encoding(&[]).apply(&mut chart, Pen::line(Colour::BLACK))? {
         for (cell, y) in group.items.iter().map(|item| request.item(*item)) {
-            chart.panels[group.panel].series.push(series(
-                quantities.cell(cell),
-                [x, y],
-                left,
-                group.pen,
-            ));
+            let (cell, panel) = (quantities.cell(cell), &mut chart.panels[group.panel]);
+            let line = series(cell, [x, y], left, group.pen);
+            if line.crosses.is_empty()
+                && line.points.iter().all(|(_, y)| warp == Warp::Log && y.median <= 0.0)
+            {
+                unseen.push(cell.name.as_str());
+            }
+            panel.series.push(line);
+            // A noisy line crosses the target many times.
+            let arrival = match (x.as_str(), y) {
+                ("epochs", "gap") => cell.arrival(cell.target_gap()).epochs.median,
+                ("seconds", "gap") => cell.arrival(cell.target_gap()).seconds.median,
+                _ => f64::INFINITY,
+            };
+            if arrival.is_finite() && arrival >= left {
+                let pen = Pen { dashes: None, ..Pen::dots(group.pen.colour) };
+                panel.series.push(Series::through(pen, [(arrival, cell.target_gap())]));
+                has_dots = true;
+            }
         }
     }
+    chart.notes.extend(has_dots.then(|| "a\u{a0}dot marks the target as reached".to_owned()));
+    chart.notes.extend(left_off_the_log_scale(&unseen));
     let diverged: Vec<&&Cell> = cells.iter().filter(|cell| cell.diverged() > 0).collect();
     match diverged[..] {
         [] => {}

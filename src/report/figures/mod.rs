@@ -14,7 +14,7 @@ use super::Plot;
 use super::analysis::Cell;
 use super::draw::{Chart, Scene, lay_out};
 use super::factors::{distinguishing, label};
-use super::quantities::Quantities;
+use super::quantities::{Quantities, SCORES};
 use crate::choice::unknown;
 use crate::error::Result;
 use crate::metrics::WarningKind;
@@ -39,6 +39,11 @@ pub(super) fn kind_of(name: &str) -> &str {
     name.rsplit_once('-')
         .filter(|(_, number)| number.parse::<usize>().is_ok())
         .map_or(name, |(kind, _)| kind)
+}
+
+/// A note that names the cells which have nothing above zero to show.
+fn left_off_the_log_scale(names: &[&str]) -> Option<String> {
+    (!names.is_empty()).then(|| format!("not above 0, so off the log scale: {}", names.join("; ")))
 }
 
 /// The standard figures, by name. The curves follow `plot`'s x scale.
@@ -75,9 +80,11 @@ fn standard(quantities: &Quantities<'_>, plot: &Plot) -> Vec<(String, Chart)> {
             .flat_map(|cell| &cell.runs)
             .any(|run| super::quantities::along(run, 0, name).is_some())
     };
-    let scores =
-        ["train", "validation", "test"].into_iter().filter(is_traced).collect::<Vec<_>>().join(",");
-    add("held-out", of(&shown, &[("x", "epochs"), ("y", &scores)]));
+    let scores = SCORES.into_iter().filter(is_traced).collect::<Vec<_>>().join(",");
+    let (first, second): (Vec<usize>, Vec<usize>) =
+        shown.iter().partition(|at| quantities.score_of(&[shown[0], **at]).is_some());
+    add("held-out", of(&first, &[("x", "epochs"), ("y", &scores)]));
+    add("held-out-2", of(&second, &[("x", "epochs"), ("y", &scores)]));
     add("speed-up", scaling::speedup(quantities));
     add("losses", scaling::losses(quantities));
     for (number, map) in (1..).zip(&analysis.stability) {
@@ -169,6 +176,7 @@ fn finish(quantities: &Quantities<'_>, mut chart: Chart, plot: &Plot) -> Result<
             }),
             "some runs had more threads than cores",
         ),
+        (any(Cell::was_disturbed), "other programs were using the cores"),
         (
             any(|cell| cell.runs[0].optimum.is_none()) && chart.y.label.contains("gap"),
             "gaps are against the study's best run",

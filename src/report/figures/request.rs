@@ -6,7 +6,7 @@ use crate::error::{Result, refuse};
 use crate::report::Plot;
 use crate::report::draw::Chart;
 use crate::report::factors::{Factor, distinguishing, shared};
-use crate::report::quantities::{ALONG_A_RUN, LEVELS, OF_A_DELAY, Quantities, split};
+use crate::report::quantities::{ALONG_A_RUN, LEVELS, OF_A_DELAY, Quantities, SCORES, split};
 
 pub(super) struct Request<'a> {
     pub quantities: &'a Quantities<'a>,
@@ -74,6 +74,12 @@ pub(super) fn chart(quantities: &Quantities<'_>, cells: &[usize], plot: &Plot) -
     });
     if cells.is_empty() {
         refuse!("none of the chosen runs has a value for both {x} and {}", ys.join(","));
+    }
+    let is_score = |name: &String| SCORES.contains(&&**name);
+    if ys.iter().chain([&x]).any(is_score) && quantities.score_of(&cells).is_none() {
+        refuse!(
+            "some of these runs have an RMSE and some an accuracy, which cannot share an axis: choose with --only"
+        );
     }
     let is_log = ["x-scale", "y-scale"].map(|flag| plot.get(flag).map(|scale| scale == "log"));
     let request =
@@ -154,9 +160,13 @@ impl Request<'_> {
         (self.cells[item / self.ys.len()], &self.ys[item % self.ys.len()])
     }
 
+    pub fn label(&self, name: &str) -> String {
+        self.quantities.label_among(&self.cells, name)
+    }
+
     /// What the labels of all the figures on the y axis end with, or else all of them.
     pub fn y_label(&self) -> String {
-        let labels: Vec<String> = self.ys.iter().map(|y| self.quantities.label(y)).collect();
+        let labels: Vec<String> = self.ys.iter().map(|y| self.label(y)).collect();
         let last = labels[0].rsplit(' ').next().unwrap_or_default();
         if labels.len() > 1 && labels.iter().all(|label| label.ends_with(last)) {
             last.to_owned()
@@ -167,7 +177,7 @@ impl Request<'_> {
 
     /// With its title and its notes.
     pub fn chart(&self) -> Chart {
-        let title = format!("The {} against {}", self.y_label(), self.quantities.label(&self.x));
+        let title = format!("The {} against {}", self.y_label(), self.label(&self.x));
         let runs =
             self.cells.iter().map(|at| self.quantities.cell(*at).runs.len()).max().unwrap_or(0);
         let spread = (runs > 1 && !OF_A_DELAY.contains(&&*self.ys[0]))
@@ -196,9 +206,8 @@ impl Request<'_> {
             .collect();
         if self.ys.len() > 1 {
             let ending = format!(" {}", self.y_label());
-            let value = |item| {
-                Some(self.quantities.label(self.item(item).1).trim_end_matches(&ending).to_owned())
-            };
+            let value =
+                |item| Some(self.label(self.item(item).1).trim_end_matches(&ending).to_owned());
             rest.push(Factor {
                 name: "measure".to_owned(),
                 values: (0..self.items()).map(value).collect(),

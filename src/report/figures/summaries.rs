@@ -1,16 +1,18 @@
 //! One number for each cell, against a setting or another such number.
 
-use super::Request;
+use super::{Request, left_off_the_log_scale};
 use crate::error::Result;
 use crate::report::analysis::MedianRange;
 use crate::report::draw::{Axis, Chart, Colour, Key, Pen, Series, Warp};
 use crate::report::factors::Factor;
 use crate::report::quantities::{Datum, Quantities};
+use crate::text::significant;
 
 /// An axis, and each item's place on it.
 struct Placed {
     axis: Axis,
     places: Vec<Option<MedianRange>>,
+    note: Option<String>,
 }
 
 fn place(values: Vec<Option<Datum>>, label: &str, is_log: Option<bool>, is_given: bool) -> Placed {
@@ -34,6 +36,7 @@ fn place(values: Vec<Option<Datum>>, label: &str, is_log: Option<bool>, is_given
         return Placed {
             places: texts.values.iter().map(place).collect(),
             axis: Axis::of_names(label, names),
+            note: None,
         };
     };
     let finite: Vec<f64> =
@@ -48,13 +51,26 @@ fn place(values: Vec<Option<Datum>>, label: &str, is_log: Option<bool>, is_given
     let warp = match is_log.unwrap_or(is_wide) {
         true if least > 0.0 => Warp::Log,
         true if least == 0.0 && least_above_zero >= 1.0 => Warp::LogFromZero,
-        true if is_log.is_some() => Warp::Log,
+        true if is_log.is_some() || (least == 0.0 && most > 0.0) => Warp::Log,
         _ => Warp::Linear,
     };
-    let axis = Axis::new(label, warp).at(finite.into_iter().filter(|_| is_given));
-    let mut numbers = numbers.into_iter();
+    let mut axis = Axis::new(label, warp).at(finite.iter().copied().filter(|_| is_given));
+    // A log scale has no zero, so that stands a decade or more below all the rest.
+    let zero = (warp == Warp::Log && most > 0.0 && finite.contains(&0.0))
+        .then(|| 10f64.powf(least_above_zero.log10().floor() - 1.0));
+    let lift = |value: f64| zero.filter(|_| value == 0.0).unwrap_or(value);
+    axis.ticks.iter_mut().for_each(|tick| tick.0 = lift(tick.0));
+    let note = zero
+        .filter(|_| !is_given)
+        .map(|zero| format!("{label} 0 is drawn at {}", significant(zero, 1)));
+    let mut numbers = numbers.into_iter().map(|MedianRange { median, low, high }| MedianRange {
+        median: lift(median),
+        low: lift(low),
+        high: lift(high),
+    });
     Placed {
         axis,
+        note,
         places: values.iter().map(|value| value.as_ref().and_then(|_| numbers.next())).collect(),
     }
 }
@@ -66,7 +82,7 @@ pub(super) fn of_cells(request: &Request<'_>) -> Result<Chart> {
         && !(x == "lr" && items().any(|(cell, _)| quantities.cell(cell).is_tuned()));
     let xs = place(
         items().map(|(cell, _)| quantities.value(cell, x)).collect(),
-        &quantities.label(x),
+        &request.label(x),
         is_log[0],
         is_swept,
     );
@@ -91,7 +107,7 @@ pub(super) fn of_cells(request: &Request<'_>) -> Result<Chart> {
     let (has_names, higher_is_better) = (
         xs.axis.has_names,
         ys[0] == "speedup"
-            || quantities.label(&ys[0]).ends_with("accuracy")
+            || request.label(&ys[0]).ends_with("accuracy")
             || ys[0].ends_with("-step"),
     );
     let mut chart = Chart { x: xs.axis, y: heights.axis, higher_is_better, ..request.chart() };
@@ -136,6 +152,18 @@ pub(super) fn of_cells(request: &Request<'_>) -> Result<Chart> {
             .to_owned(),
         );
     }
+    let is_off = |places: &[Option<MedianRange>], axis: &Axis, item: usize| {
+        axis.warp == Warp::Log && places[item].is_some_and(|place| place.median <= 0.0)
+    };
+    let unseen: Vec<&str> = (0..request.items())
+        .filter(|item| {
+            is_off(&xs.places, &chart.x, *item) || is_off(&heights.places, &chart.y, *item)
+        })
+        .map(|item| quantities.cell(request.item(item).0).name.as_str())
+        .collect();
+    chart
+        .notes
+        .extend([xs.note, heights.note, left_off_the_log_scale(&unseen)].into_iter().flatten());
     let lost = xs.places.iter().flatten().filter(|x| !x.median.is_finite()).count();
     chart.notes.extend(
         (lost > 0).then(|| format!("{lost} with no finite {} left out", quantities.label(x))),
