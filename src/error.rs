@@ -25,6 +25,9 @@ pub enum Error {
     /// A worker could not start, or failed.
     #[error("{0}")]
     Worker(String),
+    /// The observer interrupted work that has no partial result.
+    #[error("interrupted")]
+    Interrupted,
 }
 
 /// A result whose error is an [`Error`].

@@ -2,7 +2,7 @@
 
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::{Accum, Mat, MatMut, MatRef, Par, Side};
-use ndarray::{Array1, Array2, ArrayView2};
+use ndarray::{Array1, Array2, ArrayView2, ArrayViewMut2};
 
 /// Eigenvalues in ascending order, and their unit eigenvectors as columns.
 ///
@@ -23,10 +23,10 @@ pub(crate) fn symmetric_eigen(matrix: ArrayView2<f64>) -> (Array1<f64>, Array2<f
     (Array1::from_shape_fn(size, |i| eigen.S()[i]), vectors)
 }
 
-/// Adds `X'X` to the upper triangle of `gram`, where `rows` holds the rows of `X` end to end.
-pub(crate) fn add_upper_gram(gram: &mut Array2<f64>, rows: &[f64]) {
+/// Adds `X'X` to the upper triangle of `gram`. Both are in row order.
+pub(crate) fn add_upper_gram(gram: ArrayViewMut2<f64>, rows: ArrayView2<f64>) {
     let width = gram.nrows();
-    let gram = gram.as_slice_mut().expect("an owned matrix in row order");
+    let (gram, rows) = gram.into_slice().zip(rows.to_slice()).expect("matrices in row order");
     // faer works by columns, so it sees both matrices transposed.
     let transposed = MatRef::from_column_major_slice(rows, width, rows.len() / width);
     triangular::matmul(
@@ -68,7 +68,7 @@ mod tests {
     #[test]
     fn the_gram_matrix_accumulates_above_the_diagonal() {
         let mut gram = Array2::ones((2, 2));
-        add_upper_gram(&mut gram, &[1.0, 2.0, 3.0, 4.0, 5.0, 6.0]);
+        add_upper_gram(gram.view_mut(), array![[1.0, 2.0], [3.0, 4.0], [5.0, 6.0]].view());
         assert_eq!(gram, array![[36.0, 45.0], [1.0, 57.0]]);
     }
 }

@@ -4,6 +4,7 @@
 //! and a test `dataset`. `prep` transforms those, and `sampling` hands them to the workers.
 
 mod dataset;
+mod interrupt;
 mod load;
 mod prep;
 mod profile;
@@ -14,14 +15,16 @@ mod source;
 mod synth;
 
 pub(crate) use dataset::{
-    Dataset, DenseRows, Moments, RankShard, RowFilter, SparsePiece, SparseRows,
+    Components, Dataset, DenseRows, ExactRows, Moments, RankShard, RowFilter, SparsePiece,
+    SparseRows,
 };
+pub(crate) use interrupt::Interrupt;
 pub(crate) use load::fingerprint::Fingerprints;
 pub(crate) use load::offset::Residuals;
 pub use load::raw::Storage;
 pub(crate) use load::{Holdout, Loaded, Loading, Sharding, Unlabelled};
 pub use prep::Prep;
-pub(crate) use prep::{Transform, prepare, prepare_as};
+pub(crate) use prep::{Purpose, Transform, prepare, prepare_as};
 pub use profile::{Conditioning, Labels, Profile, Scales, Sparsity};
 pub use read::column::Column;
 pub use read::table::Missing;

@@ -1,5 +1,6 @@
 //! The built-in models by name, and the way to add another.
 
+use std::any::Any;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -28,6 +29,9 @@ pub struct Setup {
     pub label_mean: f32,
     /// False under `--no-intercept`.
     pub intercept: bool,
+    /// The labels' spread, for a model that multiplies its parameters. A saved model needs none.
+    #[serde(skip)]
+    pub(crate) label_unit: Option<f32>,
 }
 
 /// A kind of model: a built-in one, parsed from text such as `mlp:hidden=128x64`, or your own.
@@ -89,6 +93,7 @@ impl AnyModel {
     /// Allocates nothing, so that a model too large to fit can be refused by its shape.
     pub(crate) fn build(&self, setup: &Setup, loss: Loss) -> Arc<dyn Model> {
         let Setup { features, classes, sparse, intercept, .. } = *setup;
+        let unit = setup.label_unit.unwrap_or(1.0);
         let network = |hidden: &[usize], activation| {
             let (link, outputs) =
                 if classes > 0 { (Link::Softmax, classes) } else { (Link::Single(loss), 1) };
@@ -98,6 +103,7 @@ impl AnyModel {
                 link,
                 intercept,
                 sparse,
+                unit,
             })
         };
         match &self.family {
@@ -105,9 +111,23 @@ impl AnyModel {
             Family::Softmax => network(&[], Activation::Relu),
             Family::Mlp { hidden, activation } => network(hidden, *activation),
             Family::Factors { rank } => {
-                Arc::new(Factors { ids: features, rank: *rank, mean: setup.label_mean, loss })
+                Arc::new(Factors { ids: features, rank: *rank, mean: setup.label_mean, unit, loss })
             }
             Family::Custom { build, .. } => build(setup),
+        }
+    }
+}
+
+impl dyn Model {
+    /// Turns trained parameters into saved ones, which need no divisor for the labels' units, or with
+    /// `power` -1 turns them back.
+    pub(crate) fn fold_unit(&self, w: &mut [f64], power: f64) {
+        let scale = |w: &mut [f64], by: f64| w.iter_mut().for_each(|w| *w *= by);
+        if let Some(&Factors { rank, unit, .. }) = self.as_factors() {
+            let factor = f64::from(unit).powf(-power / 2.0);
+            w.chunks_exact_mut(rank + 1).for_each(|block| scale(&mut block[..rank], factor));
+        } else if let Some(network) = (self as &dyn Any).downcast_ref::<Network>() {
+            scale(&mut w[..network.hidden_parameters()], f64::from(network.unit).powf(-power));
         }
     }
 }

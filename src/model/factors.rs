@@ -14,6 +14,9 @@ pub(crate) struct Factors {
     pub ids: usize,
     pub rank: usize,
     pub mean: f32,
+    /// The ratings' spread. Factors are in the ratings' units, as biases are, so their product is divided
+    /// by this. Then a step size and a penalty mean the same in any units.
+    pub unit: f32,
     pub loss: Loss,
 }
 
@@ -32,7 +35,7 @@ impl Factors {
         let biases: f32 = blocks.iter().map(|at| self.block(w, *at)[self.rank]).sum();
         let [user, item] = *blocks else { return self.mean + biases };
         let pairs = self.block(w, user)[..self.rank].iter().zip(self.block(w, item));
-        self.mean + biases + pairs.map(|(user, item)| user * item).sum::<f32>()
+        self.mean + biases + pairs.map(|(user, item)| user * item).sum::<f32>() * self.unit.recip()
     }
 }
 
@@ -44,7 +47,7 @@ impl Model for Factors {
     fn initialize(&self, seed: u64, w: &mut [f32]) {
         let random = &mut random::stream(seed, Purpose::Initial, [0, 0]);
         for block in w.chunks_exact_mut(self.rank + 1).take(self.ids) {
-            fill_uniform(random, INITIAL_DEVIATION, &mut block[..self.rank]);
+            fill_uniform(random, INITIAL_DEVIATION * self.unit, &mut block[..self.rank]);
         }
     }
 
@@ -57,7 +60,7 @@ impl Model for Factors {
     }
 
     fn gradient(&self, batch: Batch<'_>, w: &[f32], slots: &[u32], g: &mut [f32]) {
-        let (share, len) = (1.0 / batch.size() as f32, self.rank + 1);
+        let (share, len, per_unit) = (1.0 / batch.size() as f32, self.rank + 1, self.unit.recip());
         for (row, &[user, item]) in batch.rows().zip(slots.as_chunks().0) {
             let slope = share * self.loss.slope(self.rating(w, &[user, item]), row.label);
             for (own, other) in [(user, item), (item, user)] {
@@ -65,7 +68,7 @@ impl Model for Factors {
                 factors
                     .iter_mut()
                     .zip(self.block(w, other))
-                    .for_each(|(g, other)| *g += slope * other);
+                    .for_each(|(g, other)| *g += slope * per_unit * other);
                 bias[0] += slope;
             }
         }

@@ -34,6 +34,9 @@ pub(super) struct Network {
     pub link: Link,
     pub intercept: bool,
     pub sparse: bool,
+    /// The labels' spread. Every parameter is in the labels' units, so each hidden layer's sums are
+    /// divided by this. Then a step size and a penalty mean the same in any units.
+    pub unit: f32,
 }
 
 #[derive(Default)]
@@ -73,6 +76,12 @@ impl Network {
     pub fn glm(&self) -> Option<Glm> {
         let [features, outputs] = self.widths[..] else { return None };
         Some(Glm { features, outputs, intercept: self.intercept, link: self.link })
+    }
+
+    /// The parameters of the hidden layers come first, and are so many.
+    pub fn hidden_parameters(&self) -> usize {
+        let last = self.layers() - 1;
+        self.first_weights() + self.biases(last) - self.widths[last] * self.widths[last + 1]
     }
 
     fn layers(&self) -> usize {
@@ -138,13 +147,14 @@ impl Network {
                 let weights = if layer == 0 { first } else { &rest[biases - inputs * width..] };
                 add_product(out, matrix(below, rows, inputs), matrix(weights, inputs, width));
             }
+            let per_unit = self.unit.recip();
             match self.activation {
                 _ if layer + 1 == self.layers() => {}
                 // Not `max`, which would hide a NaN.
                 Activation::Relu => {
-                    out.iter_mut().for_each(|x| *x = if *x < 0.0 { 0.0 } else { *x })
+                    out.iter_mut().for_each(|x| *x = if *x < 0.0 { 0.0 } else { *x * per_unit })
                 }
-                Activation::Tanh => out.iter_mut().for_each(|x| *x = x.tanh()),
+                Activation::Tanh => out.iter_mut().for_each(|x| *x = (*x * per_unit).tanh()),
             }
         }
     }
@@ -171,10 +181,11 @@ impl Network {
                 slopes.clear();
                 slopes.resize(rows * inputs, 0.0);
                 add_product(slopes, above, matrix(&rest[weights..], inputs, width).transpose());
-                let pairs = below.iter_mut().zip(&*slopes);
+                let per_unit = self.unit.recip();
+                let pairs = below.iter_mut().zip(slopes.iter().map(|slope| slope * per_unit));
                 match self.activation {
                     Activation::Relu => {
-                        pairs.for_each(|(x, slope)| *x = if *x > 0.0 { *slope } else { 0.0 })
+                        pairs.for_each(|(x, slope)| *x = if *x > 0.0 { slope } else { 0.0 })
                     }
                     Activation::Tanh => pairs.for_each(|(x, slope)| *x = slope * (1.0 - *x * *x)),
                 }
@@ -210,7 +221,7 @@ impl Model for Network {
             let random = &mut random::stream(seed, Purpose::Initial, [layer as u64, 0]);
             fill_uniform(
                 random,
-                (inputs as f32).sqrt().recip(),
+                (inputs as f32).sqrt().recip() * self.unit,
                 &mut w[end - inputs * self.widths[layer + 1]..end],
             );
         }

@@ -36,7 +36,7 @@ proptest! {
         let sparse = is_sparse || name.starts_with("mf");
         let storage = if sparse { Storage::Sparse } else { Storage::Dense };
         let data = Loading { source: source.parse().unwrap(), storage, classes: classes > 0, ..Loading::default() }.load().unwrap().train;
-        let setup = Setup { features: data.features(), classes, sparse, label_mean: 3.0, intercept: true };
+        let setup = Setup { features: data.features(), classes, sparse, label_mean: 3.0, intercept: true, label_unit: Some(1.5) };
         let model = name.parse::<AnyModel>().unwrap().build(&setup, loss.parse().unwrap());
         let (shape, batch) = (model.shape(), Batch { kernels: Kernels::best(), data: &data, drawn: Drawn::alone(&rows) });
         let mut w = Floats::zeros(shape.parameters());
@@ -68,8 +68,14 @@ proptest! {
 
 #[test]
 fn biases_start_at_zero_and_go_unpenalized_and_weights_shrink_with_the_fan_in() {
-    let setup =
-        Setup { features: 400, classes: 50, sparse: false, label_mean: 0.0, intercept: true };
+    let setup = Setup {
+        features: 400,
+        classes: 50,
+        sparse: false,
+        label_mean: 0.0,
+        intercept: true,
+        label_unit: Some(1.5),
+    };
     for (name, spans) in [
         ("mlp:hidden=100", [(0..40_000, 0.05), (40_100..45_100, 0.1)]),
         ("mf:rank=400", [(0..400, 0.01), (401..801, 0.01)]),

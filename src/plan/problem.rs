@@ -8,9 +8,12 @@ use super::model::ModelPlan;
 use super::run::budget_in_epochs;
 use super::setting::text_of;
 use super::{Config, Engine, Lr, Plan, Refusal, TuneFor, filled, unused};
-use crate::data::{Column, Holdout, Loading, Missing, Prep, Rows, Sharding, Source, Storage};
+use crate::data::{
+    Column, Holdout, Loading, Missing, Prep, Purpose, Rows, Sharding, Source, Storage,
+};
 use crate::error::{Result, refuse};
 use crate::metrics::Record;
+use crate::model::{Family, Loss};
 use crate::solve::{Effort, OptimumSearch};
 
 pub(crate) struct ProblemPlan {
@@ -38,7 +41,7 @@ impl ProblemPlan {
         let mut config = super::replay::with_record(given)?;
         let c = &mut config;
         let model = ModelPlan::new(c)?;
-        let loading = loading(c, &model)?;
+        let mut loading = loading(c, &model)?;
         // Rows in memory may bring their own, and so may a problem that is already loaded.
         if given.data.is_some()
             && loading.validation == Holdout::None
@@ -51,6 +54,9 @@ impl ProblemPlan {
         let prep = filled(&mut c.prep, Prep::Auto);
         if loading.storage == Storage::Sparse {
             prep.check_keeps_zeros()?;
+        } else if !loading.one_hot.is_empty() && (prep.centres() || c.replay.is_some()) {
+            // A record that was made on such rows says so if they were sparse.
+            loading.storage = Storage::Dense;
         }
         if let (Source::Memory(rows), Some(Engine::Mpi)) = (&loading.source, c.engine) {
             refuse!(
@@ -78,6 +84,19 @@ impl ProblemPlan {
     pub fn for_rows(given: &Config, rows: &Rows<'_>) -> Result<Self> {
         let plan = Self::new(&given.clone().data(rows.without_arrays().into()))?;
         Ok(Self { given: given.clone(), ..plan })
+    }
+
+    pub fn purpose(&self) -> Purpose {
+        let ModelPlan { kind, loss, intercept } = &self.model;
+        Purpose {
+            intercept: *intercept,
+            huber: if let Loss::Huber { delta } = *loss { Some(delta) } else { None },
+            ratings: self.model.reads_ratings(),
+            needs_units: matches!(kind.family, Family::Mlp { .. } | Family::Factors { .. }),
+            may_whiten: self.l2 == 0.0 && matches!(kind.family, Family::Linear | Family::Softmax),
+            may_shift_label: kind.is_built_in(),
+            is_one_hot: !self.loading.one_hot.is_empty(),
+        }
     }
 
     /// The record alone cannot tell, since it holds only the names of rows and of models.

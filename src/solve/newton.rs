@@ -2,7 +2,7 @@
 
 use super::Quadratic;
 use super::convex::{Convex, Expansion, add_scaled, dot};
-use crate::data::Dataset;
+use crate::data::{Dataset, Interrupt};
 use crate::error::Result;
 use crate::memory;
 use crate::model::Glm;
@@ -35,6 +35,8 @@ pub(crate) struct Newton<'a> {
     pub passes: usize,
     /// An error in the value that counts as solved, once the L2 term bounds the error by it.
     pub tolerance: f64,
+    /// Cuts a step short.
+    pub interrupt: Interrupt<'a>,
     scores: Vec<f64>,
     around: Option<Expansion>,
     damping: f64,
@@ -57,6 +59,7 @@ impl<'a> Newton<'a> {
             value,
             passes: 0,
             tolerance: 0.0,
+            interrupt: Interrupt::NEVER,
             scores,
             around: None,
             damping: 1.0,
@@ -74,10 +77,10 @@ impl<'a> Newton<'a> {
     /// Takes one step, solved to rounding, or as nearly as `most_passes` allow.
     pub fn exact_step(&mut self, most_passes: usize) -> Progress {
         let Convex { data, model, l2 } = self.convex;
-        let Some(form) = Quadratic::of(data, model, l2) else {
+        let Some(form) = Quadratic::of(data, model, l2, self.interrupt) else {
             return self.step(|_| 0.0, most_passes);
         };
-        let mut direction = form.minimizer();
+        let mut direction = form.minimizer;
         add_scaled(&mut direction, -1.0, &self.w);
         // A whole step solves a quadratic.
         if self.search(&direction).is_some_and(|length| length < 1.0) {
@@ -147,7 +150,7 @@ impl<'a> Newton<'a> {
         let mut previous = f64::INFINITY;
         for _ in 0..most_passes.min(10 * residual.len()) {
             let size = scaled_square(around, &residual);
-            if size <= goal || self.is_tolerable(&residual, 0.5) {
+            if size <= goal || self.is_tolerable(&residual, 0.5) || self.interrupt.is_requested() {
                 break;
             }
             for ((direction, r), diagonal) in
@@ -170,6 +173,7 @@ impl<'a> Newton<'a> {
 
     /// Moves along `direction`, halving until the objective falls. Returns the share that it took.
     fn search(&mut self, direction: &[f64]) -> Option<f64> {
+        self.interrupt.check().ok()?;
         let change = self.convex.scores(direction);
         self.passes += 1;
         for length in (0..MOST_HALVINGS).map(|halvings| 0.5f64.powi(halvings)) {

@@ -4,7 +4,7 @@ use super::convex::Convex;
 use super::newton::check_memory;
 use super::{Newton, Progress, Quadratic};
 use crate::choice::words;
-use crate::data::Dataset;
+use crate::data::{Dataset, Interrupt};
 use crate::kernel::Floats;
 use crate::model::{Glm, Loss, Model};
 use crate::peers::Ranks;
@@ -76,7 +76,7 @@ pub(crate) struct Known {
 }
 
 impl Known {
-    /// `loss` and `intercept` say what a constant prediction costs.
+    /// `loss` and `intercept` say what a constant prediction costs. After an interrupt it is of no use.
     pub fn solve(
         data: &Dataset,
         model: &dyn Model,
@@ -84,6 +84,7 @@ impl Known {
         loss: Loss,
         intercept: bool,
         effort: Effort,
+        interrupt: Interrupt<'_>,
     ) -> Self {
         let constant = || {
             best_constant(data, loss, intercept, model.as_glm().map_or(2, |glm| glm.outputs.max(2)))
@@ -92,7 +93,7 @@ impl Known {
             _ if effort.search == OptimumSearch::None => {
                 Self::without_gap("--optimum none was given")
             }
-            Some(glm) => Self::find_optimum(data, glm, l2, effort, constant),
+            Some(glm) => Self::find_optimum(data, glm, l2, effort, interrupt, constant),
             None => Self::without_gap(
                 "the optimum is solved for only if the objective is smooth and convex",
             ),
@@ -118,20 +119,25 @@ impl Known {
         model: Glm,
         l2: f64,
         effort: Effort,
+        interrupt: Interrupt<'_>,
         baseline: impl Fn() -> f64,
     ) -> Self {
         if let Err(cause) = check_memory(data, Quadratic::bytes(data, model)) {
             return Self::without_gap(cause);
         }
-        if let Some(form) = Quadratic::of(data, model, l2) {
-            let w = form.minimizer();
-            let known = Self::between(form.value(&w), form.baseline());
-            return Self { quadratic: Some(form), minimizer: Some(rounded(&w)), ..known };
+        if let Some(form) = Quadratic::of(data, model, l2, interrupt) {
+            let known = Self::between(form.optimum(), form.baseline());
+            return Self {
+                minimizer: Some(rounded(&form.minimizer)),
+                quadratic: Some(form),
+                ..known
+            };
         }
         let mut newton = match Newton::new(data, model, l2) {
             Ok(newton) => newton,
             Err(cause) => return Self::without_gap(cause),
         };
+        newton.interrupt = interrupt;
         let values = model.outputs as f64
             * (data.values_per_row() * data.all_rows()).max(model.features) as f64;
         let (mut most, is_auto, baseline) =

@@ -1,13 +1,9 @@
 //! Least squares in closed form, from the moments of the rows.
 
-use ndarray::{Array1, Array2, Axis, s};
+use ndarray::{Array1, s};
 
-use crate::data::{Dataset, DenseRows, Moments};
-use crate::linalg::symmetric_eigen;
+use crate::data::{Components, Dataset, ExactRows, Interrupt, Moments};
 use crate::model::{Glm, Link, Loss};
-
-/// Directions flatter than this, beside the steepest, are the rounding of collinear f32 columns.
-const FLAT: f64 = 1e-12;
 
 /// The objective as a quadratic form. A value costs the width squared, whatever the rows.
 pub(crate) struct Quadratic {
@@ -15,29 +11,44 @@ pub(crate) struct Quadratic {
     features: usize,
     intercept: bool,
     l2: f64,
+    /// The weights, then the intercept. Of several optima, one that ignores the flat directions.
+    pub minimizer: Vec<f64>,
+    /// The least value, where the moments are too coarse to give it.
+    faint_optimum: Option<f64>,
 }
 
 impl Quadratic {
     /// The moments cost the width squared for each row, and the solution its cube.
     const WIDEST: usize = 1024;
 
-    /// The rows to take moments of. None if the objective is not quadratic, or too wide.
-    fn rows(data: &Dataset, model: Glm) -> Option<&DenseRows> {
-        let (Dataset::Dense(dense), Link::Single(Loss::Squared)) = (data, model.link) else {
-            return None;
-        };
-        (model.features <= Self::WIDEST).then_some(dense)
+    /// Whether the objective is quadratic, and narrow enough.
+    fn exists(data: &Dataset, model: Glm) -> bool {
+        !data.is_sparse()
+            && model.link == Link::Single(Loss::Squared)
+            && model.features <= Self::WIDEST
     }
 
     /// The memory to make and minimize the form, if there is one.
     pub fn bytes(data: &Dataset, model: Glm) -> f64 {
-        Self::rows(data, model).map_or(0.0, |_| Moments::bytes_to_solve(model.features))
+        if Self::exists(data, model) { Moments::bytes_to_solve(model.features) } else { 0.0 }
     }
 
-    /// Makes one pass over the rows, if there is such a form.
-    pub fn of(data: &Dataset, model: Glm, l2: f64) -> Option<Self> {
-        let Glm { features, intercept, .. } = model;
-        Some(Self { moments: Moments::of(Self::rows(data, model)?), features, intercept, l2 })
+    /// None if there is no such form, or after an interrupt.
+    pub fn of(data: &Dataset, model: Glm, l2: f64, interrupt: Interrupt<'_>) -> Option<Self> {
+        let Glm { features, intercept, .. } = Self::exists(data, model).then_some(model)?;
+        let rows = ExactRows { interrupt, ..ExactRows::of(data) };
+        let moments = rows.moments().ok()?;
+        let Components { axes, weights, faint_optimum, .. } =
+            Components::of(rows, &moments, intercept, l2 / 2.0).ok()?;
+        let weights = axes.dot(&weights);
+        let at_zero = moments.mean[features] - moments.mean.slice(s![..features]).dot(&weights);
+        let minimizer =
+            weights.into_iter().chain([if intercept { at_zero } else { 0.0 }]).collect();
+        Some(Self { moments, features, intercept, l2, minimizer, faint_optimum })
+    }
+
+    pub fn optimum(&self) -> f64 {
+        self.faint_optimum.unwrap_or_else(|| self.value(&self.minimizer))
     }
 
     /// The variance of the residuals, plus their squared mean, plus the L2 term.
@@ -55,33 +66,8 @@ impl Quadratic {
 
     /// The objective of the best constant prediction, or of zero if there is no intercept.
     pub fn baseline(&self) -> f64 {
-        self.second_moments()[[self.features, self.features]]
-    }
-
-    /// The weights, then the intercept. Of several optima, one that ignores the flat directions.
-    pub fn minimizer(&self) -> Vec<f64> {
-        let (d, mut moments) = (self.features, self.second_moments());
-        moments.diag_mut().slice_mut(s![..d]).mapv_inplace(|x| x + self.l2 / 2.0);
-        // Solving for columns of unit size makes flatness mean the same on any scale.
-        let is_constant = |at: usize| moments[[at, at]] <= 1e-24 * self.moments.mean[at].powi(2);
-        let unit = |at| if is_constant(at) { 0.0 } else { moments[[at, at]].sqrt().recip() };
-        let scale = Array1::from_shape_fn(d, unit);
-        let scaled = &moments.slice(s![..d, ..d]) * &scale * scale.view().insert_axis(Axis(1));
-        let (values, vectors) = symmetric_eigen(scaled.view());
-        let floor = FLAT * values.last().copied().unwrap_or(0.0);
-        let inverse = values.mapv(|value| if value > floor { value.recip() } else { 0.0 });
-        let target = &moments.slice(s![..d, d]) * &scale;
-        let weights = vectors.dot(&(vectors.t().dot(&target) * inverse)) * scale;
-        let intercept = self.moments.mean[d] - self.moments.mean.slice(s![..d]).dot(&weights);
-        weights.into_iter().chain([if self.intercept { intercept } else { 0.0 }]).collect()
-    }
-
-    /// About the mean if an intercept absorbs it, else about zero.
-    fn second_moments(&self) -> Array2<f64> {
-        let Moments { mean, covariance, .. } = &self.moments;
-        if self.intercept {
-            return covariance.clone();
-        }
-        covariance + &mean.view().insert_axis(Axis(1)) * &mean.view().insert_axis(Axis(0))
+        let label = self.features;
+        let mean = if self.intercept { 0.0 } else { self.moments.mean[label] };
+        self.moments.covariance[[label, label]] + mean * mean
     }
 }

@@ -21,7 +21,7 @@ pub(super) fn execute(
     // Every part checks the whole study, so that all describe it alike.
     let plans: Result<Vec<_>> =
         design.groups.iter().flatten().map(|cell| ProblemPlan::new(&cell.config)).collect();
-    let (problems, own) = Problem::load_each(plans?)?;
+    let (problems, own) = Problem::load_each(plans?, observer)?;
     if study.rank_by == RankBy::Validation
         && problems.iter().any(|problem| problem.data().validation_rows == 0)
     {

@@ -9,7 +9,7 @@ use super::fitted::Content;
 use super::runner::Runner;
 use super::{DataSummary, Fitted, Optimum, Overheads, Trained};
 use crate::data::{
-    Fingerprints, Loaded, Loading, Prep, Rows, Source, Transform, prepare, prepare_as,
+    Fingerprints, Interrupt, Loaded, Loading, Prep, Rows, Source, Transform, prepare, prepare_as,
 };
 use crate::error::{Error, Result, refuse};
 use crate::kernel::Kernels;
@@ -52,6 +52,12 @@ pub struct Problem {
 impl Problem {
     /// Reads or generates the data that `config` names.
     pub fn load(config: &Config) -> Result<Self> {
+        Self::load_observed(config, &())
+    }
+
+    /// As [`load`](Self::load), but `observer` may interrupt the preparation and the search for the
+    /// optimum, which gives [`Error::Interrupted`].
+    pub fn load_observed(config: &Config, observer: &dyn Observer) -> Result<Self> {
         let (began, plan) = (Instant::now(), ProblemPlan::new(config)?);
         let loaded = match plan.sharding {
             Some(sharding) => {
@@ -60,16 +66,25 @@ impl Problem {
             }
             None => plan.loading.load()?,
         };
-        Self::new(plan, loaded, began)
+        Self::new(plan, loaded, began, observer)
     }
 
     /// Copies `rows` once, in place of `config`'s data. They may borrow their arrays.
     ///
     /// A result's `config` holds only their name, so it repeats the run only if they are given again.
     pub fn from_rows(rows: &Rows<'_>, config: &Config) -> Result<Self> {
+        Self::from_rows_observed(rows, config, &())
+    }
+
+    /// As [`from_rows`](Self::from_rows), and interrupted as [`load_observed`](Self::load_observed) is.
+    pub fn from_rows_observed(
+        rows: &Rows<'_>,
+        config: &Config,
+        observer: &dyn Observer,
+    ) -> Result<Self> {
         let (began, plan) = (Instant::now(), ProblemPlan::for_rows(config, rows)?);
         let loaded = plan.loading.load_rows(rows)?;
-        Self::new(plan, loaded, began)
+        Self::new(plan, loaded, began, observer)
     }
 
     /// As [`from_rows`](Self::from_rows), for dense rows with a number as each one's label.
@@ -82,7 +97,10 @@ impl Problem {
     }
 
     /// The distinct problems of `plans`, and each plan's place among them. Rows are read only once.
-    pub(crate) fn load_each(plans: Vec<ProblemPlan>) -> Result<(Vec<Self>, Vec<usize>)> {
+    pub(crate) fn load_each(
+        plans: Vec<ProblemPlan>,
+        observer: &dyn Observer,
+    ) -> Result<(Vec<Self>, Vec<usize>)> {
         let mut distinct: Vec<ProblemPlan> = Vec::new();
         let mut place = |plan: ProblemPlan| {
             distinct.iter().position(|known| known.is_same_problem(&plan)).unwrap_or_else(|| {
@@ -103,34 +121,43 @@ impl Problem {
             if distinct.iter().any(|later| later.loading == plan.loading) {
                 spare.push((plan.loading.clone(), loaded.try_clone()?));
             }
-            problems.push(Self::new(plan, loaded, began)?);
+            problems.push(Self::new(plan, loaded, began, observer)?);
         }
         Ok((problems, places))
     }
 
-    fn new(mut plan: ProblemPlan, mut loaded: Loaded, began: Instant) -> Result<Self> {
+    fn new(
+        mut plan: ProblemPlan,
+        mut loaded: Loaded,
+        began: Instant,
+        observer: &dyn Observer,
+    ) -> Result<Self> {
         let classes = loaded.schema.classes().len();
         let place = match &plan.loading.source {
             Source::Memory(rows) => format!("{rows}, labels"),
             source => format!("{source}, {}", loaded.schema.describe_label()),
         };
         let ranks = plan.sharding.map(|_| Ranks::join()).transpose()?;
+        // Ranks must take the same path, so none may stop by itself.
+        let is_interrupted = || ranks.is_none() && observer.is_interrupted();
+        let interrupt = Interrupt(&is_interrupted);
         agree(ranks, plan.model.check_classes(classes, loaded.train.all_rows(), place))?;
         let mut fingerprints = Fingerprints::of(&loaded);
         let recorded = plan.replay.as_ref().map(|record| &record.content).filter(|record| {
             [&fingerprints.exact, &fingerprints.rounded].contains(&&record.fingerprint)
                 && record.transform.width_after(loaded.train.features()).is_some()
         });
-        let prep = plan.prep.resolved(loaded.train.is_sparse(), plan.model.intercept);
+        let was_sparse = loaded.train.is_sparse();
+        let prep = plan.prep.resolved(was_sparse, plan.model.intercept);
         let transform = match recorded {
             Some(record) => {
                 // A record that was made on the rounded rows is replayed on them.
                 let rounded = record.fingerprint != fingerprints.exact;
-                prepare_as(&mut loaded, &record.transform, rounded)?;
+                prepare_as(&mut loaded, &record.transform, rounded, interrupt)?;
                 fingerprints.exact.clone_from(&record.fingerprint);
                 record.transform.clone()
             }
-            None => agree(ranks, prepare(&mut loaded, &prep, classes == 0))?,
+            None => agree(ranks, prepare(&mut loaded, &plan.prep, plan.purpose(), interrupt))?,
         };
         if prep.centres() && !plan.model.intercept {
             loaded.notes.push(format!(
@@ -145,24 +172,47 @@ impl Problem {
         } else {
             None
         };
-        plan.record.insert("prep".to_owned(), transform.applied().to_string().into());
+        // What only `auto` does has no other name by which to repeat it.
+        let is_plain = transform.applied() == prep
+            && (prep.centres()
+                || plan.model.reads_ratings()
+                || (transform.label_offset() == 0.0 && transform.label_units.is_none()));
+        if is_plain || plan.prep != Prep::Auto {
+            plan.record.insert("prep".to_owned(), transform.applied().to_string().into());
+        }
+        if was_sparse && !plan.loading.one_hot.is_empty() {
+            plan.record.insert("storage".to_owned(), "sparse".into());
+        }
         let (data, kind) = (&loaded.train, &plan.model);
         let label_sum = sum_over_rows(Kernels::best(), data, |batch| {
             batch.drawn.rows.iter().map(|row| f64::from(data.label(*row as usize))).sum()
         });
-        let label_mean = (label_sum / data.all_rows() as f64) as f32;
+        let [label_mean, label_unit] = transform
+            .label_units
+            .unwrap_or([label_sum / data.all_rows() as f64, 1.0])
+            .map(|it| it as f32);
         let setup = Setup {
             features: data.features(),
             classes,
             sparse: data.is_sparse(),
             label_mean,
+            label_unit: Some(label_unit),
             intercept: kind.intercept,
         };
         let model = kind.kind.build(&setup, kind.loss);
         agree(ranks, kind.check_fits(model.shape()))?;
         let loading = began.elapsed().as_secs_f64();
-        let known = Known::solve(data, &*model, plan.l2, kind.loss, kind.intercept, plan.optimum)
-            .agreed(ranks);
+        let known = Known::solve(
+            data,
+            &*model,
+            plan.l2,
+            kind.loss,
+            kind.intercept,
+            plan.optimum,
+            interrupt,
+        )
+        .agreed(ranks);
+        interrupt.check()?;
         let optimum = began.elapsed().as_secs_f64() - loading;
         let overheads = Overheads { loading, optimum, ..Overheads::default() };
         Ok(Self {
@@ -331,14 +381,13 @@ impl Problem {
                     unit_rows: self.transform.applied() == Prep::UnitRows,
                 }
             }
-            None => Content::General {
-                parameters: w[..self.model.shape().parameters()]
-                    .iter()
-                    .map(|w| f64::from(*w))
-                    .collect(),
-                setup: self.setup.clone(),
-                transform: self.transform.clone(),
-            },
+            None => {
+                let trained = &w[..self.model.shape().parameters()];
+                let mut parameters: Vec<f64> = trained.iter().map(|w| f64::from(*w)).collect();
+                self.model.fold_unit(&mut parameters, 1.0);
+                let setup = Setup { label_unit: None, ..self.setup.clone() };
+                Content::General { parameters, setup, transform: self.transform.clone() }
+            }
         };
         Fitted::new(&self.plan.model.kind, content, self.loaded.schema.clone())
     }

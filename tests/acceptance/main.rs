@@ -10,6 +10,7 @@ mod formats;
 mod gradient_check;
 mod held_out;
 mod identities;
+mod invariance;
 mod library;
 mod limits;
 mod lost_work;

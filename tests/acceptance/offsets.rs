@@ -112,13 +112,11 @@ fn another_file_is_read_exactly_even_if_training_lost_nothing() {
 #[test]
 fn rounding_is_named_where_nothing_is_centred() {
     let fares = fixture("timestamps.csv");
-    for flags in ["--prep none", "--prep unit-rows", "--storage sparse", "--no-intercept"] {
+    for flags in ["--prep none", "--prep unit-rows", "--prep scale"] {
         let outcome = outcome(&fares, &format!("--rule newton {flags}"));
         assert!(warns(&outcome, "has a large offset"), "{flags}");
     }
     let sandbox = Sandbox::new();
-    let ratings = sandbox.write("r.csv", format!("a,p,{}\nb,q,{}\n", EPOCH + 1, EPOCH + 9));
-    assert!(warns(&outcome(&ratings, "--model mf --batch 1 --lr 0.1"), "the label in column 3"));
     let harmless = sandbox.write("h.csv", "2001,0.1,100000\n2002,0.1,100003\n2004,0.1,100001\n");
     assert!(!warns(&outcome(&harmless, "--rule newton --prep none"), "offset"));
 }

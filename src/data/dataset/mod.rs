@@ -1,5 +1,6 @@
 //! Labelled rows, as they are held for training.
 
+mod components;
 mod dense;
 pub(super) mod moments;
 mod rank_shard;
@@ -8,8 +9,9 @@ mod sparse;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub(crate) use self::components::Components;
 pub(crate) use self::dense::DenseRows;
-pub(crate) use self::moments::Moments;
+pub(crate) use self::moments::{ExactRows, Moments};
 pub(crate) use self::rank_shard::{RankShard, RowFilter};
 pub(crate) use self::sparse::{SparsePiece, SparseRows};
 use crate::error::Result;
@@ -50,6 +52,23 @@ impl Dataset {
             }
             Self::Sparse(sparse) => sparse.try_clone().map(Self::Sparse),
         }
+    }
+
+    pub(super) fn make_dense(&mut self) -> Result<()> {
+        let Self::Sparse(sparse) = self else { return Ok(()) };
+        let features = sparse.features();
+        let mut dense = DenseRows::zeros(sparse.rows(), features)?;
+        let stride = dense.stride();
+        for (row, floats) in dense.floats_mut().chunks_exact_mut(stride).enumerate() {
+            sparse.row(row).entries().for_each(|(column, x)| floats[column] = x);
+            floats[features] = sparse.row(row).label;
+        }
+        dense.rank_shard = sparse.rank_shard.take();
+        if let Some(rank_shard) = &mut dense.rank_shard {
+            rank_shard.all_values = rank_shard.all_rows * features;
+        }
+        *self = Self::Dense(dense);
+        Ok(())
     }
 
     /// Set if these are only one rank's rows. The methods that follow then speak of the whole set.
@@ -134,6 +153,22 @@ impl Dataset {
             Self::Sparse(sparse) => {
                 let row = sparse.row(row);
                 row.columns.binary_search(&(column as u32)).map_or(0.0, |at| row.values[at])
+            }
+        }
+    }
+
+    /// Changes a feature's value, if the row stores it.
+    pub(super) fn set_value(&mut self, row: usize, column: usize, value: f32) {
+        match self {
+            Self::Dense(dense) => {
+                let stride = dense.stride();
+                dense.floats_mut()[row * stride + column] = value;
+            }
+            Self::Sparse(sparse) => {
+                let (_, columns, values) = sparse.row_mut(row);
+                if let Ok(at) = columns.binary_search(&(column as u32)) {
+                    values[at] = value;
+                }
             }
         }
     }

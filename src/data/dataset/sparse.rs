@@ -28,7 +28,10 @@ pub(crate) struct SparsePiece {
 impl SparsePiece {
     /// Adds a row of finite values, whose columns rise strictly. Zeros are left out.
     pub fn push(&mut self, label: f32, entries: impl Iterator<Item = (u32, f32)> + Clone) {
-        let entries = entries.filter(|(_, value)| *value != 0.0);
+        self.push_all(label, entries.filter(|(_, value)| *value != 0.0));
+    }
+
+    fn push_all(&mut self, label: f32, entries: impl Iterator<Item = (u32, f32)> + Clone) {
         self.words.push(label.to_bits());
         self.words.extend(entries.clone().map(|(column, _)| column));
         self.words.extend(entries.map(|(_, value)| value.to_bits()));
@@ -96,6 +99,32 @@ impl SparseRows {
             huge_pages(self.words.len()).map_err(|cause| Error::data("the sparse rows", cause))?;
         words.copy_from_slice(&self.words);
         Ok(Self { words, starts: self.starts.clone(), features: self.features, rank_shard: None })
+    }
+
+    /// Makes every row store these columns, as zeros where it lacks them.
+    pub(in crate::data) fn fill_in(&mut self, columns: &[u32]) -> Result<()> {
+        let lacked = |row: usize| {
+            let own = self.row(row).columns;
+            columns.iter().filter(move |column| own.binary_search(column).is_err())
+        };
+        let added: usize = (0..self.rows()).map(|row| lacked(row).count()).sum();
+        if added == 0 {
+            return Ok(());
+        }
+        let bytes = 2 * (self.words.len() + 2 * added * size_of::<u32>());
+        crate::memory::check(bytes as f64, || "centring the sparse rows".to_owned())?;
+        let (mut piece, mut entries) = (SparsePiece::default(), Vec::new());
+        for at in 0..self.rows() {
+            let row = self.row(at);
+            entries.extend(row.entries().map(|(column, x)| (column as u32, x)));
+            entries.extend(lacked(at).map(|column| (*column, 0.0)));
+            entries.sort_by_key(|(column, _)| *column);
+            piece.push_all(row.label, entries.iter().copied());
+            entries.clear();
+        }
+        let filled = Self::join(vec![piece], self.features)?;
+        (self.words, self.starts) = (filled.words, filled.starts);
+        Ok(())
     }
 
     pub fn features(&self) -> usize {

@@ -3,9 +3,10 @@
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::offset::find;
 use crate::data::{Dataset, Loaded, Residuals};
 
-/// The two are equal unless a column has residuals.
+/// The two are equal unless a column with a large offset has residuals.
 pub(crate) struct Fingerprints {
     pub exact: String,
     /// Of the 32-bit floats alone, which is all that version 0.1.0 read.
@@ -24,9 +25,9 @@ impl Fingerprints {
             let rows = sum(data, first, |row, seed| xxh3_64_with_seed(bytes(data, row), seed));
             rounded = rounded.wrapping_add(rows).wrapping_add(data.features() as u64);
             // A filled value's residual is left out: its last bits depend on the number of ranks.
-            for Residuals { offset, values, .. } in residuals {
-                let fill = loaded.schema.offsets.iter().find(|it| it.column == offset.column);
-                let fill = fill.map(|offset| offset.mean_residual);
+            for Residuals { offset, values, .. } in residuals.iter().filter(|it| !it.is_minor) {
+                let fill = find(&loaded.schema.offsets, offset.column);
+                let fill = fill.map(|at| loaded.schema.offsets[at].mean_residual);
                 rest = rest.wrapping_add(sum(data, first, |row, seed| {
                     let residual = if Some(values[row]) == fill { 0.0 } else { values[row] };
                     let words = [offset.column as u64, residual.to_bits()];

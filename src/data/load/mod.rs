@@ -242,6 +242,7 @@ impl Loading {
         loaded.test.take_if(|test| test.all_rows() == 0);
         loaded.validation.take_if(|validation| validation.all_rows() == 0);
         offset::fill_gaps(&mut loaded);
+        offset::flatten_rounding_noise(&mut loaded);
         let rows = loaded.train.all_rows();
         if let Some(limit) = self.limit.filter(|limit| rows < *limit) {
             loaded

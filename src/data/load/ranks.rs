@@ -22,7 +22,7 @@ pub(crate) struct Sharding {
 
 impl Loading {
     /// Every rank must call it. The last `workers` ranks are the workers. `centres` says whether
-    /// dense rows will be centred.
+    /// a label with a large offset will be centred.
     pub fn load_rank_shard(
         &self,
         ranks: Ranks,
@@ -100,8 +100,7 @@ impl Loading {
         let mut labels: Vec<f32> =
             labels.lock().iter().map(|label| raw.recode.label.apply(*label)).collect();
         let of_label = raw.residuals.iter().find(|it| it.offset.column == raw.schema.features());
-        if let Some(residuals) = of_label.filter(|_| centres && !raw.is_stored_sparse(self.storage))
-        {
+        if let Some(residuals) = of_label.filter(|it| centres && !it.is_minor) {
             for (row, label) in labels.iter_mut().enumerate() {
                 *label = residuals.difference(row, *label) as f32;
             }

@@ -15,7 +15,7 @@ use crate::peers::Ranks;
 words! {
     /// How rows are kept in memory.
     Storage, "storage" {
-        /// Tables are dense. LIBSVM is sparse, unless more than half its values are not zero.
+        /// Tables are dense, unless --one-hot makes them mostly zeros. LIBSVM is sparse, unless more than half its values are not zero.
         Auto,
         /// Every value.
         Dense,
@@ -87,9 +87,13 @@ impl Raw {
         Ok(())
     }
 
-    pub(super) fn is_stored_sparse(&self, storage: Storage) -> bool {
-        storage == Storage::Sparse
-            || (storage, self.auto_storage) == (Storage::Auto, Storage::Sparse)
+    fn is_stored_sparse(&self, storage: Storage) -> bool {
+        let (inputs, features) = (self.recode.places.len(), self.schema.features());
+        let is_mostly_zeros = self.recode.has_categories() && features >= (10 * inputs).max(100);
+        match storage {
+            Storage::Auto => self.auto_storage == Storage::Sparse || is_mostly_zeros,
+            named => named == Storage::Sparse,
+        }
     }
 
     /// Takes the residuals of the rows on each of the [`SIDES`].

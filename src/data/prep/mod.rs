@@ -1,6 +1,7 @@
 //! Preparation: a map of the features, fitted on the training rows alone.
 
-mod scale;
+mod label;
+mod sparse;
 mod transform;
 mod unit_rows;
 mod whiten;
@@ -8,9 +9,11 @@ mod whiten;
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
+use self::label::Location;
+use self::transform::Map;
 pub(crate) use self::transform::Transform;
 use super::load::offset;
-use super::{Dataset, Loaded, Residuals};
+use super::{ExactRows, Interrupt, Loaded, Residuals};
 use crate::choice::{self, Choice, Spelling};
 use crate::error::{Error, Result, refuse};
 
@@ -18,8 +21,8 @@ use crate::error::{Error, Result, refuse};
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Prep {
-    /// What suits the data: [`Standardize`](Self::Standardize) if it is dense, or else none.
-    /// With no intercept, dense rows get [`Scale`](Self::Scale).
+    /// What suits the data: [`Standardize`](Self::Standardize), or with no intercept [`Scale`](Self::Scale).
+    /// Sparse columns of like size are left alone, and nearly collinear ones may be whitened.
     #[default]
     Auto,
     /// The values as they are.
@@ -46,7 +49,7 @@ impl Prep {
         matches!(self, Self::Center | Self::Standardize | Self::Whiten { .. })
     }
 
-    /// What it means for such rows and such a model. Never [`Auto`](Self::Auto).
+    /// What it usually means for such rows and such a model. Never [`Auto`](Self::Auto).
     pub(crate) fn resolved(&self, sparse: bool, intercept: bool) -> Self {
         match self {
             Self::Auto if sparse => Self::None,
@@ -61,7 +64,7 @@ impl Prep {
     pub(crate) fn check_keeps_zeros(&self) -> Result<()> {
         if self.centres() {
             refuse!(
-                "--prep {self} subtracts the means, which would fill in sparse rows' zeros; give --storage dense, or --prep none, scale or unit-rows"
+                "--prep {self} subtracts the means, which would fill in sparse rows' zeros; give --storage dense, or --prep auto, none, scale or unit-rows"
             );
         }
         Ok(())
@@ -108,54 +111,152 @@ impl Display for Prep {
     }
 }
 
+/// What the rows are prepared for.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Purpose {
+    pub intercept: bool,
+    /// The loss's `delta`, if it is Huber's.
+    pub huber: Option<f64>,
+    pub ratings: bool,
+    /// Whether the model multiplies its parameters, and so must be told the label's units.
+    pub needs_units: bool,
+    /// Whether the model is linear and has no penalty, so that any basis has the same optimum.
+    pub may_whiten: bool,
+    /// Whether the model is known to follow a shift of the label.
+    pub may_shift_label: bool,
+    /// Whether the rows are a one-hot table, whose objective must not depend on its storage.
+    pub is_one_hot: bool,
+}
+
 /// Fits `prep` on the training rows, and applies it in place to them and to the held-out rows.
 ///
-/// `centre_label` has no effect where features are not centred. After an error the rows are of no use.
-pub(crate) fn prepare(loaded: &mut Loaded, prep: &Prep, centre_label: bool) -> Result<Transform> {
-    let prep = prep.resolved(loaded.train.is_sparse(), true);
-    let transform = match &mut loaded.train {
-        Dataset::Dense(train) if prep.centres() => {
-            let origins = offset::subtract_origins(&loaded.residuals[0], train);
-            let transform =
-                Transform::fit(train, &origins, &prep, centre_label, &mut loaded.notes)?;
-            transform.apply_to_dense(train, &origins, "training")?;
-            let residuals = std::mem::take(&mut loaded.residuals);
-            apply_to_held_out(loaded, &transform, &residuals)?;
-            return Ok(transform);
+/// After an error the rows are of no use.
+pub(crate) fn prepare(
+    loaded: &mut Loaded,
+    prep: &Prep,
+    purpose: Purpose,
+    interrupt: Interrupt<'_>,
+) -> Result<Transform> {
+    let transform = fit(loaded, prep, purpose, interrupt)?;
+    prepare_as(loaded, &transform, false, interrupt).map(|()| transform)
+}
+
+fn fit(
+    loaded: &mut Loaded,
+    given: &Prep,
+    purpose: Purpose,
+    interrupt: Interrupt<'_>,
+) -> Result<Transform> {
+    let Loaded { train: data, schema, residuals: [residuals, ..], notes, .. } = loaded;
+    let (is_auto, features) = (*given == Prep::Auto, data.features());
+    match given {
+        Prep::None => return Ok(Transform::of(Map::None)),
+        Prep::UnitRows => return Ok(Transform::of(Map::UnitRows)),
+        _ if data.is_sparse() => given.check_keeps_zeros()?,
+        _ => {}
+    }
+    residuals.sort_by_key(|it| it.is_minor);
+    let (major, minor) = residuals.split_at(residuals.partition_point(|it| !it.is_minor));
+    let (all, mut rows) =
+        (ExactRows { data, residuals, interrupt }, ExactRows { data, residuals: major, interrupt });
+    let is_quantity = schema.classes().is_empty();
+
+    let with_label = |map, rows, shifts: &dyn Fn(&Location) -> bool| {
+        let label = Location::of(rows, purpose.huber);
+        let label_offset = if shifts(&label) { label.centre } else { 0.0 };
+        let units =
+            [label.centre - label_offset, if label.spread > 1e-30 { label.spread } else { 1.0 }];
+        Transform {
+            label_offset,
+            label_units: purpose.needs_units.then_some(units),
+            ..Transform::of(map)
         }
-        _ if prep == Prep::UnitRows => Transform::UNIT_ROWS,
-        train if prep == Prep::Scale => Transform::scaling(scale::factors(train)),
-        _ => prep.check_keeps_zeros().map(|()| Transform::NONE)?,
     };
-    prepare_as(loaded, &transform, false).map(|()| transform)
+    if purpose.ratings {
+        return Ok(with_label(Map::None, rows, &|_| !major.is_empty()));
+    }
+    let usage = (is_auto && data.is_sparse()).then(|| sparse::Usage::of(rows));
+    if !purpose.is_one_hot && usage.as_ref().is_some_and(|it| it.are_alike(rows, purpose.intercept))
+    {
+        return Ok(match is_quantity && purpose.intercept && purpose.may_shift_label {
+            true => with_label(Map::None, rows, &|label| label.centre.abs() > label.spread),
+            false => Transform::of(Map::None),
+        });
+    }
+
+    let prep = given.resolved(false, purpose.intercept);
+    let (mut mean, mut variance) = rows.means_and_variances();
+    // The rows that hid a large offset from the reader may not be among those that train.
+    let is_harmed = |it: &Residuals| it.largest > 1e-4 * variance[it.offset.column].sqrt();
+    let mut every_digit = prep.centres() && minor.iter().any(is_harmed);
+    if every_digit {
+        rows = all;
+        (mean, variance) = rows.means_and_variances();
+    }
+    let whitening = match prep {
+        Prep::Whiten { keep } => Some(whiten::principal(all, keep, notes)?),
+        _ if is_auto && purpose.may_whiten => whiten::if_needed(all, purpose.intercept, notes)?,
+        _ => None,
+    };
+    if matches!(&whitening, Some(Map::Whiten { inverse, .. }) if !inverse.is_empty()) {
+        (rows, every_digit) = (all, true);
+    }
+    mean.truncate(features);
+    variance.truncate(features);
+    let constant = variance.iter().filter(|variance| **variance == 0.0).count();
+    if constant > 0 && prep.centres() && !data.is_sparse() {
+        notes.push(format!(
+            "features that are constant in training, and so unused: {constant} of {features}"
+        ));
+    }
+    let over_root = |square: f64| if square > 0.0 { square.sqrt().recip() } else { 0.0 };
+    let map = whitening.unwrap_or_else(|| match prep {
+        Prep::Center => Map::Center { mean },
+        Prep::Scale => {
+            let squares = mean.iter().zip(variance).map(|(mean, variance)| mean * mean + variance);
+            Map::Scale { scale: squares.map(over_root).collect(), mean: vec![0.0; features] }
+        }
+        _ => {
+            // The intercept stands in for the means that are left, so the objective is that of dense rows.
+            if let Some(usage) = usage {
+                (0..features).filter(|at| !usage.is_mostly_full(*at)).for_each(|at| mean[at] = 0.0);
+            }
+            Map::Standardize { mean, scale: variance.into_iter().map(over_root).collect() }
+        }
+    });
+    let centres_label = prep.centres() && is_quantity;
+    let transform =
+        if centres_label { with_label(map, rows, &|_| true) } else { Transform::of(map) };
+    Ok(Transform { every_digit, ..transform })
 }
 
 /// Applies a preparation that is already fitted. With `rounded` it leaves out the residuals.
-pub(crate) fn prepare_as(loaded: &mut Loaded, transform: &Transform, rounded: bool) -> Result<()> {
-    let mut residuals = std::mem::take(&mut loaded.residuals);
-    if rounded || !transform.applied().centres() {
-        let note = residuals.iter().find_map(|it| offset::rounding_note(it, &loaded.schema));
-        loaded.notes.extend(note);
-        // A saved model must read rows as they were read in training.
-        loaded.schema.offsets.clear();
-        residuals = Default::default();
-    }
-    transform.apply(&mut loaded.train, &residuals[0], "training")?;
-    apply_to_held_out(loaded, transform, &residuals)
-}
-
-fn apply_to_held_out(
+pub(crate) fn prepare_as(
     loaded: &mut Loaded,
     transform: &Transform,
-    residuals: &[Vec<Residuals>; 3],
+    rounded: bool,
+    interrupt: Interrupt<'_>,
 ) -> Result<()> {
-    for (at, rows, name) in
-        [(1, &mut loaded.test, "test"), (2, &mut loaded.validation, "validation")]
-    {
+    let Loaded { train, test, validation, schema, residuals, notes } = loaded;
+    let label = train.features();
+    let is_exact = |column: usize, is_minor: bool| {
+        !rounded && transform.keeps_digits(column == label) && (!is_minor || transform.every_digit)
+    };
+    let mut note = None;
+    let sets =
+        [("training", Some(train)), ("test", test.as_mut()), ("validation", validation.as_mut())];
+    for ((name, rows), residuals) in sets.into_iter().zip(std::mem::take(residuals)) {
+        let (exact, mut lost): (Vec<_>, Vec<_>) =
+            residuals.into_iter().partition(|it| is_exact(it.offset.column, it.is_minor));
+        lost.retain(|it| !it.is_minor);
+        note = note.or_else(|| offset::rounding_note(&lost, schema));
         if let Some(rows) = rows {
-            transform.apply(rows, &residuals[at], name)?;
+            transform.apply_unless(rows, &exact, name, interrupt)?;
         }
     }
+    notes.extend(note);
+    // A saved model must read rows as they were read in training.
+    schema.offsets.retain(|it| is_exact(it.column, it.is_minor));
     Ok(())
 }
 

@@ -1,7 +1,7 @@
 use ndarray::{Array1, Array2, ArrayView2, Axis, array, s};
 
 use super::*;
-use crate::data::{Holdout, Loading, Moments, Rows, Source};
+use crate::data::{Dataset, Holdout, Loading, Moments, Rows, Source};
 use crate::linalg::symmetric_eigen;
 
 const ALL: [&str; 7] =
@@ -24,14 +24,18 @@ fn load(table: ArrayView2<f32>) -> Loaded {
         .unwrap()
 }
 
+fn prepare(loaded: &mut Loaded, prep: &Prep) -> Result<Transform> {
+    let purpose = Purpose { intercept: true, ..Purpose::default() };
+    super::prepare(loaded, prep, purpose, Interrupt::NEVER)
+}
+
 fn prepared(mut loaded: Loaded, prep: &str) -> (Loaded, Transform) {
-    let transform = prepare(&mut loaded, &prep.parse().unwrap(), true).unwrap();
+    let transform = prepare(&mut loaded, &prep.parse().unwrap()).unwrap();
     (loaded, transform)
 }
 
 fn moments(loaded: &Loaded) -> Moments {
-    let Dataset::Dense(train) = &loaded.train else { panic!("the rows are sparse") };
-    Moments::of(train)
+    ExactRows::of(&loaded.train).moments().unwrap()
 }
 
 fn small<'a>(values: impl IntoIterator<Item = &'a f64>) -> bool {
@@ -71,7 +75,7 @@ fn whitening_keeps_the_largest_principal_components() {
         let axis = Array1::from(transform.fold(&weights, 0.0).0);
         assert!(small([&(axis.dot(&vectors.column(rank)).abs() * values[rank].sqrt() - 1.0)]));
     }
-    let too_many = prepare(&mut year(), &Prep::Whiten { keep: Some(31) }, true);
+    let too_many = prepare(&mut year(), &Prep::Whiten { keep: Some(31) });
     assert!(matches!(too_many, Err(Error::Usage(_))));
 }
 
@@ -96,11 +100,12 @@ fn a_folded_model_has_the_same_residuals_on_raw_rows() {
 }
 
 #[test]
-fn the_label_is_centred_only_on_request() {
+fn the_label_is_centred_only_if_it_is_a_quantity() {
     let table = array![[1.0, 10.0], [3.0, 20.0]];
-    for (centre, offset, wanted) in [(true, 15.0, [-5.0, 5.0]), (false, 0.0, [10.0, 20.0])] {
+    for (classes, offset, wanted) in [(0, 15.0, [-5.0, 5.0]), (2, 0.0, [10.0, 20.0])] {
         let mut loaded = load(table.view());
-        assert_eq!(prepare(&mut loaded, &Prep::Auto, centre).unwrap().label_offset(), offset);
+        loaded.schema.classes = vec![String::new(); classes];
+        assert_eq!(prepare(&mut loaded, &Prep::Auto).unwrap().label_offset(), offset);
         assert_eq!(loaded.train.table(), array![[-1.0, wanted[0]], [1.0, wanted[1]]]);
     }
 }
@@ -124,6 +129,6 @@ fn constant_and_collinear_columns_become_zero_but_tiny_ones_survive() {
 #[test]
 fn a_value_that_overflows_is_an_error() {
     let mut loaded = load(array![[3e38, 0.0], [3e38, 0.0], [-3e38, 0.0]].view());
-    let error = prepare(&mut loaded, &Prep::Center, true).unwrap_err().to_string();
+    let error = prepare(&mut loaded, &Prep::Center).unwrap_err().to_string();
     assert!(error.starts_with("training row 3: a value is too large"), "{error}");
 }

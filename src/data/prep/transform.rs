@@ -1,30 +1,36 @@
 //! A fitted preparation: applying it to rows, and undoing it in a linear model.
 
-use ndarray::{Array2, ArrayViewMut2, s};
+use ndarray::{Array2, ArrayView2, ArrayViewMut2, Zip, aview1, s};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Prep, scale, unit_rows, whiten};
-use crate::data::dataset::moments::means_and_variances;
-use crate::data::load::offset;
-use crate::data::{Dataset, DenseRows, Residuals};
+use super::{Prep, sparse, unit_rows};
+use crate::data::dataset::moments::centre_row;
+use crate::data::{Dataset, DenseRows, Interrupt, Residuals};
 use crate::error::{Error, Result};
 
-/// Rows that one task maps.
+/// The most rows that one task maps, and the most values.
 const TASK_ROWS: usize = 128;
+const TASK_VALUES: usize = 1 << 18;
 
 /// What was done to the features and the label.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Transform {
     #[serde(flatten)]
-    map: Map,
-    label_offset: f64,
+    pub(super) map: Map,
+    pub(super) label_offset: f64,
+    /// Whether it also starts from the exact values of columns with no large offset.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) every_digit: bool,
+    /// The centre and the spread of the prepared labels, for a model that takes its units from them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label_units: Option<[f64; 2]>,
 }
 
 /// What follows the subtraction of `mean`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
-enum Map {
+pub(super) enum Map {
     None,
     /// Not linear, so a model's user must scale rows too.
     UnitRows,
@@ -46,45 +52,20 @@ enum Map {
     Whiten {
         mean: Vec<f64>,
         axes: Vec<Vec<f64>>,
+        /// Each gives a new feature's weight from the raw weights. Empty if the axes are at right angles.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        inverse: Vec<Vec<f64>>,
     },
 }
 
 impl Transform {
-    pub(super) const NONE: Self = Self { map: Map::None, label_offset: 0.0 };
-    pub(super) const UNIT_ROWS: Self = Self { map: Map::UnitRows, label_offset: 0.0 };
-
-    pub(super) fn scaling(scale: Vec<f64>) -> Self {
-        Self { map: Map::Scale { mean: vec![0.0; scale.len()], scale }, label_offset: 0.0 }
+    pub(super) fn of(map: Map) -> Self {
+        Self { map, label_offset: 0.0, every_digit: false, label_units: None }
     }
 
-    /// Fits a `prep` that centres, on rows from whose columns `origins` were subtracted.
-    pub(super) fn fit(
-        train: &DenseRows,
-        origins: &[f64],
-        prep: &Prep,
-        centre_label: bool,
-        notes: &mut Vec<String>,
-    ) -> Result<Self> {
-        let features = train.features();
-        let (mut mean, variance) = means_and_variances(train);
-        mean.iter_mut().zip(origins).for_each(|(mean, origin)| *mean += origin);
-        let label_offset = mean.pop().filter(|_| centre_label).unwrap_or(0.0);
-        let constant = variance[..features].iter().filter(|&&variance| variance == 0.0).count();
-        if constant > 0 {
-            notes.push(format!(
-                "features that are constant in training, and so unused: {constant} of {features}"
-            ));
-        }
-        let scale =
-            variance[..features].iter().map(|&v| if v > 0.0 { v.sqrt().recip() } else { 0.0 });
-        let map = match prep {
-            Prep::Center => Map::Center { mean },
-            Prep::Whiten { keep } => {
-                Map::Whiten { mean, axes: whiten::axes(train, &scale.collect(), *keep, notes)? }
-            }
-            _ => Map::Standardize { mean, scale: scale.collect() },
-        };
-        Ok(Self { map, label_offset })
+    /// Whether it has a use for the digits that f32 lacks, in the label or else in the features.
+    pub(super) fn keeps_digits(&self, of_label: bool) -> bool {
+        if of_label { self.label_offset != 0.0 } else { self.applied().centres() }
     }
 
     /// The preparation that this is. Never [`Prep::Auto`].
@@ -95,7 +76,7 @@ impl Transform {
             Map::Scale { .. } => Prep::Scale,
             Map::Center { .. } => Prep::Center,
             Map::Standardize { .. } => Prep::Standardize,
-            Map::Whiten { mean, axes } => {
+            Map::Whiten { mean, axes, .. } => {
                 Prep::Whiten { keep: (axes.len() < mean.len()).then_some(axes.len()) }
             }
         }
@@ -118,7 +99,7 @@ impl Transform {
             Map::Standardize { mean, scale } => {
                 (weights.zip(scale).map(|(w, s)| w * s).collect(), mean)
             }
-            Map::Whiten { mean, axes } => {
+            Map::Whiten { mean, axes, .. } => {
                 let mut folded = vec![0.0; mean.len()];
                 for (weight, axis) in weights.zip(axes) {
                     folded.iter_mut().zip(axis).for_each(|(sum, entry)| *sum += weight * entry);
@@ -142,8 +123,10 @@ impl Transform {
             Map::Scale { mean, scale } | Map::Standardize { mean, scale } => {
                 (weights.iter().zip(scale).map(|(w, scale)| over(*w, *scale)).collect(), mean)
             }
-            // The axes are at right angles to each other.
-            Map::Whiten { mean, axes } => {
+            Map::Whiten { mean, inverse, .. } if !inverse.is_empty() => {
+                (inverse.iter().map(|row| dot(weights, row)).collect(), mean)
+            }
+            Map::Whiten { mean, axes, .. } => {
                 (axes.iter().map(|axis| over(dot(weights, axis), dot(axis, axis))).collect(), mean)
             }
         };
@@ -160,7 +143,7 @@ impl Transform {
                 Map::Scale { mean, scale } | Map::Standardize { mean, scale } => {
                     [&mean[..], scale].concat()
                 }
-                Map::Whiten { mean, axes } => [&mean[..], &axes.concat()].concat(),
+                Map::Whiten { mean, axes, .. } => [&mean[..], &axes.concat()].concat(),
             };
             [fitted, vec![transform.label_offset]].concat()
         };
@@ -177,64 +160,67 @@ impl Transform {
             Map::Scale { scale, .. } => fits(scale).then_some(features),
             Map::Center { mean } => fits(mean).then_some(features),
             Map::Standardize { mean, scale } => (fits(mean) && fits(scale)).then_some(features),
-            Map::Whiten { mean, axes } => {
-                (fits(mean) && axes.iter().all(fits) && (1..=features).contains(&axes.len()))
-                    .then_some(axes.len())
+            Map::Whiten { mean, axes, inverse } => {
+                let are_whole =
+                    fits(mean) && axes.iter().all(fits) && [0, axes.len()].contains(&inverse.len());
+                (are_whole && (1..=features).contains(&axes.len())).then_some(axes.len())
             }
         }
     }
 
     /// Prepares rows as the training rows were. `set` says which rows these are, in an error.
     pub fn apply(&self, data: &mut Dataset, residuals: &[Residuals], set: &str) -> Result<()> {
-        match (&self.map, data) {
-            (Map::None, _) => {}
-            (Map::UnitRows, data) => unit_rows::scale(data),
-            (_, Dataset::Dense(dense)) => {
-                let origins = offset::subtract_origins(residuals, dense);
-                self.apply_to_dense(dense, &origins, set)?;
-            }
-            (Map::Scale { scale, .. }, Dataset::Sparse(sparse)) => {
-                self.check_finite(scale::apply_to_sparse(sparse, scale), set)?;
-            }
-            (_, Dataset::Sparse(_)) => self.applied().check_keeps_zeros()?,
-        }
-        Ok(())
+        self.apply_unless(data, residuals, set, Interrupt::NEVER)
     }
 
-    /// `origins` were already subtracted from the columns, of which the label is last.
-    pub(super) fn apply_to_dense(
+    pub(super) fn apply_unless(
         &self,
-        dense: &mut DenseRows,
-        origins: &[f64],
+        data: &mut Dataset,
+        residuals: &[Residuals],
         set: &str,
+        interrupt: Interrupt<'_>,
     ) -> Result<()> {
-        let (stride, features) = (dense.stride(), dense.features());
-        let rest_of = |mean: &[f64]| -> Vec<f64> {
-            mean.iter().zip(origins).map(|(mean, origin)| mean - origin).collect()
+        let (mean, scale): (&[f64], &[f64]) = match &self.map {
+            Map::None if self.label_offset == 0.0 => return Ok(()),
+            Map::UnitRows => {
+                unit_rows::scale(data);
+                return Ok(());
+            }
+            Map::None => (&[], &[]),
+            Map::Scale { scale, .. } => (&[], scale),
+            Map::Center { mean } => (mean, &[]),
+            Map::Standardize { mean, scale } => (mean, scale),
+            Map::Whiten { mean, .. } => data.make_dense().map(|()| (&mean[..], &[][..]))?,
         };
-        let label_offset = self.label_offset - origins[features];
-        let mut rescale_rows = |mean: &[f64], scale: &[f64]| {
-            let mean = rest_of(mean);
-            map_rows(dense, label_offset, |rows| rescale(rows, stride, &mean, scale))
-        };
-        let overflowed = match &self.map {
-            Map::None | Map::UnitRows => None,
-            Map::Scale { scale, .. } => rescale_rows(&vec![0.0; features], scale),
-            Map::Center { mean } => rescale_rows(mean, &vec![1.0; features]),
-            Map::Standardize { mean, scale } => rescale_rows(mean, scale),
-            Map::Whiten { mean, axes } => {
-                let mean = rest_of(mean);
-                let matrix = Array2::from_shape_fn((features, axes.len()), |(i, k)| axes[k][i]);
-                let overflowed =
-                    map_rows(dense, label_offset, |rows| project(rows, stride, &mean, &matrix));
-                dense.keep_features(axes.len());
-                overflowed
+        let overflowed = match data {
+            Dataset::Sparse(rows) => {
+                sparse::rescale(rows, residuals, [mean, scale], self.label_offset)?
+            }
+            Dataset::Dense(dense) => {
+                let (features, mut centre, mut scale) =
+                    (dense.features(), mean.to_vec(), scale.to_vec());
+                centre.resize(features, 0.0);
+                centre.push(self.label_offset);
+                scale.resize(features, 1.0);
+                if let Map::Whiten { axes, .. } = &self.map {
+                    let matrix = Array2::from_shape_fn((features, axes.len()), |(i, k)| axes[k][i]);
+                    // In f64, because a small component is the difference of large terms.
+                    let overflowed =
+                        map_rows(dense, residuals, &centre, interrupt, |rows, mut out| {
+                            let out = &mut out.slice_mut(s![.., ..axes.len()]);
+                            out.zip_mut_with(&rows.dot(&matrix), |x, y| *x = *y as f32);
+                        });
+                    dense.keep_features(axes.len());
+                    overflowed
+                } else {
+                    map_rows(dense, residuals, &centre, interrupt, |rows, out| {
+                        let all = Zip::from(out).and(rows).and_broadcast(aview1(&scale));
+                        all.for_each(|out, x, scale| *out = (x * scale) as f32);
+                    })
+                }
             }
         };
-        self.check_finite(overflowed, set)
-    }
-
-    fn check_finite(&self, overflowed: Option<usize>, set: &str) -> Result<()> {
+        interrupt.check()?;
         let Some(row) = overflowed else { return Ok(()) };
         let cause =
             format!("a value is too large for a 32-bit float after --prep {}", self.applied());
@@ -242,43 +228,32 @@ impl Transform {
     }
 }
 
-/// Maps the features and shifts the labels. Returns the first row that is then not finite.
+/// Subtracts `centre`, which ends with the label's, and has `map` write the features. Returns the first
+/// row that is then not finite.
 fn map_rows(
     dense: &mut DenseRows,
-    label_offset: f64,
-    map: impl Fn(&mut [f32]) + Sync,
+    residuals: &[Residuals],
+    centre: &[f64],
+    interrupt: Interrupt<'_>,
+    map: impl Fn(ArrayView2<f64>, ArrayViewMut2<f32>) + Sync,
 ) -> Option<usize> {
     let (stride, label) = (dense.stride(), dense.features());
+    let task_rows = (TASK_VALUES / stride).clamp(1, TASK_ROWS);
     // Without an early exit the test is vectorized.
     let finite = |floats: &[f32]| floats.iter().fold(true, |all, x| all & x.is_finite());
-    let tasks = dense.floats_mut().par_chunks_mut(TASK_ROWS * stride).enumerate();
-    tasks.find_map_first(|(task, rows)| {
-        map(rows);
-        for row in rows.chunks_exact_mut(stride) {
-            row[label] = (f64::from(row[label]) - label_offset) as f32;
+    let tasks = dense.floats_mut().par_chunks_mut(task_rows * stride).enumerate();
+    tasks.filter(|_| !interrupt.is_requested()).find_map_first(|(task, rows)| {
+        let (first, count) = (task * task_rows, rows.len() / stride);
+        let mut wide = Vec::with_capacity(count * centre.len());
+        for (at, row) in rows.chunks_exact_mut(stride).enumerate() {
+            wide.extend(row[..=label].iter().map(|x| f64::from(*x)));
+            let values = &mut wide[at * centre.len()..];
+            centre_row(values, first + at, residuals, centre);
+            row[label] = values[label] as f32;
         }
-        rows.chunks_exact(stride).position(|row| !finite(row)).map(|at| task * TASK_ROWS + at)
+        let wide = ArrayView2::from_shape((count, centre.len()), &wide).expect("whole rows");
+        let out = ArrayViewMut2::from_shape((count, stride), &mut *rows).expect("whole rows");
+        map(wide.slice(s![.., ..label]), out.slice_move(s![.., ..label]));
+        rows.chunks_exact(stride).position(|row| !finite(row)).map(|at| first + at)
     })
-}
-
-fn rescale(rows: &mut [f32], stride: usize, mean: &[f64], scale: &[f64]) {
-    for row in rows.chunks_exact_mut(stride) {
-        for ((x, mean), scale) in row.iter_mut().zip(mean).zip(scale) {
-            *x = ((f64::from(*x) - mean) * scale) as f32;
-        }
-    }
-}
-
-/// In f64, because a small component is the difference of large terms.
-fn project(rows: &mut [f32], stride: usize, mean: &[f64], matrix: &Array2<f64>) {
-    let mut centred = Vec::with_capacity(rows.len());
-    for row in rows.chunks_exact(stride) {
-        centred.extend(row.iter().zip(mean).map(|(&x, mean)| f64::from(x) - mean));
-    }
-    let count = rows.len() / stride;
-    let centred = Array2::from_shape_vec((count, mean.len()), centred).expect("whole rows");
-    let mut table = ArrayViewMut2::from_shape((count, stride), rows).expect("whole rows");
-    table
-        .slice_mut(s![.., ..matrix.ncols()])
-        .zip_mut_with(&centred.dot(matrix), |x, &y| *x = y as f32);
 }

@@ -1,58 +1,90 @@
-//! Principal axes, scaled so that each component has unit variance.
+//! Axes along which the rows are uncorrelated, each scaled to unit variance.
 
-use ndarray::{Array1, Axis, s};
+use ndarray::{Array2, s};
 
-use crate::data::{DenseRows, Moments};
+use super::Map;
+use crate::data::{Components, ExactRows, Moments};
 use crate::error::{Result, refuse};
 use crate::linalg::symmetric_eigen;
 use crate::memory;
 use crate::peers::agree;
 
-/// One axis for each kept component, largest first. Where the rows do not vary, the axis is zero.
-///
-/// `scale` is the reciprocal of each feature's deviation, or zero for a constant one.
-pub(super) fn axes(
-    train: &DenseRows,
-    scale: &Array1<f64>,
+/// The default looks for nearly collinear columns only if that takes so few products: more, if a
+/// column is beyond f32's digits.
+const USUAL_PRODUCTS: f64 = 2e9;
+const MOST_PRODUCTS: f64 = 5e10;
+const MOST_FEATURES: usize = 1024;
+
+/// One axis for each kept principal component, largest first. Where the rows do not vary, the axis is zero.
+pub(super) fn principal(
+    rows: ExactRows<'_>,
     keep: Option<usize>,
     notes: &mut Vec<String>,
-) -> Result<Vec<Vec<f64>>> {
-    let features = train.features();
+) -> Result<Map> {
+    let features = rows.data.features();
     let keep = keep.unwrap_or(features);
     if !(1..=features).contains(&keep) {
         refuse!("whiten:keep={keep} must be from 1 to the number of features, {features}");
     }
-    let fits = memory::check(Moments::bytes_to_solve(features), || {
-        format!("whitening {features} features")
-    });
-    // The moments are summed over the ranks, so all must go on, or none.
-    agree(train.rank_shard.as_ref().map(|rank_shard| rank_shard.ranks), fits)?;
-    let Moments { mean, covariance, .. } = Moments::of(train);
-    let covariance = covariance.slice_move(s![..features, ..features]);
-    let scale_rows = scale.view().insert_axis(Axis(1));
-
+    check_memory(rows)?;
+    let moments = rows.moments()?;
     // The covariance's own small eigenvalues drown when columns differ much in scale. So whiten
     // by the correlations, then turn to the principal axes: any rotation of white rows is white.
-    let (values, vectors) = symmetric_eigen((&covariance * scale * scale_rows).view());
-    let solver_noise = values[features - 1] * features as f64 * f64::EPSILON;
-    let rounding =
-        ((&mean.slice(s![..features]) * scale).pow2() + 1.0) * f64::from(f32::EPSILON).powi(2);
-    let varies = |&k: &usize| values[k] > solver_noise + vectors.column(k).pow2().dot(&rounding);
-    let varying: Vec<usize> = (0..features).filter(varies).collect();
-    let white =
-        vectors.select(Axis(1), &varying) / values.select(Axis(0), &varying).sqrt() * scale_rows;
-    let loadings = covariance.dot(&white);
-    let (_, rotation) = symmetric_eigen(loadings.t().dot(&loadings).view());
-    let principal = white.dot(&rotation);
-
-    if varying.len() < keep {
-        let rank = varying.len();
+    let Components { axes, inverse, faint_optimum, .. } =
+        Components::of(rows, &moments, true, 0.0)?;
+    let rank = axes.ncols();
+    if rank < keep {
         notes.push(format!(
             "the features have rank {rank}, so whitening leaves the other components zero"
         ));
     }
-    let mut axes: Vec<Vec<f64>> =
-        principal.axis_iter(Axis(1)).rev().map(|axis| axis.to_vec()).collect();
-    axes.resize(keep, vec![0.0; features]);
-    Ok(axes)
+    let (axes, inverse) = rows.interrupt.abandon(features, move || {
+        let (_, rotation) = symmetric_eigen(inverse.t().dot(&inverse).view());
+        let inverse = faint_optimum.map(|_| columns(&inverse.dot(&rotation), keep));
+        (columns(&axes.dot(&rotation), keep), inverse.unwrap_or_default())
+    })?;
+    Ok(Map::Whiten { mean: moments.mean.slice(s![..features]).to_vec(), axes, inverse })
+}
+
+/// A whitening, if the label depends on a combination of the features that is too faint for f32.
+pub(super) fn if_needed(
+    rows: ExactRows<'_>,
+    centred: bool,
+    notes: &mut Vec<String>,
+) -> Result<Option<Map>> {
+    let (features, count) = (rows.data.features(), rows.data.all_rows());
+    let is_rounded = rows.residuals.iter().any(|it| !it.is_minor || it.largest >= 1.0);
+    let most = if is_rounded { MOST_PRODUCTS } else { USUAL_PRODUCTS };
+    let is_cheap = features <= MOST_FEATURES && count as f64 * (features as f64).powi(2) <= most;
+    if !is_cheap || count <= features + 1 || check_memory(rows).is_err() {
+        return Ok(None);
+    }
+    let moments = rows.moments()?;
+    let found = Components::of(rows, &moments, centred, 0.0)?;
+    Ok(found.faint_optimum.map(|_| {
+        notes.push(
+            "the label depends on a small difference of nearly collinear columns, so they are whitened"
+                .to_owned(),
+        );
+        let mean = moments.mean.iter().take(features).map(|mean| if centred { *mean } else { 0.0 });
+        let [axes, inverse] = [found.axes, found.inverse].map(|it| columns(&it, features));
+        Map::Whiten { mean: mean.collect(), axes, inverse }
+    }))
+}
+
+/// The moments are summed over the ranks, so all must go on, or none.
+fn check_memory(rows: ExactRows<'_>) -> Result<()> {
+    let features = rows.data.features();
+    let fits = memory::check(Moments::bytes_to_solve(features), || {
+        format!("whitening {features} features")
+    });
+    agree(rows.data.rank_shard().map(|rank_shard| rank_shard.ranks), fits)
+}
+
+/// So many columns, the last first, with zeros for any that are lacking.
+fn columns(matrix: &Array2<f64>, count: usize) -> Vec<Vec<f64>> {
+    let mut columns: Vec<_> = matrix.columns().into_iter().map(|it| it.to_vec()).collect();
+    columns.reverse();
+    columns.resize(count, vec![0.0; matrix.nrows()]);
+    columns
 }

@@ -53,11 +53,9 @@ fn storage(profile: &Profile) -> Option<&'static str> {
 
 fn scales(profile: &Profile) -> Option<&'static str> {
     let scales = &profile.scales;
-    let advice = match profile.sparse {
-        true => "The columns differ widely in scale. --rule adagrad gives each a step of its own.",
-        false => "The columns differ widely in scale. Keep the default --prep, which standardizes.",
-    };
-    (scales.largest_deviation > UNEVEN_SCALES * scales.smallest_deviation).then_some(advice)
+    let advice = "The columns differ widely in scale. Keep the default --prep, which standardizes.";
+    let are_uneven = scales.largest_deviation > UNEVEN_SCALES * scales.smallest_deviation;
+    (are_uneven && !profile.sparse).then_some(advice)
 }
 
 fn conditioning(profile: &Profile) -> Option<&'static str> {

@@ -1,7 +1,7 @@
 //! Each column's use, mean and deviation, at a cost of the non-zeros.
 
 use super::for_nonzeros;
-use crate::data::{Dataset, Residuals};
+use crate::data::ExactRows;
 use crate::error::Result;
 use crate::memory;
 
@@ -17,34 +17,16 @@ pub(super) struct Columns {
 }
 
 impl Columns {
-    pub fn of(data: &Dataset, residuals: &[Residuals]) -> Result<Self> {
-        let (rows, features) = (data.rows(), data.features());
+    pub fn of(exact: ExactRows<'_>) -> Result<Self> {
+        let (data, features) = (exact.data, exact.data.features());
         memory::check(features as f64 * BYTES_PER_COLUMN, || {
             format!("describing {features} columns")
         })?;
-        let (mut uses, mut means) = (vec![0_u32; features], vec![0.0; features]);
-        for row in 0..rows {
-            for_nonzeros(data, row, |column, value| {
-                uses[column] += 1;
-                means[column] += f64::from(value);
-            });
-        }
-        means.iter_mut().for_each(|sum| *sum /= rows as f64);
-
-        let scatter_of_zeros = |(&uses, mean)| (rows - uses as usize) as f64 * mean * mean;
-        let mut scatter: Vec<f64> = uses.iter().zip(&means).map(scatter_of_zeros).collect();
-        for row in 0..rows {
-            for_nonzeros(data, row, |column, value| {
-                scatter[column] += (f64::from(value) - means[column]).powi(2);
-            });
-        }
-        for exact in residuals.iter().filter(|it| it.offset.column < features) {
-            let mean = exact.differences(data).sum::<f64>() / rows as f64;
-            means[exact.offset.column] = exact.offset.origin + mean;
-            scatter[exact.offset.column] =
-                exact.differences(data).map(|it| (it - mean).powi(2)).sum();
-        }
-        let deviations = scatter.into_iter().map(|sum| (sum / rows as f64).sqrt()).collect();
+        let mut uses = vec![0_u32; features];
+        (0..data.rows()).for_each(|row| for_nonzeros(data, row, |column, _| uses[column] += 1));
+        let (mut means, variances) = exact.means_and_variances();
+        means.truncate(features);
+        let deviations = variances.into_iter().take(features).map(f64::sqrt).collect();
         Ok(Self { uses, means, deviations })
     }
 }

@@ -3,15 +3,13 @@
 use ndarray::{Array2, Axis};
 use serde::Serialize;
 
-use crate::data::{Dataset, DenseRows, Moments};
+use crate::data::{ExactRows, Moments};
 use crate::error::Result;
 use crate::linalg::symmetric_eigen;
 
 /// These keep the eigenvalues and the covariances to about a second each.
 const MOST_FEATURES: usize = 1000;
 const MOST_PRODUCTS: f64 = 5e10;
-/// Sparse rows are copied to a dense table, of at most so many values.
-const MOST_COPIED: usize = 16_000_000;
 /// A correlation eigenvalue below this share of the largest is only the rounding of f32 values.
 const NEGLIGIBLE: f64 = 1e-10;
 /// The solver's own rounding hides an eigenvalue below this share of the largest.
@@ -30,16 +28,12 @@ pub struct Conditioning {
 }
 
 impl Conditioning {
-    pub(super) fn if_cheap(data: &Dataset) -> Result<Option<Self>> {
-        let (rows, features) = (data.rows(), data.features());
+    pub(super) fn if_cheap(exact: ExactRows<'_>) -> Result<Option<Self>> {
+        let (rows, features) = (exact.data.rows(), exact.data.features());
         if features > MOST_FEATURES || rows as f64 * (features as f64).powi(2) > MOST_PRODUCTS {
             return Ok(None);
         }
-        Ok(match data {
-            Dataset::Dense(dense) => Self::of(&Moments::of(dense)),
-            Dataset::Sparse(_) if rows.saturating_mul(features) > MOST_COPIED => None,
-            Dataset::Sparse(_) => Self::of(&Moments::of(&dense_copy(data)?)),
-        })
+        Ok(Self::of(&exact.moments()?))
     }
 
     fn of(moments: &Moments) -> Option<Self> {
@@ -62,14 +56,4 @@ impl Conditioning {
             rank: varying.len() - first,
         })
     }
-}
-
-/// The features alone: every label is zero.
-fn dense_copy(data: &Dataset) -> Result<DenseRows> {
-    let mut dense = DenseRows::zeros(data.rows(), data.features())?;
-    let stride = dense.stride();
-    for (row, floats) in dense.floats_mut().chunks_exact_mut(stride).enumerate() {
-        data.entries(row, |column, value| floats[column] = value);
-    }
-    Ok(dense)
 }

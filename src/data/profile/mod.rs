@@ -14,8 +14,7 @@ pub use self::conditioning::Conditioning;
 pub use self::labels::Labels;
 pub use self::scales::Scales;
 pub use self::sparsity::Sparsity;
-use super::load::offset;
-use super::{Dataset, Loaded, Source};
+use super::{Dataset, ExactRows, Loaded, Source};
 use crate::error::Result;
 
 const FORMAT: u32 = 1;
@@ -54,11 +53,10 @@ pub struct Profile {
 
 impl Profile {
     pub(crate) fn of(source: &Source, mut loaded: Loaded) -> Result<Self> {
+        loaded.residuals[0].retain(|it| !it.is_minor);
         let (data, [residuals, ..]) = (&loaded.train, &loaded.residuals);
-        let columns = Columns::of(data, residuals)?;
-        if data.is_sparse() {
-            loaded.notes.extend(offset::rounding_note(residuals, &loaded.schema));
-        }
+        let exact = ExactRows { residuals, ..ExactRows::of(data) };
+        let columns = Columns::of(exact)?;
         let mut profile = Self {
             format: FORMAT,
             data: source.to_string(),
@@ -69,16 +67,11 @@ impl Profile {
             test_rows: loaded.test.as_ref().map(Dataset::rows),
             labels: Labels::of(data, residuals, &loaded.schema),
             scales: Scales::of(data, &columns),
-            conditioning: None,
+            conditioning: Conditioning::if_cheap(exact)?,
             sparsity: Sparsity::of(data, &columns),
             advice: Vec::new(),
             notes: loaded.notes,
         };
-        // Last, since this changes the rows. No covariance depends on an origin.
-        if let Dataset::Dense(dense) = &mut loaded.train {
-            offset::subtract_origins(residuals, dense);
-        }
-        profile.conditioning = Conditioning::if_cheap(&loaded.train)?;
         profile.advice = advice::on(&profile);
         Ok(profile)
     }

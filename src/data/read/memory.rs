@@ -11,7 +11,7 @@ use super::number::{CLASSES_HINT, complaint};
 use super::table::ReadFor;
 use super::vocabulary::{MOST_VALUES, Vocabulary, spelling_note};
 use crate::data::Loading;
-use crate::data::load::offset::Tracker;
+use crate::data::load::offset::{TOP_ROWS, Tracker};
 use crate::data::load::raw::Raw;
 use crate::data::load::recode::{Recode, Relabel, UNSEEN};
 use crate::data::load::slabs::RowSlabs;
@@ -47,8 +47,13 @@ pub(in crate::data) fn read(
         }
         Features::Sparse(array) => {
             let raw = reader.sparse(&**array, &labels)?;
-            // A column that is absent from any row has zeros, and so no offset.
-            searched.extend(reader.entries(&**array, 0, &mut Vec::new())?.iter().map(|it| it.0));
+            // Only a column that few rows lack can have an offset.
+            for row in 0..reader.rows.min(TOP_ROWS) {
+                searched
+                    .extend(reader.entries(&**array, row, &mut Vec::new())?.iter().map(|it| it.0));
+            }
+            searched.sort_unstable();
+            searched.dedup();
             raw
         }
         Features::Pairs(ids) => {

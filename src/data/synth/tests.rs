@@ -1,7 +1,7 @@
 use ndarray::{Array1, Array2, Axis};
 
 use super::*;
-use crate::data::Moments;
+use crate::data::{Dataset, ExactRows, Moments};
 use crate::linalg::symmetric_eigen;
 
 fn generate(text: &str) -> DenseRows {
@@ -11,6 +11,10 @@ fn generate(text: &str) -> DenseRows {
         .unwrap()
         .into_matrix()
         .unwrap()
+}
+
+fn moments(spec: &str) -> Moments {
+    ExactRows::of(&Dataset::Dense(generate(spec))).moments().unwrap()
 }
 
 fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
@@ -28,7 +32,7 @@ fn assert_near(value: f64, wanted: f64, share: f64) {
 fn year_has_the_statistics_of_the_real_set() {
     const REAL_SAMPLE_ROWS: usize = 11_536;
     let dense = generate("synth:year:rows=57680");
-    let Moments { mean, covariance, .. } = Moments::of(&dense);
+    let Moments { mean, covariance, .. } = moments("synth:year:rows=57680");
     let deviation = covariance.diag().sqrt();
     assert_near(mean[90], 1998.4, 1e-4);
     assert_near(deviation[90], 10.93, 0.02);
@@ -58,7 +62,7 @@ fn year_has_the_statistics_of_the_real_set() {
 #[test]
 fn year_keeps_its_label_at_any_width() {
     for features in [1, 2, 7, 200] {
-        let moments = Moments::of(&generate(&format!("synth:year:rows=10000:features={features}")));
+        let moments = moments(&format!("synth:year:rows=10000:features={features}"));
         assert_near(moments.covariance[[features, features]].sqrt(), 10.93, 0.06);
         assert!(moments.covariance.diag().iter().all(|&variance| variance > 10.0));
     }
@@ -66,7 +70,7 @@ fn year_keeps_its_label_at_any_width() {
 
 #[test]
 fn gaussian_has_identity_covariance_and_the_noise_asked_for() {
-    let moments = Moments::of(&generate("synth:gaussian:rows=40000:features=4:noise=0.5"));
+    let moments = moments("synth:gaussian:rows=40000:features=4:noise=0.5");
     let mut wanted = Array2::eye(5);
     let label = Array1::from(vec![0.5, -0.5, 0.5, -0.5, 1.25]);
     wanted.row_mut(4).assign(&label);

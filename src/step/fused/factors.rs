@@ -44,6 +44,7 @@ impl Batches<'_> {
             "a rating lacks an id"
         );
         let (lr, share, rates) = (steps.lr, 1.0 / steps.batch as f32, steps.task.penalty.rates());
+        let per_unit = model.unit.recip();
         let block = |id: u32| &w[id as usize * len..][..len];
         floats.resize(2 * len * steps.batch, 0.0);
         for drawn in steps.batches() {
@@ -73,14 +74,15 @@ impl Batches<'_> {
                 let (of_user, of_item) = (block(user), block(item));
                 let product: f32 =
                     of_user[..rank].iter().zip(of_item).map(|(a, b)| a.get() * b.get()).sum();
-                let rating = model.mean + (of_user[rank].get() + of_item[rank].get()) + product;
+                let rating =
+                    model.mean + (of_user[rank].get() + of_item[rank].get()) + product * per_unit;
                 let step = lr * share * model.loss.slope(rating, f32::from_bits(label));
                 // Each side's gradient is the slope times the other side's factors, and then the slope.
                 for (own, other) in both.chunks_exact_mut(len).zip([of_item, of_user]) {
                     own[..rank]
                         .iter_mut()
                         .zip(other)
-                        .for_each(|(own, other)| *own = step * other.get());
+                        .for_each(|(own, other)| *own = step * per_unit * other.get());
                     own[rank] = step;
                 }
                 blocks.extend([user, item]);
