@@ -39,7 +39,11 @@ pub(super) fn execute(
     for (place, group) in design.groups.iter().enumerate() {
         let mut cells = Vec::new();
         for (cell, problem) in group.iter().zip(&mut own) {
-            match executor.load(&problems[problem], cell, place) {
+            match executor.load(
+                &problems[problem],
+                &design.budgeted(cell, &problems[problem]),
+                place,
+            ) {
                 Ok(cell) => cells.push(cell),
                 Err(Error::Usage(why)) => {
                     let note = format!("Skipped {}: {}.", cell.flags(), refusal.insert(why));
