@@ -1,5 +1,6 @@
 //! Stored files. They are written so that a reader only ever sees a complete one.
 
+mod draft;
 mod overlap;
 mod target;
 
@@ -11,6 +12,9 @@ use encoding_rs_io::DecodeReaderBytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use self::draft::Draft;
+#[cfg(feature = "cli")]
+pub(crate) use self::draft::discard_drafts;
 pub(crate) use self::overlap::Files;
 pub(crate) use self::target::is_same_file;
 use self::target::{Target, append_to};
@@ -29,15 +33,9 @@ pub(crate) fn write_whole(
             Target::Descriptor(descriptor) => return stream(append_to(&descriptor)?, write),
             Target::Device => return stream(fs::File::create(path)?, write),
         };
-        let mut out = BufWriter::new(draft_beside(&target)?);
-        write(&mut out)?;
-        let draft = out.into_inner()?;
-        if let Ok(existing) = fs::metadata(&target) {
-            draft.as_file().set_permissions(existing.permissions())?;
-        }
-        draft.as_file().sync_all()?;
-        draft.persist(&target)?;
-        Ok(())
+        let draft = Draft::beside(&target)?;
+        stream(&draft.file, write)?;
+        draft.replace(&target)
     };
     attempt().map_err(Error::io(path))
 }
@@ -81,16 +79,10 @@ pub(crate) fn read_stored<T: DeserializeOwned>(path: &Path, kind: &str, newest: 
 pub fn check_writable(path: impl AsRef<Path>) -> Result<()> {
     let path = path.as_ref();
     match Target::of(path) {
-        Ok(Target::File(target)) => draft_beside(&target).map(drop),
+        Ok(Target::File(target)) => Draft::beside(&target).map(drop),
         other => other.map(drop),
     }
     .map_err(Error::io(path))
-}
-
-fn draft_beside(path: &Path) -> io::Result<tempfile::NamedTempFile> {
-    // Opened by hand because tempfile's own files are private to their owner.
-    let create = |draft: &Path| fs::File::create_new(draft);
-    tempfile::Builder::new().suffix(".part").make_in(path.parent().unwrap_or(path), create)
 }
 
 #[cfg(test)]

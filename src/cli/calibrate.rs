@@ -39,6 +39,11 @@ pub fn run(matches: &ArgMatches, args: &[OsString]) -> Result<Exit> {
     config.check_calibration()?;
     crate::check_writable(out)?;
     Files::default().with_inputs_of(&config)?.output("--out", out).check()?;
+    let is_named = matches.value_source("out") == Some(clap::parser::ValueSource::CommandLine);
+    if !is_named && out.is_file() && crate::MachineModel::load(out).is_err() {
+        let cause = format!("{} is not a machine file; move it, or give --out", out.display());
+        return Err(crate::Error::usage(cause).into());
+    }
     repeated::warn(args);
     data::fetch_if_named(matches)?;
     let console = Console::loading();

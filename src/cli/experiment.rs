@@ -65,6 +65,14 @@ impl Experiment<'_> {
                 .refuse(format!("this sgdlab reads experiment files up to format {FORMAT}"))
                 .into());
         }
+        let says_nothing = |(key, value): (&String, &Value)| {
+            ["format", "question"].contains(&key.as_str())
+                || value.as_array().is_some_and(Vec::is_empty)
+        };
+        if self.table.iter().all(says_nothing) {
+            let cause = "the experiment is empty; give it settings, as in data = \"songs.csv\"";
+            return Err(self.refuse(cause).into());
+        }
         let name = self
             .table
             .get("command")

@@ -22,7 +22,10 @@ static FIRST_REQUEST: Mutex<Option<Instant>> = Mutex::new(None);
 pub fn interrupt() -> Option<u8> {
     IS_REQUESTED.store(true, Relaxed);
     let is_second = FIRST_REQUEST.lock().get_or_insert_with(Instant::now).elapsed() > ECHO;
-    (is_second || !IS_DEFERRED.load(Relaxed)).then_some(Exit::Interrupted as u8)
+    (is_second || !IS_DEFERRED.load(Relaxed)).then(|| {
+        crate::files::discard_drafts();
+        Exit::Interrupted as u8
+    })
 }
 
 /// Forgets an earlier command of this process.

@@ -7,7 +7,7 @@ use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use super::{Exit, Result, console, report};
 use crate::Plot;
 use crate::files::Files;
-use crate::report::PLOT_OPTIONS;
+use crate::report::{CUSTOM, PLOT_OPTIONS, check_redrawable};
 
 pub fn command() -> Command {
     let option = |(name, value, help): &(&'static str, &'static str, &'static str)| {
@@ -39,7 +39,11 @@ pub fn run(matches: &ArgMatches) -> Result<Exit> {
     let (report, folder) = report::load(matches)?;
     let out = match matches.get_one::<PathBuf>("out") {
         Some(out) => out.clone(),
-        None => report.figures_folder()?.join("custom.svg"),
+        None => {
+            let out = report.figures_folder()?.join(CUSTOM);
+            check_redrawable(&out)?;
+            out
+        }
     };
     Files::of_results(folder).output("--out", &out).check()?;
     for warning in report.plot(&plot, &out)? {

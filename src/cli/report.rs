@@ -6,6 +6,7 @@ use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 use super::{Exit, Result, console, flags, print, print_json};
 use crate::files::Files;
+use crate::report::CUSTOM;
 use crate::{Report, View};
 
 /// The arguments that say which results to read.
@@ -78,13 +79,21 @@ pub fn run(matches: &ArgMatches) -> Result<Exit> {
     let (report, folder) = load(matches)?;
     Files::of_report(folder).check()?;
     let view = view(matches)?;
-    report.write_with(&view)?;
+    write(&report, &view)?;
     show(&report, folder, matches)?;
     if view.asks_for_a_figure() {
-        let figure = folder.join("figures").join("custom.svg");
+        let figure = folder.join("figures").join(CUSTOM);
         console::say(format_args!("Your figure is {}", figure.display()));
     }
     Ok(Exit::Done)
+}
+
+pub fn write(report: &Report, view: &View) -> Result<()> {
+    report
+        .write_noting(view)?
+        .iter()
+        .for_each(|note| console::say(format_args!("warning: {note}")));
+    Ok(())
 }
 
 /// Prints the tables of a report that has been written.

@@ -8,7 +8,7 @@ use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use super::console::{self, Console};
 use super::{Exit, Result, data, flags, interrupt, print, repeated, report};
 use crate::text::{counted, printable, significant};
-use crate::{Report, Stop, Study, StudyKind};
+use crate::{Report, Stop, Study, StudyKind, View};
 
 pub fn command(kind: StudyKind) -> Command {
     let (about, more) = match kind {
@@ -121,7 +121,7 @@ pub fn run(study: Study, name: &str, matches: &ArgMatches, args: &[OsString]) ->
         Err(_) if interrupt::is_requested() => {}
         report => {
             let report = report?;
-            report.write()?;
+            report::write(&report, &View::default())?;
             let shown = report::show(&report, &folder, matches);
             if let Some(path) = model.filter(|_| !interrupt::is_requested()) {
                 save_winner(&study, &report, path)?;

@@ -78,6 +78,17 @@ pub fn run(matches: &ArgMatches, experiment: Option<&Path>, args: &[OsString]) -
     // No output may be lost because another could not be written.
     let outcome = &run.outcome;
     let is_worthless = outcome.stop == Stop::Diverged || outcome.end.updates == 0;
+    let is_spared = |path: &Path| {
+        let is_spared = outcome.stop == Stop::Interrupted
+            && path.metadata().is_ok_and(|about| about.is_file() && about.len() > 0);
+        if is_spared {
+            let path = path.display();
+            console::say(format_args!(
+                "warning: {path} is left as it was, since the run was interrupted"
+            ));
+        }
+        is_spared
+    };
     let saved = match destination {
         Some(path) if is_worthless => {
             let path = path.display();
@@ -86,11 +97,11 @@ pub fn run(matches: &ArgMatches, experiment: Option<&Path>, args: &[OsString]) -
             ));
             Ok(())
         }
-        Some(path) => run.model.save(path),
-        None => Ok(()),
+        Some(path) if !is_spared(path) => run.model.save(path),
+        _ => Ok(()),
     };
     let recorded = match (&run.record, record) {
-        (Some(record), Some(path)) => record.save(path),
+        (Some(record), Some(path)) if !is_spared(path) => record.save(path),
         _ => Ok(()),
     };
     let given: Vec<&str> = flags::given(matches).map(|(name, _)| name).collect();

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::load::offset::Offset;
-use super::read::column::excerpt;
+use super::read::column::{composed, excerpt, same_name};
 use crate::error::{Error, Result};
 
 /// The layout of the training data. Saved models store it, so its JSON form is a contract.
@@ -58,6 +58,15 @@ pub(super) enum Role {
 impl Role {
     pub fn is_input(&self) -> bool {
         matches!(self, Self::Number | Self::OneHot { .. })
+    }
+
+    fn is_like(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::OneHot { categories: own }, Self::OneHot { categories }) => {
+                same_words(own, categories)
+            }
+            _ => self == other,
+        }
     }
 
     pub fn features(&self) -> usize {
@@ -126,7 +135,7 @@ impl Schema {
         };
         let differ = |(own, theirs): &(Field, Field)| {
             let are_named = !own.name.is_empty() && !theirs.name.is_empty();
-            own.role != theirs.role || (are_named && !own.name.eq_ignore_ascii_case(&theirs.name))
+            !own.role.is_like(&theirs.role) || (are_named && !same_name(&own.name, &theirs.name))
         };
         let mut pairs = inputs(self).into_iter().flatten().zip(inputs(other).into_iter().flatten());
         if self.features() != other.features() {
@@ -135,11 +144,11 @@ impl Schema {
                 self.features(),
                 other.features()
             ))
-        } else if self.classes != other.classes {
+        } else if !same_words(&self.classes, &other.classes) {
             Some("its classes are not this data's".to_owned())
         } else {
             let (own, theirs) = pairs.find(differ)?;
-            Some(match own.role == theirs.role {
+            Some(match own.role.is_like(&theirs.role) {
                 true => format!(
                     "it has the column '{}' where this data has '{}'",
                     excerpt(&own.name),
@@ -198,6 +207,10 @@ impl Schema {
         let label = columns.iter().enumerate().find(|(_, field)| field.role == Role::Label);
         label.map_or_else(|| describe(0, ""), |(at, field)| describe(at, &field.name))
     }
+}
+
+fn same_words(one: &[String], other: &[String]) -> bool {
+    one.iter().map(|word| composed(word)).eq(other.iter().map(|word| composed(word)))
 }
 
 /// A column, from 0, as a message names it.

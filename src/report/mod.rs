@@ -13,6 +13,7 @@ mod sheets;
 mod summary;
 mod tables;
 mod view;
+mod written;
 
 use std::path::{Path, PathBuf};
 use std::{fmt, fs};
@@ -29,11 +30,17 @@ pub(crate) use self::plot::check_figure_name;
 use self::quantities::Quantities;
 pub use self::summary::CellSummary;
 pub use self::view::View;
+#[cfg(feature = "cli")]
+pub(crate) use self::written::check_redrawable;
+pub(crate) use self::written::{REPORT_FILES, check_replaceable};
 use crate::error::{Error, Result};
 use crate::files::write_whole;
-use crate::metrics::Observer;
+use crate::metrics::{Event, Observer, Warning, WarningKind};
 use crate::study::{Folder, Study};
 use crate::text::printable;
+
+/// The figure that `plot` and a [`View`] draw on request.
+pub(crate) const CUSTOM: &str = "custom.svg";
 
 /// What the results in a study's folder show.
 ///
@@ -51,7 +58,9 @@ impl Study {
     pub fn execute(&self, folder: impl AsRef<Path>, observer: &dyn Observer) -> Result<Report> {
         self.run(&folder, observer)?;
         let report = Report::load(folder)?;
-        report.write()?;
+        for note in report.write_noting(&View::default())? {
+            observer.on(Event::Warning(&Warning::new(WarningKind::Skipped, note)));
+        }
         Ok(report)
     }
 }
@@ -88,12 +97,24 @@ impl Report {
     }
 
     /// Writes `summary.csv`, `traces.csv`, `figures/` and `report.html` into the folder.
+    ///
+    /// It replaces only what sgdlab wrote. It fails if a sheet or the page is a file of your own, and
+    /// leaves a figure that is yours, or that you have edited, as it is.
     pub fn write(&self) -> Result<()> {
         self.write_with(&View::default())
     }
 
     /// As [`write`](Self::write), with these choices about the figures.
     pub fn write_with(&self, view: &View) -> Result<()> {
+        self.write_noting(view).map(drop)
+    }
+
+    /// Returns a note for each figure that a file of the user's was in the way of.
+    pub(crate) fn write_noting(&self, view: &View) -> Result<Vec<String>> {
+        check_replaceable(&self.folder)?;
+        if view.asks_for_a_figure() {
+            written::check_redrawable(&self.folder.join("figures").join(CUSTOM))?;
+        }
         let (analysis, quantities) = (&self.analysis, Quantities::of(&self.analysis));
         let custom = view
             .asks_for_a_figure()
@@ -118,12 +139,25 @@ impl Report {
         }
         write_whole(&self.folder.join("summary.csv"), |out| sheets::write_summary(analysis, out))?;
         write_whole(&self.folder.join("traces.csv"), |out| sheets::write_traces(analysis, out))?;
-        let (shelf, mut figures) = (self.figures_folder()?, Vec::new());
+        let (shelf, mut figures, mut notes) = (self.figures_folder()?, Vec::new(), Vec::new());
+        let page_path = self.folder.join(written::PAGE);
+        let last_page = written::text(&page_path).unwrap_or_default();
+        let is_ours = |path: &Path| written::is_reports_figure(path, &last_page);
         for (file, scene, is_own) in scenes {
-            scene.save(&shelf.join(&file))?;
-            figures.push(page::Figure { file, svg: scene.svg(), is_own });
+            let (path, svg) = (shelf.join(&file), written::stamped(&file, &scene.svg()));
+            if plot::is_pdf(&path)? {
+                scene.save(&path)?;
+            } else if file == CUSTOM || !path.is_file() || is_ours(&path) {
+                write_whole(&path, |out| out.write_all(svg.as_bytes()))?;
+            } else {
+                notes.push(format!(
+                    "{} is not as a report wrote it, so it was not replaced; move it to get the new figure",
+                    path.display()
+                ));
+            }
+            figures.push(page::Figure { file, svg, is_own });
         }
-        // A figure of an earlier study would pass for one of this. Files of the user's own are kept.
+        // A figure of an earlier study would pass for one of this.
         for entry in fs::read_dir(&shelf).map_err(Error::io(&shelf))?.flatten() {
             let file = entry.file_name();
             let Some(name) = file.to_str().and_then(|file| file.strip_suffix(".svg")) else {
@@ -131,12 +165,13 @@ impl Report {
             };
             if figures::KINDS.contains(&figures::kind_of(name))
                 && figures.iter().all(|figure| *figure.file != file)
+                && is_ours(&entry.path())
             {
                 fs::remove_file(entry.path()).map_err(Error::io(&entry.path()))?;
             }
         }
-        write_whole(&self.folder.join("report.html"), |out| page::write(out, analysis, &figures))
-            .and(failure)
+        write_whole(&page_path, |out| page::write(out, analysis, &figures))?;
+        failure.map(|()| notes)
     }
 
     /// Draws a figure into a file that ends in `.pdf` or `.svg`, and returns any warnings.

@@ -229,7 +229,7 @@ impl Plot {
     }
 }
 
-fn is_pdf(path: &Path) -> Result<bool> {
+pub(super) fn is_pdf(path: &Path) -> Result<bool> {
     match path.extension().and_then(OsStr::to_str).map(str::to_lowercase).as_deref() {
         Some("pdf") => Ok(true),
         Some("svg") => Ok(false),

@@ -261,7 +261,7 @@ impl Study {
     /// If `observer` interrupts it, it returns early, and the same call does the rest.
     ///
     /// It fails at once if a different study is running in `folder`, or if the study or its report
-    /// would overwrite one of its own inputs. Parts of one study may share a folder.
+    /// would overwrite one of its own inputs, or a file that sgdlab did not write. Parts of one study may share a folder.
     pub fn run(&self, folder: impl AsRef<Path>, observer: &dyn Observer) -> Result<usize> {
         let (path, design) = (folder.as_ref(), Design::of(self)?);
         let mut files = self.inputs(&design)?;
@@ -281,6 +281,7 @@ impl Study {
         let new_folders: Vec<&Path> = path.ancestors().take_while(is_new).collect();
         let made = Lock::take(path, ".settings.lock", &id).and_then(|_lock| {
             files.with_study_in(path).check()?;
+            crate::report::check_replaceable(path)?;
             let folder = Folder::at(path);
             for fault in folder.faults()? {
                 observer.on(Event::Warning(&Warning::new(WarningKind::Data, fault)));

@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::folder::{FIGURES, MANIFEST, SHELVES};
 use crate::files::{Files, is_same_file};
-
-const REPORT: [&str; 3] = ["summary.csv", "traces.csv", "report.html"];
+use crate::report::REPORT_FILES;
 
 impl Files {
     /// What a report on `folder` writes, with the files that its results were made from as inputs.
@@ -24,7 +23,7 @@ impl Files {
         let mut files = Self::default();
         for (path, StoredRun { outcome, .. }) in Folder::at(folder).survey().sound {
             // Results are far too many to list, and only a link can make one an output.
-            if REPORT.iter().any(|name| is_same_file(&folder.join(name), &path)) {
+            if REPORT_FILES.iter().any(|(name, _)| is_same_file(&folder.join(name), &path)) {
                 files = files.input("a result", path);
             }
             for (name, text) in
@@ -48,7 +47,7 @@ impl Files {
     }
 
     fn with_report_in(self, folder: &Path) -> Self {
-        let paths = REPORT.iter().map(|name| folder.join(name));
+        let paths = REPORT_FILES.iter().map(|(name, _)| folder.join(name));
         let paths = paths
             .chain(entries(&folder.join(FIGURES), "svg"))
             .chain(entries(&folder.join(FIGURES), "pdf"));

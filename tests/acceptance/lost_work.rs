@@ -84,6 +84,105 @@ fn no_study_or_report_replaces_an_input() {
     assert_eq!(sandbox.read("summary.csv"), ROWS);
 }
 
+#[test]
+fn no_study_or_report_replaces_a_sheet_or_page_of_the_users() {
+    for name in ["summary.csv", "traces.csv", "report.html"] {
+        let sandbox = with_rows();
+        sandbox.write(name, "name,lr\n");
+        sandbox.run("compare d.csv --out .").assert_refused(2, &[name, "did not write"]);
+        assert_eq!((names(&sandbox, ".").len(), &*sandbox.read(name)), (2, "name,lr\n"));
+
+        sandbox.run(STUDY);
+        sandbox.write(&format!("out/{name}"), "mine");
+        sandbox.run("report out").assert_refused(2, &[name]);
+        assert_eq!(sandbox.read(&format!("out/{name}")), "mine");
+    }
+    let sandbox = with_rows();
+    sandbox.write("machine.json", "{}");
+    sandbox.run("calibrate d.csv").assert_refused(2, &["not a machine file"]);
+}
+
+#[test]
+fn a_report_replaces_and_removes_only_its_own_figures() {
+    let sandbox = with_rows();
+    sandbox.run(STUDY);
+    sandbox.run("plot out --out out/figures/losses.svg");
+    let figure = |name: &str| sandbox.read(&format!("out/figures/{name}.svg"));
+    let own = [
+        ("speed-up", "<svg/>".to_owned()),
+        ("custom", "<svg/>".to_owned()),
+        ("gap-epochs-2", figure("gap-epochs")),
+        ("gap-seconds", figure("gap-seconds").replace("white", "ivory")),
+        ("losses", figure("losses")),
+    ];
+    own.iter().for_each(|(name, svg)| _ = sandbox.write(&format!("out/figures/{name}.svg"), svg));
+    fs::remove_file(sandbox.path("out/report.html")).unwrap();
+    let ran = sandbox.run("report out --size 400x300");
+    assert!(ran.code == 0 && ran.err.contains("gap-seconds.svg"), "{}", ran.err);
+    assert!(figure("gap-epochs").contains("width=\"400\""));
+    sandbox.run("report out --x seconds").assert_refused(2, &["custom.svg"]);
+    sandbox.run("plot out").assert_refused(2, &["custom.svg"]);
+    own.iter().for_each(|(name, svg)| assert_eq!(&figure(name), svg, "{name}"));
+}
+
+#[test]
+fn the_figures_of_an_earlier_release_are_known_by_its_page() {
+    let sandbox = with_rows();
+    sandbox.run(&format!("{STUDY} --lr 0.01,0.1"));
+    for name in names(&sandbox, "out/figures").into_iter().chain(["out/report.html".to_owned()]) {
+        let text = sandbox.read(&name);
+        let lines = text.split_inclusive('\n').filter(|line| !line.starts_with("<!-- sgdlab"));
+        sandbox.write(&name, lines.collect::<String>());
+    }
+    sandbox.write("out/figures/step-size-2.svg", sandbox.read("out/figures/step-size.svg"));
+    assert!(!sandbox.run(STUDY).err.contains("not replaced"));
+    let wanted =
+        ["gap-epochs", "gap-seconds", "step-size-2"].map(|it| format!("out/figures/{it}.svg"));
+    assert_eq!(names(&sandbox, "out/figures"), wanted);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_run_that_is_interrupted_or_diverges_spares_the_saved_model() {
+    use std::io::{BufRead, BufReader};
+    use std::process::{Command, Stdio};
+
+    let sandbox = with_rows();
+    sandbox.run("train d.csv --save-model m.json");
+    let model = sandbox.read("m.json");
+    assert_eq!(sandbox.run("train d.csv --lr 1e9 --save-model m.json").code, 3);
+    // The warning about the batch shows that training has begun.
+    let mut child = Command::new(env!("CARGO_BIN_EXE_sgdlab"))
+        .args("train d.csv --lr 0.01 --batch 999 --epochs 1e12 --save-model m.json".split(' '))
+        .current_dir(sandbox.path(""))
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    BufReader::new(child.stderr.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+    sandbox.shell(&format!("kill -INT {}", child.id()));
+    assert_eq!(child.wait_with_output().unwrap().status.code(), Some(130));
+    assert_eq!((sandbox.read("m.json"), names(&sandbox, ".").len()), (model, 2));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_process_that_is_ended_as_it_writes_leaves_no_draft() {
+    let sandbox = with_rows();
+    sandbox
+        .shell("ulimit -c 0; ulimit -f 8; sgdlab data synth gaussian:rows=900 --out d.csv; true");
+    assert_eq!((&*sandbox.read("d.csv"), names(&sandbox, ".").len()), (ROWS, 1));
+}
+
+#[test]
+fn an_empty_experiment_is_refused() {
+    let sandbox = Sandbox::new();
+    for text in ["", "\n# data = 'd.csv'\n", "format = 1\nquestion = 'Why?'\nrun = []"] {
+        sandbox.write("e.toml", text);
+        sandbox.run("run e.toml").assert_refused(2, &["e.toml", "is empty"]);
+    }
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn a_descriptor_is_written_after_what_it_holds() {

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use niffler::{Format, Level};
 
-use crate::support::{Ran, Sandbox, assert_close, outcome, parameters, real};
+use crate::support::{Ran, Sandbox, assert_close, fixture, outcome, parameters, real, train};
 
 const ROWS: &str = "1,2,0\n2,0,1\n4,3,4\n3,0,0\n7,1,9\n";
 
@@ -63,6 +63,72 @@ fn what_cannot_fit_or_apply_is_refused() {
         ("- --test -", 2, &["both be standard input"]),
     ] {
         sandbox.run(&format!("train {flags}")).assert_refused(code, words);
+    }
+}
+
+#[test]
+fn a_header_of_numbers_is_no_row() {
+    for (file, label) in [("wavelengths", "first"), ("numbered", "last")] {
+        let run = train(
+            &fixture(&format!("cases/{file}.csv")),
+            &format!("--loss logistic --label {label}"),
+        );
+        assert_eq!((run.outcome.data.rows, run.model.classes().len()), (30, 2), "{file}");
+    }
+    let sandbox = Sandbox::new();
+    let rows = |row: fn(usize) -> String| (0..24).map(|at| row(at) + "\n").collect::<String>();
+    let words = rows(|at| format!("{},{}.5,-{}.25", ["oat", "rye"][at % 2], at % 7, at % 5));
+    let counts = rows(|at| format!("{},{},{},{}", at % 2, at % 7, at * at % 5, at % 3));
+    let years = rows(|at| format!("{},{},{}", ["oat", "rye"][at % 2], 170 * at, 4000 - 99 * at));
+    let spectra = rows(|at| format!("0.{},0.{},0.{}", at % 7 + 1, at % 5 + 1, at % 3 + 1));
+    let pixels = rows(|at| format!("{},{},{},{},{}", at % 2, at % 7, at % 5, at % 3, at % 4));
+    for (top, body, flags, is_header) in [
+        ("kind,900.5,412.25", &words, "--loss logistic", true),
+        ("kind,1,2", &words, "--one-hot 1 --label last", true),
+        ("id,900,950", &words, "--drop 1", true),
+        ("kind,2019,2020", &years, "--loss logistic", true),
+        ("class,1,2,3", &counts, "--loss logistic", true),
+        ("price,1990,1995,1991", &counts, "", true),
+        ("400,410,420", &spectra, "", true),
+        ("0,1,2,3,4", &pixels, "", true),
+        ("spelt,2.5,-1.25", &words, "--model softmax", false),
+        ("oat,900,950", &words, "--loss logistic", false),
+        ("999,999,999", &spectra, "", false),
+        ("0,1,2,3", &counts, "", false),
+    ] {
+        let data = sandbox.write("t.csv", format!("{top}\n{body}"));
+        let found = outcome(&data, &format!("--lr 0.01 {flags}")).data.rows;
+        assert_eq!(found, 25 - usize::from(is_header), "{top}");
+    }
+    sandbox.write("t.csv", format!("class,2,0,1\n{counts}"));
+    sandbox.run("train t.csv --loss logistic").assert_refused(1, &["line 1", "--label by name"]);
+}
+
+#[test]
+fn a_header_of_numbers_names_the_columns_to_predict_from() {
+    let sandbox = Sandbox::new();
+    let data = fixture("cases/wavelengths.csv");
+    sandbox.run(&format!("train {data} --loss logistic --save-model m.json"));
+    sandbox.write("bare.csv", "2,-3\n-2,3\n");
+    sandbox.write("named.csv", "950,900\n-3,2\n3,-2\n");
+    let [bare, named] =
+        ["bare", "named"].map(|it| sandbox.run(&format!("predict m.json {it}.csv")).out);
+    assert_eq!((named.lines().count(), &named), (2, &bare));
+}
+
+#[test]
+fn lone_labels_are_never_taken_for_a_feature() {
+    let sandbox = Sandbox::new();
+    sandbox.write("one.svm", "1\n".repeat(200) + "3 1:1\n5 1:2\n");
+    sandbox.run("train one.svm --rule newton --save-model m.json");
+    let predict = |text: &str| {
+        sandbox.write("new", text);
+        sandbox.run("predict m.json new")
+    };
+    predict("7\n9\n").assert_refused(1, &["lone numbers"]);
+    for (text, wanted) in [("x\n7\n9\n", [15.0, 19.0]), ("7\n9 1:0\n", [1.0, 1.0])] {
+        let found: Vec<f64> = predict(text).out.lines().map(|it| it.parse().unwrap()).collect();
+        assert_close(&found, &wanted, 1e-4, text);
     }
 }
 

@@ -1,7 +1,10 @@
 //! How a user names a column of a table.
 
+use std::borrow::Cow;
 use std::fmt::{self, Display};
 use std::str::FromStr;
+
+use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use crate::choice;
 use crate::error::{Error, Result, refuse};
@@ -77,8 +80,9 @@ fn find_name(name: &str, names: &[String], table: &str) -> Result<usize> {
     const LISTED: usize = 20;
     let mut found: Vec<usize> =
         (0..names.len()).filter(|&at| same_name(&names[at], name)).collect();
-    if found.iter().any(|&at| names[at] == name) {
-        found.retain(|&at| names[at] == name);
+    let is_exact = |at: &usize| composed(&names[*at]) == composed(name);
+    if found.iter().any(is_exact) {
+        found.retain(is_exact);
     }
     match found[..] {
         [at] => Ok(at),
@@ -104,8 +108,18 @@ fn find_name(name: &str, names: &[String], table: &str) -> Result<usize> {
     }
 }
 
-pub(super) fn same_name(one: &str, other: &str) -> bool {
-    one.to_lowercase() == other.to_lowercase()
+pub(in crate::data) fn same_name(one: &str, other: &str) -> bool {
+    folded(one) == folded(other)
+}
+
+/// In Unicode's NFC, where an accented letter is the same whether it was one code point or two.
+pub(in crate::data) fn composed(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() || is_nfc(text) { text.into() } else { text.nfc().collect() }
+}
+
+/// Composed, and in lower case.
+pub(super) fn folded(text: &str) -> String {
+    composed(text).to_lowercase()
 }
 
 /// Text from a file, made short and safe enough for a one-line message.

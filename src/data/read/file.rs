@@ -60,12 +60,20 @@ pub(in crate::data) fn read_like(
     notes: &mut Vec<String>,
 ) -> Result<Raw> {
     with_start(input, purpose.ratings, |lines, start| {
-        // Lone numbers are labels of empty rows, unless they can be a model's only feature.
-        let has_labels = purpose.test.is_some() || schema.features() > 1;
         let indexed = matches!(schema.layout, Layout::Indexed { .. });
-        if start.preamble.is_none()
-            && libsvm::recognize(&start.block).unwrap_or(indexed && has_labels)
-        {
+        let is_libsvm = match libsvm::recognize(&start.block) {
+            _ if start.preamble.is_some() => false,
+            Some(is_libsvm) => is_libsvm,
+            None if !indexed || purpose.test.is_some() || schema.features() > 1 => indexed,
+            // The model has one feature. Only a header tells a column of it from labels of empty rows.
+            None if libsvm::starts_with_label(&start.block) => {
+                let cause = "these lone numbers may be the model's one feature, or LIBSVM labels of \
+                             empty rows; put a name above a feature, or 1:0 after a label";
+                return Err(Error::data(lines.name(), cause));
+            }
+            None => false,
+        };
+        if is_libsvm {
             return libsvm::read_like(lines, start.block, schema, purpose.test.is_some(), notes);
         }
         table::read_like(lines, start, schema, purpose, notes)

@@ -39,9 +39,9 @@ pub(super) fn recognize(first: &Block) -> Option<bool> {
             && parts.next().is_some_and(|key| !key.contains(&b',') && !key.contains(&b';'))
     };
     let (mut votes_for, mut votes_against) = (0, 0);
-    for line in
-        first.lines().map(row::uncommented).filter(|line| !line.is_empty()).take(SAMPLE_LINES)
-    {
+    // A lone number may be the label of an empty row, and any number of those may come first.
+    let is_telling = |line: &&[u8]| !line.is_empty() && !number::is_number(line.trim_ascii());
+    for line in first.lines().map(row::uncommented).filter(is_telling).take(SAMPLE_LINES) {
         let tokens = line.split(u8::is_ascii_whitespace).filter(|token| !token.is_empty());
         let tokens: Vec<_> = tokens.take(SAMPLE_LINES).collect();
         let has_separator = |token: &&[u8]| token.contains(&b',') || token.contains(&b';');
@@ -60,6 +60,12 @@ pub(super) fn recognize(first: &Block) -> Option<bool> {
         }
     }
     (votes_for + votes_against > 0).then_some(votes_for >= votes_against)
+}
+
+/// Whether the first row is a lone number.
+pub(super) fn starts_with_label(first: &Block) -> bool {
+    let top = first.lines().map(row::uncommented).find(|line| !line.is_empty());
+    top.is_some_and(|line| number::is_number(line.trim_ascii()))
 }
 
 /// Reads at most `wanted` training rows. Indices count from 1, unless any is 0.

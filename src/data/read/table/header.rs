@@ -27,6 +27,8 @@ pub(super) struct Head {
     pub row_names: bool,
     /// Whether the first row has more words than the second, so might be no row.
     pub is_doubtful: bool,
+    /// The first row's [`Sample::stray_word`].
+    pub stray_word: Option<(usize, bool)>,
     /// The index in the block of the first line below all this.
     pub first_row: usize,
     /// The file and the line of the header, or else of the first row.
@@ -94,6 +96,7 @@ impl Head {
                 names: preamble.names.clone(),
                 row_names: false,
                 is_doubtful: false,
+                stray_word: None,
                 first_row: 0,
                 place: format!("{table}, line {}", block.line_number(0)),
             });
@@ -119,11 +122,14 @@ impl Head {
             notes
                 .push(format!("{place} starts the table; above it, {title} was taken for a title"));
         }
-        if counts_up(&sample.rows[top]) {
-            let reading = if header.is_some() { "its header" } else { "a row" };
+        let cells = &sample.rows[top];
+        if header.is_some() && sample.numbers(cells) > 0 && sample.expected_names(cells) == 0 {
             notes.push(format!(
-                "{place} counts from 0 as pandas' headers do; it was read as {reading}"
+                "{place} has numbers that look like names; it was read as its header"
             ));
+        } else if header.is_none() && counts_up(cells) {
+            notes
+                .push(format!("{place} counts from 0 as pandas' headers do; it was read as a row"));
         }
         if is_guess {
             notes.push(match is_training {
@@ -145,6 +151,7 @@ impl Head {
             cells: width,
             row_names: names.as_ref().is_some_and(unnamed),
             is_doubtful: header.is_none() && words(top) > words(top + 1),
+            stray_word: sample.stray_word(top).filter(|_| names.is_none()),
             names,
             first_row: indices[top] + usize::from(header.is_some()),
             place,

@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 
 use super::ReadFor;
 use super::header::Head;
-use crate::data::read::column::quoted;
+use crate::data::read::column::{composed, folded, quoted};
 use crate::data::schema::{Field, Role};
 use crate::error::{Error, Result};
 
@@ -56,7 +56,7 @@ pub(super) fn match_columns(
 fn by_name(head: &Head, training: &[Field]) -> Matches {
     let mut matches = vec![None; head.columns];
     let mut taken: Vec<bool> = training.iter().map(|field| field.role == Role::RowNames).collect();
-    for key in [str::to_owned, str::to_lowercase] {
+    for key in [|name: &str| composed(name).into_owned(), folded] {
         let mut free: HashMap<String, VecDeque<usize>> = HashMap::new();
         for (at, field) in training.iter().enumerate().filter(|(at, _)| !taken[*at]) {
             free.entry(key(&field.name)).or_default().push_back(at);

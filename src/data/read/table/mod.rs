@@ -5,6 +5,7 @@ mod cells;
 mod dialect;
 mod header;
 mod matching;
+mod numbered;
 mod preamble;
 mod roles;
 mod row;
@@ -18,6 +19,7 @@ pub(super) use self::cells::Quoting;
 use self::header::Head;
 pub(super) use self::preamble::Preamble;
 use self::row::{RowParser, Slot};
+use super::column::folded;
 use super::lines::{Block, Lines};
 use super::vocabulary::{Vocabulary, spelling_note};
 use crate::choice::words;
@@ -73,7 +75,7 @@ pub(super) fn read(
     let table = lines.name();
     let flagged = [&loading.label].into_iter().chain(&loading.drop).chain(&loading.one_hot);
     let expected = flagged.filter_map(|column| match column {
-        Column::Name(name) => Some(name.to_lowercase()),
+        Column::Name(name) => Some(folded(name)),
         _ => None,
     });
     let mut expected: HashSet<String> = expected.collect();
@@ -85,6 +87,19 @@ pub(super) fn read(
     let mut columns = roles::assign(&head, &start.block, loading, &table, notes)?;
     let classes = loading.classes.then(Vocabulary::growing);
     let (slots, vocabularies) = slots(&columns, classes, |_| Vocabulary::growing());
+    // Where a number is expected, the word fails by itself.
+    if let Some((at, is_numeric)) = head.stray_word
+        && let Some(Slot::Word(_)) = slots.get(at)
+    {
+        let place = format!("{}, {}", head.place, describe(at, ""));
+        let advice = "if the line is a header give --label by name";
+        if is_numeric {
+            return Err(Error::data(place, format!("this is a word among numbers; {advice}")));
+        }
+        notes.push(format!(
+            "{place}: this word does not recur below, and was read as data; {advice}"
+        ));
+    }
     let parser = RowParser {
         dialect: head.dialect,
         slots,
@@ -167,7 +182,7 @@ pub(super) fn read_like(
         }
     };
     let names = training.iter().filter(|field| !field.name.is_empty());
-    let expected: HashSet<String> = names.map(|field| field.name.to_lowercase()).collect();
+    let expected: HashSet<String> = names.map(|field| folded(&field.name)).collect();
     let mut head = Head::read(&mut lines, &mut start, &expected, false, notes)?;
     let width = training.iter().filter(|field| field.role != Role::RowNames).count();
     if test.is_some() && head.names.is_none() && head.cells == width {

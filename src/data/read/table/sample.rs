@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::cells::{self, SPACES};
 use super::dialect::Dialect;
+use crate::data::read::column::folded;
 use crate::data::read::number;
 
 /// The first lines, in cells.
@@ -18,18 +19,21 @@ pub(super) struct Sample<'a> {
 }
 
 impl Sample<'_> {
-    fn numbers(&self, cells: &[&[u8]]) -> usize {
+    pub fn numbers(&self, cells: &[&[u8]]) -> usize {
         cells.iter().filter(|cell| self.dialect.is_number(cell)).count()
     }
 
-    pub fn words(&self, cells: &[&[u8]]) -> usize {
-        let is_word = |cell: &[u8]| !self.dialect.is_number(cell) && !number::is_missing(cell);
-        cells.iter().filter(|cell| is_word(cell)).count()
+    pub fn is_word(&self, cell: &[u8]) -> bool {
+        !self.dialect.is_number(cell) && !number::is_missing(cell)
     }
 
-    fn expected_names(&self, cells: &[&[u8]]) -> usize {
+    pub fn words(&self, cells: &[&[u8]]) -> usize {
+        cells.iter().filter(|cell| self.is_word(cell)).count()
+    }
+
+    pub fn expected_names(&self, cells: &[&[u8]]) -> usize {
         let names = cells.iter().filter(|cell| !self.dialect.is_number(cell));
-        names.filter(|cell| self.expected.contains(&name(cell).to_lowercase())).count()
+        names.filter(|cell| self.expected.contains(&folded(&name(cell)))).count()
     }
 
     /// Whether a line could be data, if damaged. No such line is ever taken for a title.
@@ -94,8 +98,15 @@ impl Sample<'_> {
         let has_fraction =
             |row: &Vec<&[u8]>| row.iter().any(|cell| cell.contains(&b'.') || cell.contains(&b','));
         let all_fractional = !below.is_empty() && below.iter().all(has_fraction);
+        // A file to predict may lack the label, and with it the training header's only word.
+        let names: HashSet<_> = cells.iter().map(|cell| folded(&name(cell))).collect();
+        let is_expected = names.len() == cells.len()
+            && names.iter().all(|name| name.is_empty() || self.expected.contains(name))
+            && !below.contains(cells);
         self.expected_names(cells) > 0
+            || is_expected
             || (counts_up(cells) && (cells[0].is_empty() || all_fractional))
+            || self.stands_out(at)
     }
 
     /// R's `write.table` gives the row names no name at all.

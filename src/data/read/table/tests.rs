@@ -68,7 +68,7 @@ fn the_label_moves_last_and_the_features_keep_their_order() {
 }
 
 #[test]
-fn a_header_with_numbers_needs_its_label_named() {
+fn a_header_with_numbers_and_no_other_sign_needs_its_label_named() {
     let text = "price,1990,1991\n1,2,3";
     assert!(read_all(text, "first").unwrap_err().to_string().contains("give --label by name"));
     assert_eq!(read_all(text, "price").unwrap().0, array![[2.0, 3.0, 1.0]]);
