@@ -99,6 +99,11 @@ impl ProblemPlan {
         }
     }
 
+    /// Whether the split's seed was chosen, by `--split-seed` or by a record.
+    pub fn names_its_split(&self) -> bool {
+        self.given.split_seed.is_some() || self.replay.is_some()
+    }
+
     /// The record alone cannot tell, since it holds only the names of rows and of models.
     pub fn is_same_problem(&self, other: &Self) -> bool {
         self.record == other.record

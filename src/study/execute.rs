@@ -30,7 +30,7 @@ pub(super) fn execute(
         );
     }
     let fingerprints: BTreeSet<_> =
-        problems.iter().map(|problem| problem.rounded_fingerprint()).collect();
+        problems.iter().map(|problem| problem.data().fingerprint).collect();
     let id = key(&format!("{} {fingerprints:?}", design.identity));
     let executor = Executor::new(folder, observer, id.clone(), design.repeats);
 
@@ -72,9 +72,17 @@ pub(super) fn execute(
         figures: study.figures.clone(),
         notes: notes.iter().map(Warning::to_string).collect(),
         planned,
-        id,
+        id: id.clone(),
         earlier: Vec::new(),
     })?;
+    // All at once, since a sweep may not come back to every step size that it once tried.
+    let outdated = folder.supersede_runs(|tag| tag.id == id && design.owns(tag.place))?;
+    if outdated > 0 {
+        let message = format!(
+            "{outdated} stored run(s) predate corrections to sgdlab, and are made again. The old results are kept in superseded/"
+        );
+        observer.on(Event::Warning(&Warning::new(WarningKind::Substitution, message)));
+    }
 
     if design.sweeps {
         sweep::all(&executor, groups)?;

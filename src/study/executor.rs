@@ -8,10 +8,9 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::folder::{FORMAT, Tag, Tuned};
 use super::grid::CellPlan;
-use super::outdated::{self, Superseded};
 use super::{Folder, StoredRun, Timing};
 use crate::error::Result;
-use crate::metrics::{Event, LoadWatch, Observer, Stop, Warning, WarningKind};
+use crate::metrics::{Event, LoadWatch, Observer, Stop};
 use crate::plan::{Config, Engine, Lr, Plan};
 use crate::threads::in_pool;
 use crate::train::{Outcome, Pace, Problem, REVISION, Runner};
@@ -74,8 +73,7 @@ impl<'a> Executor<'a> {
         let plan = Plan::new(&cell.config)?;
         let is_simulated = plan.engine == Engine::Sim;
         Runner::new(problem, plan)?;
-        // The first release knew only the rounded rows, and its runs must be found.
-        let cell_key = key(&format!("{} {}", problem.rounded_fingerprint(), cell.identity()?));
+        let cell_key = key(&format!("{} {}", problem.data().fingerprint, cell.identity()?));
         let tag = Tag {
             id: self.id.clone(),
             cell: cell_key,
@@ -130,8 +128,7 @@ impl<'a> Executor<'a> {
         let plan = Plan::new(&cell.config)?;
         if plan.lr == Some(Lr::Auto) && !self.is_interrupted() {
             let runner = Runner::new(cell.problem, plan)?;
-            cell.tuned =
-                self.folder.find(&cell.tag.cell).filter(|tuned| self.holds(tuned, cell, &runner));
+            cell.tuned = self.folder.find_current(&cell.tag.cell)?;
             if cell.tuned.is_none() {
                 let (lr, tuning, warnings) = runner.tune(self)?;
                 let tuned = cell.tuned.insert(Tuned { format: FORMAT, lr, tuning, warnings });
@@ -142,47 +139,6 @@ impl<'a> Executor<'a> {
         }
         self.step("tuning", 1);
         Ok(())
-    }
-
-    /// Whether a stored search still stands. An earlier release's is judged by the runs that it led to.
-    fn holds(&self, tuned: &Tuned, cell: &LoadedCell<'_>, runner: &Runner<'_>) -> bool {
-        let is_sound = |stored: StoredRun| {
-            outdated::fault(runner, &stored.outcome).is_none()
-                && !outdated::lost_the_target(&stored.outcome, runner.plan.limits.target_gap)
-        };
-        let mut runs = (0..self.repeats).filter_map(|repeat| self.folder.find(&cell.key(repeat)));
-        match tuned.tuning.revision >= REVISION {
-            true => runs
-                .next()
-                .is_none_or(|run: StoredRun| !outdated::has_other_rows(runner, &run.outcome)),
-            false => cell.problem.correction().is_none() && runs.all(is_sound),
-        }
-    }
-
-    /// The stored run, unless it has to be made again. Then it is set aside, and the user told why.
-    fn stored_run(
-        &self,
-        cell: &LoadedCell<'_>,
-        key: &str,
-        runner: &Runner<'_>,
-    ) -> Result<Option<StoredRun>> {
-        // Another repeat's result may have been copied over this one's.
-        let is_own = |stored: &StoredRun| {
-            stored.outcome.config.get("seed").is_some_and(|seed| *seed == runner.plan.seed)
-        };
-        let Some(stored) = self.folder.find(key).filter(is_own) else { return Ok(None) };
-        let is_retuned = stored.outcome.revision < REVISION
-            && cell.tuned_lr().is_some_and(|lr| stored.outcome.lr != Some(lr));
-        let retuned = is_retuned.then_some("its cell's step size has been tuned anew");
-        let Some(fault) = outdated::fault(runner, &stored.outcome).or(retuned) else {
-            return Ok(Some(stored));
-        };
-        let message = format!(
-            "runs/{key}.json is made again because {fault}. The old result is kept in superseded/"
-        );
-        self.observer.on(Event::Warning(&Warning::new(WarningKind::Substitution, message)));
-        self.folder.save(key, &Superseded(stored))?;
-        Ok(None)
     }
 
     fn run(
@@ -196,7 +152,11 @@ impl<'a> Executor<'a> {
         }
         let key = cell.key(repeat);
         let runner = Runner::new(cell.problem, Plan::new(&cell.config_for(repeat))?)?;
-        let mut stored = match self.stored_run(cell, &key, &runner)? {
+        // Another repeat's result may have been copied over this one's.
+        let is_own = |stored: &StoredRun| {
+            stored.outcome.config.get("seed").is_some_and(|seed| *seed == runner.plan.seed)
+        };
+        let mut stored = match self.folder.find_current(&key)?.filter(is_own) {
             Some(stored) => stored,
             None => {
                 if !std::mem::replace(is_warm, true) {
@@ -223,7 +183,7 @@ impl<'a> Executor<'a> {
 
     fn time(&self, cell: &LoadedCell<'_>, repeat: usize) -> Result<()> {
         let key = cell.key(repeat);
-        if !self.is_interrupted() && self.folder.find::<Timing>(&key).is_none() {
+        if !self.is_interrupted() && self.folder.find_current::<Timing>(&key)?.is_none() {
             let runner = Runner::new(cell.problem, Plan::new(&cell.config_for(repeat))?)?;
             let (watch, workers) = (LoadWatch::start(), runner.plan.workers);
             let Pace { seconds_per_epoch, waiting } = runner.pace(1.0, self)?;
@@ -241,6 +201,7 @@ impl<'a> Executor<'a> {
                     &key,
                     &Timing {
                         format: FORMAT,
+                        revision: REVISION,
                         cell,
                         machine,
                         seconds_per_epoch,

@@ -17,7 +17,7 @@ use crate::files::{read_stored, write_stored};
 use crate::machine::Machine;
 use crate::metrics::Warning;
 use crate::report::Plot;
-use crate::train::{Outcome, Tuning};
+use crate::train::{Outcome, REVISION, Tuning};
 
 pub(super) const FORMAT: u32 = 1;
 pub(super) const MANIFEST: &str = "study.json";
@@ -98,6 +98,8 @@ pub(super) struct Tuned {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Timing {
     pub(super) format: u32,
+    #[serde(default)]
+    pub(super) revision: u32,
     pub cell: String,
     pub machine: Machine,
     pub seconds_per_epoch: f64,
@@ -125,6 +127,10 @@ pub(crate) struct Contents {
 impl Filed for StoredRun {
     const SHELF: &str = "runs";
 
+    fn revision(&self) -> u32 {
+        self.outcome.revision
+    }
+
     fn cell(&self) -> Option<&str> {
         self.study.as_ref().map(|tag| tag.cell.as_str())
     }
@@ -145,10 +151,18 @@ impl Filed for StoredRun {
 
 impl Filed for Tuned {
     const SHELF: &str = "tuning";
+
+    fn revision(&self) -> u32 {
+        self.tuning.revision
+    }
 }
 
 impl Filed for Timing {
     const SHELF: &str = "timing";
+
+    fn revision(&self) -> u32 {
+        self.revision
+    }
 
     fn cell(&self) -> Option<&str> {
         Some(&self.cell)
@@ -164,7 +178,7 @@ pub(super) fn digest(value: &impl Serialize) -> String {
 }
 
 pub(crate) struct Folder {
-    path: PathBuf,
+    pub(super) path: PathBuf,
     /// Held from when a study opens the folder.
     lock: OnceLock<Lock>,
 }
@@ -263,7 +277,16 @@ impl Folder {
         }
         let timings = self.survey().without_copies().into_values(&mut ignored);
         let notes = manifest.shortfall(&runs).into_iter().chain((left_out > 0).then_some(note));
-        Ok(Contents { notes: notes.chain(ignored).collect(), manifest, runs, timings })
+        let outdated = runs.iter().filter(|run| run.revision() < REVISION).count();
+        let outdated = (outdated > 0).then(|| {
+            format!("Outdated: {outdated} result(s) predate corrections to sgdlab. Repeat the command to make them again.")
+        });
+        Ok(Contents {
+            notes: notes.chain(outdated).chain(ignored).collect(),
+            manifest,
+            runs,
+            timings,
+        })
     }
 
     pub(super) fn survey<T: Filed>(&self) -> Survey<T> {
@@ -292,7 +315,7 @@ impl Folder {
         }
     }
 
-    fn path<T: Filed>(&self, key: &str) -> PathBuf {
+    pub(super) fn path<T: Filed>(&self, key: &str) -> PathBuf {
         self.path.join(T::SHELF).join(format!("{key}.json"))
     }
 }

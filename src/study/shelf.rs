@@ -16,6 +16,9 @@ use crate::files::read_stored;
 pub(super) trait Filed: Serialize + DeserializeOwned + Send {
     const SHELF: &str;
 
+    /// The [`REVISION`](crate::train::REVISION) that made it.
+    fn revision(&self) -> u32;
+
     /// The key of the cell that it was saved for, which begins its file's name.
     fn cell(&self) -> Option<&str> {
         None

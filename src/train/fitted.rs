@@ -7,6 +7,7 @@ use ndarray::Array2;
 use rayon::prelude::*;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::lineage::Training;
 use crate::data::{Dataset, Prep, Rows, Schema, Source, Storage, Transform, Unlabelled};
 use crate::error::{Error, Result, refuse};
 use crate::files;
@@ -28,6 +29,9 @@ pub struct Fitted {
     #[serde(flatten)]
     content: Content,
     schema: Schema,
+    /// Its training, then those that led to it through `--init`. Earlier releases did not record this.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) lineage: Vec<Training>,
     /// The NumPy type of the classes, if Python saved it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     label_dtype: Option<String>,
@@ -113,7 +117,12 @@ impl fmt::Display for Prediction<'_> {
 }
 
 impl Fitted {
-    pub(super) fn new(kind: &AnyModel, content: Content, schema: Schema) -> Self {
+    pub(super) fn new(
+        kind: &AnyModel,
+        content: Content,
+        schema: Schema,
+        training: Training,
+    ) -> Self {
         let (model, custom) = (kind.to_string(), !kind.is_built_in());
         Self {
             format: FORMAT,
@@ -121,6 +130,7 @@ impl Fitted {
             custom,
             content,
             schema,
+            lineage: vec![training],
             label_dtype: None,
             kind: Some(kind.clone()),
         }

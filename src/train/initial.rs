@@ -51,6 +51,9 @@ impl Problem {
         if let Some(difference) = saved.schema().difference_from(&self.loaded.schema) {
             return Err(misfit(difference));
         }
+        if let Some(leak) = self.split.leak(&saved.lineage, self.plan.names_its_split()) {
+            return Err(misfit(leak));
+        }
         let other_prep = |prep: Prep| {
             misfit(format!(
                 "it was trained under --prep {prep}, and this run has {}",

@@ -11,7 +11,7 @@ use crate::metrics::{Network, Point, Reached, Staleness, Stop, Trial, Warning, n
 
 pub(crate) const FORMAT: u32 = 1;
 /// Rises with each release that corrects results, so that a study can tell which stored runs to redo.
-pub(crate) const REVISION: u32 = 1;
+pub(crate) const REVISION: u32 = 2;
 
 /// All that was measured of one run. It serializes as the JSON that `sgdlab train --json` prints.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -6,6 +6,7 @@ use std::time::Instant;
 use ndarray::{ArrayView1, ArrayView2};
 
 use super::fitted::Content;
+use super::lineage::{self, Split};
 use super::runner::Runner;
 use super::{DataSummary, Fitted, Optimum, Overheads, Trained};
 use crate::data::{
@@ -38,13 +39,13 @@ use crate::solve::{HeldOut, Known, Objective, largest_curvature, sum_over_rows};
 pub struct Problem {
     pub(super) plan: ProblemPlan,
     pub(super) loaded: Loaded,
+    pub(super) split: Split,
     pub(super) transform: Transform,
     pub(super) setup: Setup,
     model: Arc<dyn Model>,
     pub(super) known: Known,
     pub(super) overheads: Overheads,
-    fingerprints: Fingerprints,
-    correction: Option<&'static str>,
+    fingerprint: String,
     curvature: OnceLock<Option<f64>>,
     block_use: OnceLock<Vec<f64>>,
 }
@@ -142,6 +143,7 @@ impl Problem {
         let is_interrupted = || ranks.is_none() && observer.is_interrupted();
         let interrupt = Interrupt(&is_interrupted);
         agree(ranks, plan.model.check_classes(classes, loaded.train.all_rows(), place))?;
+        let split = Split::of(&loaded, &plan.loading);
         let mut fingerprints = Fingerprints::of(&loaded);
         let recorded = plan.replay.as_ref().map(|record| &record.content).filter(|record| {
             [&fingerprints.exact, &fingerprints.rounded].contains(&&record.fingerprint)
@@ -165,13 +167,6 @@ impl Problem {
                  despite --no-intercept; --prep scale adds none"
             ));
         }
-        let correction = if plan.prep == Prep::Auto && prep == Prep::Scale {
-            Some("its columns were centred, which added an intercept despite --no-intercept")
-        } else if prep.centres() && fingerprints.exact != fingerprints.rounded {
-            Some("its columns with large offsets were rounded before they were centred")
-        } else {
-            None
-        };
         // What only `auto` does has no other name by which to repeat it.
         let is_plain = transform.applied() == prep
             && (prep.centres()
@@ -218,13 +213,13 @@ impl Problem {
         Ok(Self {
             plan,
             loaded,
+            split,
             transform,
             setup,
             model,
             known,
             overheads,
-            fingerprints,
-            correction,
+            fingerprint: fingerprints.exact,
             curvature: OnceLock::new(),
             block_use: OnceLock::new(),
         })
@@ -246,8 +241,14 @@ impl Problem {
         }
         let ranks = plan.sharding().map(|_| check_same_settings(config)).transpose()?;
         let runner = agree(ranks, Runner::new(self, plan))?;
-        let Some(ranks) = ranks else { return runner.train(observer) };
-        runner.among(ranks).train(&Uninterrupted(observer))
+        let mut earlier = runner.plan.init.path().map_or(Ok(Vec::new()), lineage::read)?;
+        earlier.retain(|training| *training != self.split.training);
+        let mut trained = match ranks {
+            Some(ranks) => runner.among(ranks).train(&Uninterrupted(observer))?,
+            None => runner.train(observer)?,
+        };
+        trained.model.lineage.extend(earlier);
+        Ok(trained)
     }
 
     /// The seconds that an epoch of `config`'s workers would take if they only read their rows.
@@ -289,20 +290,8 @@ impl Problem {
             prep: self.transform.applied().to_string(),
             sparse: train.is_sparse(),
             synthetic: self.plan.loading.source.is_synthetic(),
-            fingerprint: self.fingerprints.exact.clone(),
+            fingerprint: self.fingerprint.clone(),
         }
-    }
-
-    /// What version 0.1.0 did wrong with these rows and settings, if anything.
-    ///
-    /// Its results for them bear the [`rounded_fingerprint`](Self::rounded_fingerprint).
-    pub(crate) fn correction(&self) -> Option<&'static str> {
-        self.correction
-    }
-
-    /// The fingerprint without the digits that f32 loses from columns with large offsets.
-    pub(crate) fn rounded_fingerprint(&self) -> &str {
-        &self.fingerprints.rounded
     }
 
     /// The exact optimum, if it is known.
@@ -389,7 +378,12 @@ impl Problem {
                 Content::General { parameters, setup, transform: self.transform.clone() }
             }
         };
-        Fitted::new(&self.plan.model.kind, content, self.loaded.schema.clone())
+        Fitted::new(
+            &self.plan.model.kind,
+            content,
+            self.loaded.schema.clone(),
+            self.split.training.clone(),
+        )
     }
 }
 

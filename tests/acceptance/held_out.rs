@@ -206,3 +206,80 @@ fn early_stopping_rescues_a_network_on_the_year_rows() {
     );
     assert!(stopped.end.test.unwrap().value() <= 9.85, "{:?}", stopped.end);
 }
+
+/// With 300 rows in `a.csv`, others in `b.csv`, and both in `ab.csv`.
+fn with_two_samples() -> Sandbox {
+    let sandbox = Sandbox::new();
+    for (name, seed) in [("a", 1), ("b", 2)] {
+        sandbox
+            .run(&format!("data synth gaussian:rows=300:features=3:seed={seed} --out {name}.csv"));
+    }
+    sandbox.write("ab.csv", sandbox.read("a.csv") + &sandbox.read("b.csv"));
+    sandbox
+}
+
+#[test]
+fn only_the_same_split_or_other_rows_may_be_held_out() {
+    let sandbox = with_two_samples();
+    let train = |flags: &str| sandbox.run(&format!("train --lr 0.01 --epochs 1 {flags}"));
+    let reversed: Vec<_> = sandbox.read("a.csv").lines().rev().map(str::to_owned).collect();
+    sandbox.write("reversed.csv", reversed.join("\n"));
+    train("a.csv --test-fraction 0.2 --validation-fraction 0.1 --seed 3 --save-model m.json");
+    for flags in [
+        "a.csv",
+        "a.csv --test b.csv",
+        "a.csv --test-fraction 0.2 --seed 3 --storage sparse",
+        "a.csv --test-fraction 0.2 --validation-fraction 0.1 --split-seed 3 --seed 4 --limit 50",
+        "b.csv --test-fraction 0.2",
+    ] {
+        let ran = train(&format!("{flags} --init m.json"));
+        assert_eq!(ran.code, 0, "{flags}: {}", ran.err);
+    }
+    let split = "--test-fraction 0.2 --validation-fraction 0.1 --split-seed 3";
+    for flags in [
+        "a.csv --test-fraction 0.2",
+        "a.csv --test-fraction 0.01 --storage sparse",
+        "a.csv --test-fraction 0.3 --seed 3",
+        "a.csv --validation-fraction 0.1 --seed 3",
+        "a.csv --test-fraction 0.2 --validation-fraction 0.2 --seed 3",
+        "reversed.csv --test-fraction 0.2 --seed 3",
+        "ab.csv --test-fraction 0.2 --seed 3",
+    ] {
+        train(&format!("{flags} --init m.json")).assert_refused(1, &["was trained on", split]);
+    }
+    let study =
+        "compare a.csv --lr 0.01,0.1 --epochs 1 --repeats 3 --init m.json --test-fraction 0.2";
+    sandbox.run(study).assert_refused(1, &[split]);
+    assert_eq!(sandbox.run(&format!("{study} --split-seed 3 --save-model best.json")).code, 0);
+}
+
+#[test]
+fn a_model_remembers_every_training_that_led_to_it() {
+    let sandbox = with_two_samples();
+    let train = |flags: &str| sandbox.run(&format!("train --lr 0.01 --epochs 1 {flags}"));
+    train("a.csv --save-model a.json");
+    train("b.csv --init a.json --test-fraction 0.2 --save-model b.json");
+    assert_eq!(train("b.csv --init b.json --test-fraction 0.2").code, 0);
+    train("a.csv --init b.json --test-fraction 0.2").assert_refused(1, &["held none out"]);
+}
+
+#[test]
+fn rows_that_recur_are_not_taken_for_the_same_data() {
+    let sandbox = Sandbox::new();
+    for (name, step) in [("a", 1), ("b", 7)] {
+        let row = |at: usize| format!("{},{}\n", at * step % 3, at * step % 5);
+        sandbox.write(&format!("{name}.csv"), (0..200).map(row).collect::<String>());
+    }
+    sandbox.run("train a.csv --save-model m.json");
+    assert_eq!(sandbox.run("train b.csv --init m.json --test-fraction 0.2").code, 0);
+}
+
+#[test]
+fn a_model_of_an_earlier_release_needs_its_split_named() {
+    let sandbox = Sandbox::with_released_files();
+    let line = "train rows.csv --one-hot colour --missing mean --init runs/spares.model.json";
+    sandbox.run(&format!("{line} --test-fraction 0.25")).err.find("--split-seed").unwrap();
+    for flags in ["", "--test-fraction 0.25 --split-seed 0"] {
+        assert_eq!(sandbox.run(&format!("{line} {flags}")).code, 0);
+    }
+}

@@ -1,52 +1,47 @@
-//! Resuming a study of the first release, some of whose runs were wrong.
+//! Resuming a study that an earlier revision stored.
 
 use std::fs;
 
-use crate::support::{Sandbox, fixture};
+use serde_json::Value;
 
-/// Resumes a stored study of two runs, and checks that just one is made again, for `reason`.
-#[track_caller]
-fn assert_redoes_one(study: &str, flags: &str, reason: &str) {
-    let (sandbox, stored) = (Sandbox::new(), fixture(&format!("outdated/{study}")));
-    let files = |folder: String| {
-        let entries = fs::read_dir(folder).into_iter().flatten();
-        entries.map(|entry| entry.unwrap().file_name().into_string().unwrap())
+use crate::support::{Sandbox, files_under};
+
+#[test]
+fn every_outdated_file_is_kept_and_made_again() {
+    let sandbox = Sandbox::new();
+    let line = "staleness synth:gaussian:rows=40:features=2 --delay 0,1 --compute fixed --epochs 2 --repeats 1 --out .";
+    let stored = || {
+        let mut names = files_under(&sandbox.path(""));
+        names.retain(|name| name.starts_with("runs/") || name.starts_with("tuning/"));
+        names
     };
-    for shelf in ["runs", "tuning"] {
-        fs::create_dir_all(sandbox.path(shelf)).unwrap();
-        for file in files(format!("{stored}/{shelf}")) {
-            fs::copy(format!("{stored}/{shelf}/{file}"), sandbox.path(shelf).join(file)).unwrap();
+    sandbox.run(line);
+    let names = stored();
+    for round in 1..=2 {
+        for name in &names {
+            sandbox.write(
+                name,
+                sandbox.read(name).replace("\"revision\":", "\"revision\":1,\"was\":"),
+            );
         }
+        // A step size that the sweep no longer tries.
+        let mut stray: Value = serde_json::from_str(&sandbox.read(&names[0])).unwrap();
+        stray["study"]["cell"] = "stray".into();
+        sandbox.write("runs/stray-0.json", stray.to_string());
+        assert!(sandbox.run("report .").out.contains("Outdated"));
+
+        let ran = sandbox.run(line);
+        assert!(
+            ran.err.matches("made again").count() == 1 && !ran.out.contains("Outdated"),
+            "{}",
+            ran.err
+        );
+        assert_eq!(stored(), names);
+        assert!(names.iter().all(|name| !sandbox.read(name).contains("\"was\"")));
+        let kept = fs::read_dir(sandbox.path("superseded")).unwrap().count();
+        assert_eq!(kept, round * (names.len() + 1));
     }
-    fs::copy(format!("{stored}/study.json"), sandbox.path("study.json")).unwrap();
-    let line =
-        format!("compare {} --batch full --repeats 1 --out . {flags}", fixture("contrast.csv"));
-
-    let said = sandbox.run(&line).err;
-    let superseded: Vec<String> = files(sandbox.path("superseded").display().to_string()).collect();
-    assert!(
-        superseded.len() == 1 && said.contains(&superseded[0]) && said.contains(reason),
-        "{said}"
-    );
-    for file in files(format!("{stored}/runs")) {
-        let trace =
-            |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap()["trace"].take();
-        let old = trace(&fs::read_to_string(format!("{stored}/runs/{file}")).unwrap());
-        let shelf = if superseded.contains(&file) { "superseded" } else { "runs" };
-        assert_eq!(trace(&sandbox.read(&format!("{shelf}/{file}"))), old);
-        assert_eq!(trace(&sandbox.read(&format!("runs/{file}"))) == old, shelf == "runs");
-    }
-    assert!(!sandbox.run(&line).err.contains("made again"));
-}
-
-#[test]
-fn a_run_that_tol_stopped_as_it_rose_is_made_again() {
-    assert_redoes_one("tol", "--lr 0.1,2 --tol 1e-3", "--tol");
-}
-
-#[test]
-fn a_cell_whose_tuned_step_lost_the_target_is_tuned_again() {
-    assert_redoes_one("tuned", "--rule sgd,nesterov --epochs 40", "tuned anew");
+    assert!(sandbox.run(line).err.contains("already in the folder"));
 }
 
 #[test]
@@ -57,5 +52,5 @@ fn a_run_on_data_that_changed_only_beyond_f32_is_made_again() {
         sandbox.run("compare t.csv --strategy serial --batch 1 --repeats 1")
     };
     study(3);
-    assert!(study(9).err.contains("last digits") && !study(9).err.contains("made again"));
+    assert_eq!([9, 9].map(|last| study(last).err.contains("already in the folder")), [false, true]);
 }

@@ -117,6 +117,36 @@ fn a_header_of_numbers_names_the_columns_to_predict_from() {
 }
 
 #[test]
+fn a_test_label_may_end_in_a_point() {
+    let [data, test] = ["train", "test"].map(|it| fixture(&format!("cases/point-{it}.csv")));
+    let score = outcome(&data, &format!("--loss logistic --test {test}")).end.test;
+    assert_eq!(score.unwrap().value(), 1.0);
+}
+
+#[test]
+fn composed_and_decomposed_letters_are_the_same() {
+    let sandbox = Sandbox::new();
+    let rows = "thé,café,x\noui,fée,1\nnée,fz,2\noui,fée,2\nnée,fz,1\n";
+    let apart = |text: &str| text.replace('é', "e\u{301}");
+    sandbox.write("one.csv", rows);
+    sandbox.write("two.csv", apart(rows));
+    sandbox.write("both.csv", rows.to_owned() + &apart(rows.split_once('\n').unwrap().1));
+    for (data, other) in [("one", "two"), ("two", "one"), ("both", "two")] {
+        let flags = "--label thé --one-hot café --loss logistic --lr 0.1 --json";
+        let result = sandbox
+            .run(&format!("train {data}.csv {flags} --test {other}.csv --save-model m.json"))
+            .json();
+        assert_eq!(
+            (&result["data"]["features"], &result["final"]["test"]["accuracy"]),
+            (&3.into(), &1.0.into())
+        );
+        let ran = sandbox.run(&format!("predict m.json {other}.csv"));
+        assert_eq!((apart(&ran.out), &*ran.err), (apart("oui\nnée\noui\nnée\n"), ""));
+        assert_eq!(sandbox.run(&format!("train {other}.csv {flags} --init m.json")).code, 0);
+    }
+}
+
+#[test]
 fn lone_labels_are_never_taken_for_a_feature() {
     let sandbox = Sandbox::new();
     sandbox.write("one.svm", "1\n".repeat(200) + "3 1:1\n5 1:2\n");

@@ -114,40 +114,28 @@ fn the_settings_of_a_deterministic_result_repeat_it() {
     }
 }
 
-/// Repeats the command that made a stored study. Returns the files that no longer hold what they did.
-fn changed_by_resuming(command: &str, folder: &str) -> Vec<String> {
+/// Reports on a stored study, then repeats the command that made it.
+fn assert_resumes(command: &str, folder: &str) {
     let sandbox = Sandbox::with_released_files();
-    let results = || {
-        let mut names = files_under(&sandbox.path(folder));
-        names.retain(|name| ["runs/", "tuning/", "timing/"].iter().any(|at| name.starts_with(at)));
-        names
-    };
-    let cells =
-        |report: Report| serde_json::to_value(report).unwrap()["cells"].as_array().unwrap().len();
-    let (before, runs) = (results(), files_under(&sandbox.path(folder).join("runs")).len());
-    assert_eq!(cells(Report::load(sandbox.path(folder)).unwrap()), runs, "{folder}");
-    let ran = sandbox.run(command);
-    assert_eq!(ran.code, 0, "{command}: {}", ran.err);
-    assert_eq!(cells(Report::load(sandbox.path(folder)).unwrap()), runs, "{folder}");
-
-    let mut changed = results();
-    assert!(before.iter().all(|name| changed.contains(name)), "{folder} has lost a file");
-    // A run that is made again has other overheads, even if it is simulated.
-    let measured = |text: String| {
-        let file: Value = serde_json::from_str(&text).unwrap();
-        ["/overheads/loading", "/final/objective", "/tuning/seconds", "/seconds_per_epoch"]
-            .map(|field| file.pointer(field).cloned())
-    };
-    changed.retain(|name| {
-        let path = format!("{folder}/{name}");
-        !before.contains(name) || measured(sandbox.read(&path)) != measured(stored(&path))
-    });
+    let cells = || Report::load(sandbox.path(folder)).unwrap().cells().len();
+    let runs = files_under(&sandbox.path(folder).join("runs"));
     assert_eq!(
-        ran.err.contains("every run was already in the folder"),
-        changed.is_empty(),
-        "{changed:?}"
+        (sandbox.run(&format!("report {folder}")).code, cells()),
+        (0, runs.len()),
+        "{folder}"
     );
-    changed
+    let ran = sandbox.run(command);
+    assert_eq!((ran.code, cells()), (0, runs.len()), "{command}: {}", ran.err);
+    assert!(
+        ran.err.contains("made again") && !ran.out.contains("Outdated"),
+        "{command}: {}",
+        ran.err
+    );
+    for run in runs {
+        let old = sandbox.read(&format!("{folder}/superseded/{run}"));
+        assert_eq!(old, stored(&format!("{folder}/runs/{run}")));
+    }
+    assert!(sandbox.run(command).err.contains("every run was already in the folder"));
 }
 
 fn command_of(folder: &str) -> String {
@@ -156,24 +144,16 @@ fn command_of(folder: &str) -> String {
 }
 
 #[test]
-fn studies_resume_without_making_a_run_again() {
-    let made_by_flags = ["studies/compare", "studies/scale", "studies/staleness"]
-        .map(|folder| (command_of(folder), folder));
+fn studies_open_whole_and_resume_with_new_runs() {
+    let made_by_flags =
+        ["studies/compare", "studies/scale", "studies/staleness", "studies/no-intercept"]
+            .map(|folder| (command_of(folder), folder));
     let made_by_a_file = ("run experiment.toml --out study".to_owned(), "study");
     for (command, folder) in made_by_flags.into_iter().chain([made_by_a_file]) {
-        assert_eq!(changed_by_resuming(&command, folder), [""; 0], "{command}");
+        assert_resumes(&command, folder);
     }
     let report = Report::load(fixture("format-1/study")).unwrap().to_string();
     assert!(report.contains("GD") && report.contains("delayed"), "{report}");
-}
-
-/// Under `--prep auto` the release centred the columns, which added an intercept. Its runs with
-/// `--prep none` and `center` did what was asked.
-#[test]
-fn a_study_without_an_intercept_makes_only_its_wrong_run_again() {
-    let (folder, wrong) = ("studies/no-intercept", "runs/9d0edbb71a94f4dc-0.json");
-    assert_eq!(stored_json(&format!("{folder}/{wrong}"))["config"]["prep"], "standardize");
-    assert_eq!(changed_by_resuming(&command_of(folder), folder), [wrong]);
 }
 
 #[test]

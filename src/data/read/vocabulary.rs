@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use parking_lot::RwLock;
 
-use super::column::{quoted, same_name};
+use super::column::{composed, folded, quoted, same_name};
 
 /// Codes travel as `f32`, which is exact far beyond this.
 pub(super) const MOST_VALUES: usize = 1_000_000;
@@ -44,18 +44,19 @@ impl Vocabulary {
         if numeric {
             codes.extend(respelt);
         }
+        // A stored model may have a value in both of its forms, and then each keeps its own code.
+        for (value, code) in values.iter().zip(0..).filter(|(value, _)| !value.is_ascii()) {
+            codes.entry(composed(value).into_owned()).or_insert(code);
+        }
         Self::Known { codes, numeric, caseless: HashMap::new() }
     }
 
-    /// Values that match in any case, where that leaves no doubt.
+    /// Values that match in any case, and with or without a final point, where that leaves no doubt.
     pub fn known(values: &[String]) -> Self {
         let mut known = Self::known_ids(values);
         if let Self::Known { caseless, numeric: false, .. } = &mut known {
             for (value, code) in values.iter().zip(0..) {
-                caseless
-                    .entry(value.to_lowercase())
-                    .and_modify(|it| *it = None)
-                    .or_insert(Some(code));
+                caseless.entry(folded(value)).and_modify(|it| *it = None).or_insert(Some(code));
             }
         }
         known
@@ -66,11 +67,17 @@ impl Vocabulary {
         match self {
             Self::Known { codes, numeric, caseless } => {
                 let respelt = || codes.get(&canonical(value).filter(|_| *numeric)?);
-                codes
-                    .get(value)
-                    .or_else(respelt)
-                    .copied()
-                    .or_else(|| *caseless.get(&value.to_lowercase())?)
+                let exact = |value: &str| codes.get(value).or_else(|| codes.get(&*composed(value)));
+                let loose = |value: &str| {
+                    exact(value).copied().or_else(|| *caseless.get(&folded(value))?)
+                };
+                // The labels of some test files end in a point, as those of UCI's Adult do.
+                let repointed = || match value.strip_suffix('.') {
+                    _ if caseless.is_empty() => None,
+                    Some(bare) => loose(bare),
+                    None => loose(&format!("{value}.")),
+                };
+                loose(value).or_else(|| respelt().copied()).or_else(repointed)
             }
             Self::Growing(codes) => {
                 if let Some(&code) = codes.read().get(value) {
@@ -91,7 +98,7 @@ impl Vocabulary {
         })
     }
 
-    /// Numbers sort by value, and equal ones merge under their shortest spelling.
+    /// Numbers sort by value. Equal ones merge under their shortest spelling, as do the Unicode forms of a word.
     ///
     /// Nothing for known values, whose codes are final.
     pub fn sort(self) -> Option<Sorted> {
@@ -107,14 +114,20 @@ impl Vocabulary {
             .into_iter()
             .map(|(value, code)| (number(&value).filter(|_| numeric), value, code))
             .collect();
-        entries.sort_by(|(x, one, _), (y, other, _)| match x.zip(*y) {
-            Some((x, y)) => x.total_cmp(&y).then((one.len(), one).cmp(&(other.len(), other))),
-            None => one.cmp(other),
+        entries.sort_by(|(x, one, _), (y, other, _)| {
+            match x.zip(*y) {
+                Some((x, y)) => x.total_cmp(&y),
+                None if merges => composed(one).cmp(&composed(other)),
+                None => one.cmp(other),
+            }
+            .then((one.len(), one).cmp(&(other.len(), other)))
         });
         let mut sorted = Sorted { values: Vec::new(), places: vec![0; entries.len()] };
         let mut previous = None;
         for (number, value, code) in entries {
-            if !merges || number.is_none() || number != previous {
+            let is_respelt =
+                sorted.values.last().is_some_and(|last| composed(last) == composed(&value));
+            if !merges || (!is_respelt && (number.is_none() || number != previous)) {
                 sorted.values.push(value);
             }
             previous = number;
@@ -126,9 +139,7 @@ impl Vocabulary {
 
 /// The note for a column with two values that may be one in two spellings, if it has any.
 pub(super) fn spelling_note(values: &[String]) -> Option<String> {
-    let key = |value: &str| {
-        value.trim_end_matches(|it: char| it == '.' || it.is_control()).to_lowercase()
-    };
+    let key = |value: &str| folded(value.trim_end_matches(|it: char| it == '.' || it.is_control()));
     let mut seen = HashMap::new();
     let (one, other) =
         values.iter().find_map(|value| Some((seen.insert(key(value), value)?, value)))?;
@@ -169,6 +180,15 @@ mod tests {
         let note = |values: &[&str]| spelling_note(&sorted(values).values);
         assert!(note(&["red", "blue", "red."]).unwrap().starts_with("'red' and 'red.' differ"));
         assert_eq!(note(&["A+", "A-", "A"]), None);
+    }
+
+    #[test]
+    fn a_known_word_is_found_in_its_nearest_spelling() {
+        let values = ["e\u{301}", "\u{e9}", "u\u{308}", "a", "a.", "b", "c."].map(String::from);
+        let found = ["e\u{301}", "\u{e9}", "\u{dc}", "a.", "B.", "c", "d."]
+            .map(|value| Vocabulary::known(&values).code(value));
+        assert_eq!(found, [Some(0), Some(1), Some(2), Some(4), Some(5), Some(6), None]);
+        assert_eq!(Vocabulary::known_ids(&values).code("b."), None);
     }
 
     #[test]
