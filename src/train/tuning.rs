@@ -22,6 +22,7 @@ use crate::metrics::{
 use crate::plan::{DEFAULT_EPOCHS, TuneFor};
 use crate::random::{self, Purpose};
 use crate::schedule::Curve;
+use crate::threads::builder;
 
 /// Step sizes lie on a ladder with these rungs in each decade.
 const RUNGS: [f64; 6] = [1.0, 1.5, 2.0, 3.0, 5.0, 7.0];
@@ -106,7 +107,10 @@ pub(super) fn search(
 /// Calls `each` for every item, on a thread for each. A run's own passes need rayon's threads to be free.
 fn side_by_side<T: Sync, R: Send>(items: &[T], each: impl Fn(&T) -> R + Sync) -> Vec<R> {
     std::thread::scope(|scope| {
-        let others: Vec<_> = items[1..].iter().map(|item| scope.spawn(|| each(item))).collect();
+        let others: Vec<_> = items[1..]
+            .iter()
+            .map(|item| builder().spawn_scoped(scope, || each(item)).expect("a thread starts"))
+            .collect();
         let first = each(&items[0]);
         let joined = others
             .into_iter()
