@@ -13,7 +13,7 @@ from sgdlab._settings import items_of
 @dataclass
 class Arrays:
     features: Any
-    labels: NDArray[np.float64] | list[str] | None
+    labels: NDArray[Any] | list[str] | None
 
 
 @dataclass
@@ -29,16 +29,19 @@ class Layout:
     label_dtype: np.dtype[Any] | None = None
 
     def arrays(self, X: Any, y: Any, name: str) -> Arrays:
-        if is_frame(X) and self.columns is not None:
-            missing = [column for column in self.columns if column not in list(X.columns)]
+        X = in_memory(X, name)
+        if is_frame(X) and self.columns is not None and columns_of(X) != self.columns:
+            present = set(columns_of(X))
+            missing = [column for column in self.columns if column not in present]
             if missing:
                 raise ValueError(f"{name} lacks the column {missing[0]!r}, which training had")
-            X = X if list(X.columns) == self.columns else X[self.columns]
+            X = X.select(self.columns) if _is_arrow(X) else X[self.columns]
         features = _pairs(X, name) if self.is_ratings else _features(X, name)
         return Arrays(features, None if y is None else _labels(y, name))
 
     def held_out(self, rows: Any, name: str) -> Arrays:
-        if is_frame(rows) and self.label in list(rows.columns):
+        rows = in_memory(rows, name)
+        if is_frame(rows) and self.label in columns_of(rows):
             rows = rows, rows[self.label]
         if not isinstance(rows, tuple | list) or len(rows) != 2:
             raise TypeError(f"{name} must be a path, a pair (X, y), or a data frame with the label")
@@ -52,8 +55,25 @@ def is_source(data: object) -> bool:
     return isinstance(data, str | os.PathLike)
 
 
-def take_data(data: Any, y: Any, keywords: dict[str, Any]) -> tuple[Splits | None, Layout]:
-    """Moves what is in memory out of `keywords`, or else adds the data's name to them."""
+def in_memory(values: Any, name: str) -> Any:
+    """Collects a lazy frame, and refuses masked values, which a conversion would uncover."""
+    parts = values if isinstance(values, list | tuple) else [values]
+    if any(isinstance(part, np.ma.MaskedArray) and np.ma.is_masked(part) for part in parts):
+        raise ValueError(f"{name} has masked values: fill them in, or leave their rows out")
+    if hasattr(type(values), "null_count") and hasattr(getattr(values, "type", None), "index_type"):
+        # NumPy would turn a null in a dictionary-encoded Arrow column into one of its values.
+        return values.cast(values.type.value_type)
+    is_lazy = all(hasattr(type(values), call) for call in ("collect", "collect_schema"))
+    return values.collect() if is_lazy else values
+
+
+def take_data(
+    data: Any, y: Any, keywords: dict[str, Any], columns: list[Any] | None = None
+) -> tuple[Splits | None, Layout]:
+    """Moves what is in memory out of `keywords`, or else adds the data's name to them.
+
+    `columns` names those of an array that was made from a data frame.
+    """
     held_out = {
         name: keywords.pop(name)
         for name in ("test", "validation")
@@ -70,19 +90,31 @@ def take_data(data: Any, y: Any, keywords: dict[str, Any]) -> tuple[Splits | Non
             )
         keywords["data"] = data
         return None, layout
-    if is_frame(data):
+    for name, remedy in ("one_hot", "encode the columns"), ("missing", "fill in or drop the rows"):
+        if str(keywords.get(name)) not in ("None", "error"):
+            raise ValueError(
+                f"{name} is for files, and this data is in memory: {remedy} first, or pass a path"
+            )
+    data, y, layout.columns = in_memory(data, "X"), in_memory(y, "y"), columns
+    if is_frame(data) or columns is not None:
         for name in ("test", "validation"):
             if is_source(keywords.get(name)):
                 raise TypeError(
                     f"{name} must be in memory, since the data is a data frame: read the file into one"
                 )
+    if is_frame(data):
         y = _split_frame(data, y, keywords, layout)
     if y is None:
         raise TypeError("y is missing: data in memory needs its labels, as in train(X, y)")
-    layout.label_dtype = np.asarray(y).dtype
-    if layout.label_dtype.kind in "OS":
-        labels = np.ravel(y).tolist()
-        layout.labels = dict(zip(_words(np.array(labels, dtype=object)), labels, strict=True))
+    y = np.asarray(y)
+    layout.label_dtype = y.dtype
+    if y.dtype.kind in "OS":
+        layout.labels = {}
+        for word, label in zip(words(y.ravel()), y.ravel().tolist(), strict=True):
+            if word != "NaN" and label != layout.labels.setdefault(word, label):
+                raise ValueError(
+                    f"y has both {label!r} and {layout.labels[word]!r}: give its labels one type"
+                )
     test, validation = (
         layout.held_out(held_out[name], name) if name in held_out else None
         for name in ("test", "validation")
@@ -92,7 +124,7 @@ def take_data(data: Any, y: Any, keywords: dict[str, Any]) -> tuple[Splits | Non
 
 def _split_frame(frame: Any, y: Any, keywords: dict[str, Any], layout: Layout) -> Any:
     """Chooses the columns as for a file, and returns the labels."""
-    names = list(frame.columns)
+    names = columns_of(frame)
     if len(set(names)) < len(names):
         raise ValueError("two columns of the data frame have the same name")
 
@@ -111,17 +143,25 @@ def _split_frame(frame: Any, y: Any, keywords: dict[str, Any], layout: Layout) -
         usual = names[2] if layout.is_ratings and len(names) > 2 else "first"
         layout.label = find(usual if label is None else label)
         names.remove(layout.label)
-        y = frame[layout.label]
+        y = in_memory(frame[layout.label], "y")
     layout.columns = names[:2] if layout.is_ratings else names
     return y
 
 
 def is_frame(data: object) -> bool:
-    return hasattr(data, "columns") and hasattr(data, "to_numpy")
+    return _is_arrow(data) or (hasattr(data, "columns") and hasattr(data, "to_numpy"))
+
+
+def _is_arrow(data: object) -> bool:
+    return hasattr(type(data), "column_names") and hasattr(type(data), "select")
+
+
+def columns_of(frame: Any) -> list[Any]:
+    return list(frame.column_names if _is_arrow(frame) else frame.columns)
 
 
 def _is_one_array(frame: Any) -> bool:
-    first, *others = frame.dtypes
+    first, *others = getattr(frame, "dtypes", [None])
     return (
         isinstance(first, np.dtype) and first.kind in "biuf" and all(it == first for it in others)
     )
@@ -129,9 +169,11 @@ def _is_one_array(frame: Any) -> bool:
 
 def _numbers(values: Any, name: str) -> NDArray[Any]:
     """Aligned float32 or float64 in the machine's byte order. Those are not copied."""
-    if np.ma.isMaskedArray(values) and values.mask.any():
-        raise ValueError(f"{name} has masked values")
-    array = np.asarray(values)
+    array = np.asarray(in_memory(values, name))
+    if array.ndim == 0:
+        raise TypeError(
+            f"{name} must be an array, a sparse matrix or a data frame of real numbers, not {type(values).__name__}"
+        )
     if array.dtype.kind not in "biufO":
         raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
     is_small = array.dtype.kind != "O" and np.can_cast(array.dtype, np.float32)
@@ -154,9 +196,9 @@ def _features(X: Any, name: str) -> Any:
         )
         values = _numbers(X.data, name).astype(np.float64, copy=False)
         return X.shape[1], X.indptr.astype(np.int64), columns, values
-    if is_frame(X) and len(X.columns) and not _is_one_array(X):
+    if is_frame(X) and columns_of(X) and not _is_one_array(X):
         # As a whole, such a frame would become an array of Python objects.
-        X = np.column_stack([_numbers(X[key], f"{name}'s column {key!r}") for key in X.columns])
+        X = np.column_stack([_numbers(X[key], f"{name}'s column {key!r}") for key in columns_of(X)])
     array = _numbers(X, name)
     if array.ndim != 2:
         raise ValueError(
@@ -168,11 +210,11 @@ def _features(X: Any, name: str) -> Any:
 def _pairs(X: Any, name: str) -> tuple[list[str], list[str]]:
     if np.ndim(X) != 2 or np.shape(X)[1] != 2:
         raise ValueError(f"for model='mf', {name} needs two columns: the user and the item")
-    users, items = [X[column] for column in X.columns] if is_frame(X) else np.asarray(X).T
-    return _words(users), _words(items)
+    users, items = [X[column] for column in columns_of(X)] if is_frame(X) else np.asarray(X).T
+    return words(in_memory(users, name)), words(in_memory(items, name))
 
 
-def _words(values: Any) -> list[str]:
+def words(values: Any) -> list[str]:
     """Spells ids and classes as a file would. What is missing becomes NaN, which is refused."""
 
     def spell(value: Any) -> str:
@@ -186,14 +228,16 @@ def _words(values: Any) -> list[str]:
     return [spell(value) for value in np.asarray(values).tolist()]
 
 
-def _labels(y: Any, name: str) -> NDArray[np.float64] | list[str]:
+def _labels(y: Any, name: str) -> NDArray[Any] | list[str]:
     name = "y" if name == "X" else f"{name}'s y"
-    array = np.asanyarray(y)
+    array = np.asarray(in_memory(y, name))
     if array.ndim == 2 and array.shape[1] == 1:
         array = np.ravel(array)
     if array.ndim != 1:
         raise ValueError(f"{name} needs one label for each row, but its shape is {array.shape}")
     is_mixed = array.dtype.kind == "O" and any(isinstance(label, str | bytes) for label in array)
     if array.dtype.kind in "UST" or is_mixed:
-        return _words(array)
+        return words(array)
+    if array.dtype.kind in "iu" and array.max(initial=0) < 2**63:
+        return array.astype(np.int64)
     return _numbers(array, name).astype(np.float64, copy=False)

@@ -8,11 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sgdlab import _core
-from sgdlab._data import Arrays, Layout, is_frame, is_source, take_data
+from sgdlab._data import Arrays, Layout, columns_of, in_memory, is_frame, is_source, take_data
 from sgdlab._feedback import progress_line, warn
 from sgdlab._method import Methods
-from sgdlab._schema import feature_names, stored, with_names
+from sgdlab._schema import feature_names, stored, with_classes, with_names
 from sgdlab._settings import Path, manual, spell
+
+
+def read_only(array: NDArray[np.float64]) -> NDArray[np.float64]:
+    """For a copy of a model's weights, where a write would change no prediction."""
+    array.flags.writeable = False
+    return array
 
 
 class Model:
@@ -22,8 +28,11 @@ class Model:
         self._fitted, self._layout = fitted, layout
 
     def _arrays(self, X: Any) -> Arrays:
+        X = in_memory(X, "X")
         if is_frame(X) and self._layout.columns is None:
-            self._layout.columns = feature_names(self._fitted, self._layout.is_ratings)
+            self._layout.columns = feature_names(
+                self._fitted, self._layout.is_ratings, columns_of(X)
+            )
         return self._layout.arrays(X, None, "X")
 
     @property
@@ -32,7 +41,7 @@ class Model:
 
         Under `prep="unit-rows"` they apply to rows that are scaled to unit length.
         """
-        return self._fitted.weights()
+        return read_only(self._fitted.weights())
 
     @property
     def intercept(self) -> float:
@@ -47,12 +56,17 @@ class Model:
             return None
         if self._layout.labels is not None:
             return np.array([self._layout.labels.get(name, name) for name in names], dtype=dtype)
-        if dtype is not None and dtype.kind not in "biuf":
+        if dtype is not None and dtype.kind in "biu":
+            return np.array([int(name) for name in names], dtype=dtype)
+        if dtype is not None and dtype.kind == "S":
+            return np.array([name.encode() for name in names])
+        if dtype is not None and dtype.kind != "f":
             return np.array(names)
         try:
-            return np.array(names, dtype=np.float64).astype(dtype or np.float64)
+            numbers = np.array(names, dtype=dtype or np.float64)
         except ValueError:
             return np.array(names)
+        return numbers if len(set(numbers)) == len(names) else np.array(names)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """A value or a class for each row of an array, a sparse matrix, a data frame or a file."""
@@ -68,7 +82,8 @@ class Model:
 
     def save(self, path: Path) -> None:
         """Writes the model as JSON, which `load_model` and `sgdlab predict` read."""
-        self._fitted.save(path)
+        classes = None if self._layout.label_dtype is None else self.classes
+        (self._fitted if classes is None else with_classes(self._fitted, classes)).save(path)
 
 
 class Run(Model):
@@ -101,7 +116,13 @@ def trace_of(result: dict[str, Any]) -> dict[str, NDArray[np.float64]]:
 def load_model(path: Path) -> Model:
     """Reads a model that `save` or `--save-model` wrote."""
     fitted = _core.Fitted.load(path)
-    return Model(fitted, Layout(is_ratings=stored(fitted)["model"].split(":")[0] == "mf"))
+    model = stored(fitted)
+    layout = Layout(is_ratings=model["model"].split(":")[0] == "mf")
+    try:
+        layout.label_dtype = np.dtype(model["label_dtype"]) if "label_dtype" in model else None
+    except TypeError as cause:
+        raise ValueError(f"{path}: label_dtype: {cause}") from None
+    return Model(fitted, layout)
 
 
 def train(
@@ -140,18 +161,21 @@ train.__doc__ = (train.__doc__ or "").rstrip(" ") + manual()
 
 
 def train_quietly(
-    data: Any, y: Any, progress: bool | None, record: Path | None, keywords: dict[str, Any]
+    data: Any,
+    y: Any,
+    progress: bool | None,
+    record: Path | None,
+    keywords: dict[str, Any],
+    columns: list[Any] | None = None,
 ) -> Run:
     """Its warnings are only in its result."""
-    arrays, layout = take_data(data, y, keywords)
+    arrays, layout = take_data(data, y, keywords, columns)
     methods = Methods()
     settings = spell(keywords, methods, lists=False)
     own = next(iter(methods.describe()), None)
     settings = [setting for setting in settings if own is None or setting[0] != "method"]
     with progress_line(progress) as show:
         result, fitted = _core.train(settings, arrays, own, record, show)
-    outcome = json.loads(result)
-    # A model that diverged may hold NaN, which JSON cannot.
-    if layout.columns is not None and outcome["stop"] != "diverged":
+    if layout.columns is not None:
         fitted = with_names(fitted, layout.columns, layout.label)
-    return Run(outcome, fitted, layout)
+    return Run(json.loads(result), fitted, layout)

@@ -1,11 +1,13 @@
 """Studies: grids of runs, with their results in a folder."""
 
+import contextlib
 import dataclasses
 import html
 import json
+import os
 import pathlib
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -34,13 +36,20 @@ class Study:
 
     cells: a dict for each combination of settings, as in summary.csv. None means missed or unknown.
     findings, caveats: what the study found, and how far to trust it, in sentences.
-    folder: where the results and report.html are.
+    folder: where the results and report.html were written.
     """
 
     def __init__(self, report: _core.Report, folder: Path) -> None:
         summary = json.loads(report.json())
         self._report = report
         self.folder = pathlib.Path(folder).absolute()
+        # A later study may take over the folder, and a report can only be made from files.
+        self._files = {
+            path.relative_to(self.folder).as_posix(): path.read_bytes()
+            for pattern in ("study.json", "runs/*.json", "timing/*.json")
+            for path in self.folder.glob(pattern)
+            if path.is_file() and os.access(path, os.R_OK)
+        }
         self.cells: list[dict[str, Any]] = summary["cells"]
         self.findings: list[str] = summary["findings"]
         self.caveats: list[str] = summary["caveats"]
@@ -83,18 +92,32 @@ class Study:
         """The table that `sgdlab table` writes."""
         return self._report.table(format, items_of(columns))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return load_study, (self.folder,)
+    @contextlib.contextmanager
+    def _own_folder(self) -> Iterator[pathlib.Path]:
+        with tempfile.TemporaryDirectory() as folder:
+            for name, content in self._files.items():
+                path = pathlib.Path(folder, name)
+                path.parent.mkdir(exist_ok=True)
+                path.write_bytes(content)
+            yield pathlib.Path(folder)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "_report"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        with self._own_folder() as folder:
+            self._report = _core.Report.load(folder)
 
     def __repr__(self) -> str:
         return self._report.text()
 
     def _repr_html_(self) -> str:
-        page = self.folder / "report.html"
-        if not page.exists():
-            self._report.write()
+        with self._own_folder() as folder:
+            _core.Report.load(folder).write()
+            page = (folder / "report.html").read_text(encoding="utf-8")
         # A frame keeps the page's style apart from the notebook's.
-        return f'<iframe srcdoc="{html.escape(page.read_text(encoding="utf-8"))}" width="100%" height="720" style="border: 0"></iframe>'
+        return f'<iframe srcdoc="{html.escape(page)}" width="100%" height="720" style="border: 0"></iframe>'
 
 
 @dataclasses.dataclass

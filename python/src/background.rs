@@ -8,12 +8,21 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
+use sgdlab::threads::{expect_user_code, fork_safe, stack_bytes};
 use sgdlab::{Event, Observer, Warning};
 
 use crate::exception;
 use crate::method::PythonMethod;
 
 const POLL: Duration = Duration::from_millis(50);
+
+/// Runs short `work` without the GIL.
+pub fn detached<T: Send>(
+    py: Python<'_>,
+    work: impl FnOnce() -> sgdlab::Result<T> + Send,
+) -> PyResult<T> {
+    py.detach(|| fork_safe(work)).map_err(exception)
+}
 
 /// Runs `work`, and calls `meanwhile` now and then.
 pub fn poll<T: Send>(
@@ -83,7 +92,7 @@ impl Watcher {
         };
         let result = poll(
             py,
-            || if methods.is_empty() { work() } else { on_one_python_thread(work) },
+            || fork_safe(|| if methods.is_empty() { work() } else { on_one_python_thread(work) }),
             meanwhile,
         )?;
         match signal {
@@ -110,7 +119,9 @@ fn on_one_python_thread<T: Send>(
             py.detach(|| thread.run());
         });
     };
+    expect_user_code();
     let result = rayon::ThreadPoolBuilder::new()
+        .stack_size(stack_bytes())
         .num_threads(1)
         .build_scoped(known_to_python, |pool| pool.install(work));
     result.map_err(|cause| sgdlab::Error::Worker(format!("a thread could not start: {cause}")))?

@@ -14,6 +14,7 @@ use std::path::PathBuf;
 
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
+use sgdlab::threads::fork_safe;
 use sgdlab::{Config, Error};
 
 fn exception(error: Error) -> PyErr {
@@ -47,7 +48,7 @@ fn command(py: Python<'_>, args: Vec<OsString>) -> PyResult<u8> {
             std::process::exit(code.into());
         }
     };
-    background::poll(py, || sgdlab::cli::run(args), on_signal)
+    background::poll(py, || fork_safe(|| Ok(sgdlab::cli::run(args))), on_signal)?.map_err(exception)
 }
 
 #[pymodule]

@@ -1,6 +1,7 @@
 //! Arrays, as `sgdlab._data` hands them over.
 
 use std::borrow::Cow;
+use std::fmt;
 
 use numpy::ndarray::{ArrayView1, ArrayView2, CowArray};
 use numpy::{PyReadonlyArray1, PyReadonlyArray2};
@@ -23,7 +24,24 @@ enum Features<'py> {
 #[derive(FromPyObject)]
 enum Labels<'py> {
     Numbers(PyReadonlyArray1<'py, f64>),
+    Integers(PyReadonlyArray1<'py, i64>),
     Classes(Vec<String>),
+}
+
+/// A label that keeps all its digits as a class, which beyond 2^53 an f64 would not.
+#[derive(Clone, Copy)]
+struct Integer(i64);
+
+impl From<Integer> for f64 {
+    fn from(label: Integer) -> Self {
+        label.0 as Self
+    }
+}
+
+impl fmt::Display for Integer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
 }
 
 #[derive(FromPyObject)]
@@ -80,6 +98,7 @@ impl Arrays<'_> {
         };
         match &self.labels {
             Some(Labels::Numbers(numbers)) => rows.labels(numbers.as_array().to_vec()),
+            Some(Labels::Integers(whole)) => rows.labels(whole.as_array().mapv(Integer)),
             Some(Labels::Classes(classes)) => rows.classes(classes.clone()),
             None => rows,
         }

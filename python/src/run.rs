@@ -7,7 +7,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use sgdlab::{Config, Prediction, Problem};
 
-use crate::background::Watcher;
+use crate::background::{Watcher, detached};
 use crate::exception;
 use crate::method::PythonMethod;
 use crate::rows::{Arrays, Splits};
@@ -32,8 +32,8 @@ pub fn train(
             .keep_record(record.is_some());
         record.as_ref().map(sgdlab::check_writable).transpose()?;
         let problem = match &rows {
-            Some(rows) => Problem::from_rows(rows, &config),
-            None => config.check().and_then(|()| Problem::load(&config)),
+            Some(rows) => Problem::from_rows_observed(rows, &config, &watcher),
+            None => config.check().and_then(|()| Problem::load_observed(&config, &watcher)),
         };
         let run = problem?.train_observed(&config, &watcher)?;
         run.record
@@ -88,6 +88,11 @@ impl Fitted {
         self.0.intercept()
     }
 
+    fn coefficients<'py>(&self, py: Python<'py>) -> Option<Vec<(Bound<'py, PyArray1<f64>>, f64)>> {
+        let rows = self.0.coefficients()?.into_iter();
+        Some(rows.map(|(weights, intercept)| (weights.into_pyarray(py), intercept)).collect())
+    }
+
     fn classes(&self) -> Vec<String> {
         self.0.classes().to_vec()
     }
@@ -99,13 +104,12 @@ impl Fitted {
         input: Input<'_>,
     ) -> PyResult<(Bound<'py, PyArray1<f64>>, Vec<String>)> {
         let predictions = match &input {
-            Input::Source(source) => py.detach(|| self.0.predict(&source.parse()?)),
+            Input::Source(source) => detached(py, || self.0.predict(&source.parse()?)),
             Input::Arrays(arrays) => {
                 let rows = arrays.borrowed();
-                py.detach(|| self.0.predict_rows(&rows))
+                detached(py, || self.0.predict_rows(&rows))
             }
-        };
-        let predictions = predictions.map_err(exception)?;
+        }?;
         let numbers: std::collections::HashMap<&str, f64> =
             self.0.classes().iter().map(String::as_str).zip((0..).map(f64::from)).collect();
         let value = |row: &Prediction<'_>| match row {
@@ -122,6 +126,6 @@ impl Fitted {
         arrays: Arrays<'_>,
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
         let rows = arrays.borrowed();
-        Ok(py.detach(|| self.0.scores(&rows)).map_err(exception)?.into_pyarray(py))
+        Ok(detached(py, || self.0.scores(&rows))?.into_pyarray(py))
     }
 }

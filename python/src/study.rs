@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use pyo3::prelude::*;
 use sgdlab::{Observer, Plot, Stop, Study};
 
-use crate::background::Watcher;
+use crate::background::{Watcher, detached};
 use crate::exception;
 use crate::method::PythonMethod;
 use crate::rows::Splits;
@@ -83,7 +83,7 @@ pub struct Report(sgdlab::Report);
 impl Report {
     #[staticmethod]
     fn load(py: Python<'_>, folder: PathBuf) -> PyResult<Self> {
-        py.detach(|| sgdlab::Report::load(folder)).map(Self).map_err(exception)
+        detached(py, || sgdlab::Report::load(folder)).map(Self)
     }
 
     fn json(&self) -> PyResult<String> {

@@ -1,6 +1,8 @@
 import functools
 import json
 import runpy
+import subprocess
+import sys
 import traceback
 from pathlib import Path
 
@@ -201,3 +203,34 @@ def test_a_logged_figure_does_not_hide_behind_a_built_in_one():
     trace = sgdlab.train("synth:gaussian:rows=200", method=Logging, lr=0.01, epochs=1).trace
     assert trace["logged_gap"][-1] == 7.0
     assert trace["gap"][-1] < 1.0
+
+
+@pytest.mark.parametrize(
+    ("top", "call"),
+    [
+        ("import helper", "helper.f()"),
+        ("from helper import f", "f()"),
+        ("from helper import Scale", "Scale().by"),
+        ("import tools.deep", "tools.deep.FACTOR"),
+        ("def late():\n from tools import deep\n return deep.FACTOR", "late()"),
+    ],
+)
+def test_a_study_notices_an_edit_to_an_imported_module(top, call):
+    Path("tools").mkdir()
+    Path("helper.py").write_text(
+        "import dataclasses, logging, numpy\nfrom tools import deep\nlog = logging.getLogger('a')\n"
+        "@dataclasses.dataclass\nclass Scale:\n by: float = deep.FACTOR\n"
+        "def f(kind='a'): return numpy.abs(deep.FACTOR) * (kind in {'a', 'b', 'c'})"
+    )
+    Path("study.py").write_text(
+        f"import sgdlab\n{top}\nclass Own(sgdlab.Method):\n"
+        f" def work(self, job): job.send({call} * job.gradient(0, job.read()))\n"
+        f"sgdlab.compare({DATA!r}, method=Own, repeats=1, out='out', **{ASYNC})"
+    )
+
+    def runs_after(factor):
+        Path("tools/deep.py").write_text(f"FACTOR = {factor}")
+        subprocess.run([sys.executable, "study.py"], check=True)
+        return len(list(Path("out/runs").iterdir()))
+
+    assert [runs_after(factor) for factor in (1.0, 1.0, 0.25)] == [1, 1, 2]

@@ -1,4 +1,6 @@
 import csv
+import pickle
+import shutil
 from pathlib import Path
 
 import pytest
@@ -56,3 +58,14 @@ def test_the_winner_is_saved_and_skipped_cells_are_warned_of(rows):
         )
     error = ((sgdlab.load_model("best.json").predict(X) - y) ** 2).mean() ** 0.5
     assert error == pytest.approx(study.cells[0]["validation_rmse"], rel=1e-4)
+
+
+def test_a_study_keeps_its_results_when_its_folder_is_used_again():
+    first = sgdlab.compare(DATA, rule=["sgd", "adam"], lr=0.01, repeats=1)
+    page = first._repr_html_()
+    second = sgdlab.compare(DATA, batch=[4, 8, 16], lr=0.01, repeats=1)
+    assert first._repr_html_() == page != second._repr_html_()
+    pickled = pickle.dumps(first)
+    shutil.rmtree(first.folder)
+    again = pickle.loads(pickled)
+    assert (again.cells, again.table(), again._repr_html_()) == (first.cells, first.table(), page)
