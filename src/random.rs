@@ -24,6 +24,7 @@ pub(crate) enum Purpose {
     Speeds = 12,
     Sampling = 13,
     ValidationSplit = 14,
+    Ties = 15,
 }
 
 /// The stream for `purpose` that is numbered `label`, for example `[shard, pass]`.

@@ -14,7 +14,7 @@ words! {
         /// Everyone.
         Complete,
         /// In round k, worker i + 2^(k mod t) alone, where t is the base-2 logarithm of the workers,
-        /// rounded up.
+        /// rounded up. Without rounds, any of i + 2^k and i - 2^k.
         Exponential,
     }
 }
@@ -44,6 +44,19 @@ impl Graph {
         self.list(self.workers - self.hop(round), worker, into);
     }
 
+    /// Lists, in order, the others whom `worker` hears from or is heard by in any round.
+    pub fn neighbours(self, worker: usize, into: &mut Vec<usize>) {
+        self.sources(0, worker, into);
+        if self.topology == Topology::Exponential {
+            let hops = (0..self.period()).map(|round| self.hop(round));
+            let either_way = hops.flat_map(|hop| [hop, self.workers - hop]);
+            into.extend(either_way.map(|hop| (worker + hop) % self.workers));
+            into.sort_unstable();
+            into.dedup();
+        }
+        into.retain(|other| *other != worker);
+    }
+
     /// How many other workers each one sends to in a round.
     pub fn degree(self) -> usize {
         let mut listeners = Vec::new();
@@ -53,7 +66,11 @@ impl Graph {
 
     /// How far ahead a worker looks in the exponential graph.
     fn hop(self, round: u64) -> usize {
-        1 << (round % u64::from(self.workers.next_power_of_two().ilog2().max(1)))
+        1 << (round % self.period())
+    }
+
+    fn period(self) -> u64 {
+        self.workers.next_power_of_two().ilog2().max(1).into()
     }
 
     fn list(self, hop: usize, worker: usize, into: &mut Vec<usize>) {
@@ -98,6 +115,9 @@ mod tests {
     #[test]
     fn neighbours_are_as_defined() {
         let sources = |topology, round| listed(Graph::sources, Graph::new(topology, 12), round, 7);
+        let mut neighbours = Vec::new();
+        Graph::new(Topology::Exponential, 12).neighbours(7, &mut neighbours);
+        assert_eq!(neighbours, [3, 5, 6, 8, 9, 11]);
         assert_eq!(sources(Topology::Ring, 0), [6, 7, 8]);
         assert_eq!(sources(Topology::Torus, 0), [3, 4, 6, 7, 11]);
         assert_eq!(

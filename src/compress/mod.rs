@@ -65,16 +65,15 @@ impl Entries {
 }
 
 impl Compressor {
-    /// Fails if it would send more entries than a model has.
-    pub(crate) fn check_fits(self, parameters: usize) -> Result<()> {
-        match self.0 {
-            Kind::TopK(entries) | Kind::RandK(entries) if entries.of(parameters) > parameters => {
-                refuse!(
-                    "--compress {self} asks for more entries than the model's {parameters} parameters"
-                )
-            }
-            _ => Ok(()),
+    /// Whether it sends every entry of a model's `parameters`. Fails if it would send more.
+    pub(crate) fn keeps_all(self, parameters: usize) -> Result<bool> {
+        let (Kind::TopK(entries) | Kind::RandK(entries)) = self.0 else { return Ok(false) };
+        if entries.of(parameters) > parameters {
+            refuse!(
+                "--compress {self} asks for more entries than the model's {parameters} parameters"
+            );
         }
+        Ok(entries.of(parameters) == parameters)
     }
 }
 

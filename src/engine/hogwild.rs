@@ -71,7 +71,10 @@ pub(super) fn run(run: &Run<'_>, sharing: Sharing, control: RunControl<'_>) -> R
                 worker: run.worker(number, row_source)?,
                 space: Workspace::new(run.task),
                 store: store.view(number),
-                counter: StepCounter::start(run.step_size, round_rows, updates_per_step),
+                counter: StepCounter {
+                    weight: run.task.weights.scale(number) as f32,
+                    ..StepCounter::start(run.step_size, round_rows, updates_per_step)
+                },
                 recorder: recorder.as_ref(),
                 places: Vec::new(),
                 reread: Floats::default(),
@@ -289,7 +292,7 @@ impl HogwildWorker<'_> {
             timer.finish(began, self.waiting, sleep_until);
         }
         let sent = task.guard(Some(timer.number), || Vector::only(worker.message.vectors_mut()))?;
-        sent.scale(task.weight_alone());
+        sent.scale(task.weight_in_buffer(timer.number, 1));
         store.lost_writes = counts_races.then_some(0);
         task.commit(store, sent, counter.commit(), &mut space.job.descent.scratch);
         if let Some(lost) = store.lost_writes.take() {

@@ -100,7 +100,7 @@ pub(super) fn work(
                 }
                 Ok(())
             })?;
-            let own_loss = |w: &[f32]| task.model.loss_sum(task.batch(worker.rows.drawn()), w);
+            let own_loss = |w: &[f32]| task.weighted_loss(worker.rows.drawn(), weights[number], w);
             aggregator.end_round(round_rows, |w| group.total(own_loss(w)))?;
         }
     }

@@ -37,8 +37,9 @@ impl<'a> Run<'a> {
     }
 
     pub(super) fn parameter_server(&self) -> Result<ParameterServer<'a>> {
-        let Plan { strategy, workers, keeps_record, .. } = *self.plan;
-        ParameterServer::new(self.aggregator(0..workers)?, strategy.policy(workers), keeps_record)
+        let (plan, rows) = (self.plan, self.task.data.all_rows());
+        let policy = self.batch_plan.policy(plan, rows);
+        ParameterServer::new(self.aggregator(0..plan.workers)?, policy, plan.keeps_record)
     }
 
     pub(super) fn worker(&self, number: usize, rows: RowSource) -> Result<Worker> {
@@ -72,11 +73,7 @@ impl<'a> Run<'a> {
 
     /// Each worker's weight in a round in which all take part.
     pub(super) fn round_weights(&self) -> Vec<f32> {
-        let task = self.task;
-        let weight = |batch: &usize| {
-            task.weight(batch * task.batches_per_job(), task.workers, task.round_rows())
-        };
-        self.batch_plan.batches.iter().map(weight).collect()
+        self.task.weights_in_round(0..self.task.workers).collect()
     }
 
     /// Roughly the work in one job.

@@ -217,7 +217,7 @@ impl<'a, S: Simd> Table<'a, S> {
         sum.store_array(&mut g[whole]);
     }
 
-    /// One step for each row, in place. `rates` are the L2 term's, if there is one.
+    /// One step for each row, in place. `rates` are the L2 term's, if there is one, and a factor on them.
     ///
     /// Each updated vector of `w` goes straight into the next row's prediction, from its register.
     #[inline(always)]
@@ -225,7 +225,7 @@ impl<'a, S: Simd> Table<'a, S> {
         &self,
         drawn: Drawn<'_>,
         mut w: impl Lines,
-        rates: Option<&[f32]>,
+        rates: Option<(&[f32], f32)>,
         slope: impl Fn(f32, f32) -> f32,
         stepper: &mut impl Stepper,
     ) {
@@ -233,7 +233,7 @@ impl<'a, S: Simd> Table<'a, S> {
         let Some(&first) = rows.first() else { return };
         let whole = self.whole();
         let w = &mut w;
-        let rates = rates.map(|rates| &vectors(rates)[..=whole]);
+        let rates = rates.map(|(rates, factor)| (&vectors(rates)[..=whole], factor));
         let mut row = self.row(first);
         let mut sum = f32x16::splat(self.simd, 0.0);
         for vector in 0..whole {
@@ -264,12 +264,12 @@ impl<'a, S: Simd> Table<'a, S> {
         vector: usize,
         g: f32x16<S>,
         w: &mut impl Lines,
-        rates: Option<&[Lanes]>,
+        rates: Option<(&[Lanes], f32)>,
         stepper: &mut impl Stepper,
     ) -> f32x16<S> {
         let old = self.load(&w.get(vector));
         let g = match rates {
-            Some(rates) => self.load(&rates[vector]).mul_add(old, g),
+            Some((rates, factor)) => (self.load(&rates[vector]) * factor).mul_add(old, g),
             None => g,
         };
         let moved = old - self.load(&stepper.steps(vector, g.to_array()));

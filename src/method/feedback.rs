@@ -4,7 +4,7 @@ use super::WorkerVector;
 use crate::choice::words;
 use crate::compress::Codec;
 use crate::error::Result;
-use crate::step::{Arrival, Job, Server, ServerHalf, Update, WorkerHalf};
+use crate::step::{Arrival, Job, Merge, Server, ServerHalf, Update, WorkerHalf};
 use crate::strategy::Fate;
 
 words! {
@@ -67,22 +67,26 @@ impl WorkerHalf for Compressed {
 }
 
 /// A server's half that follows each worker's h, and shows that to `inner` in place of what was sent.
+/// If a round lacks some workers, its update is still the mean of every worker's h.
 pub(crate) struct Ef21Server {
     inner: Box<dyn ServerHalf>,
     /// Empty for a worker that has sent nothing.
     estimates: Vec<Vec<f32>>,
     next: Vec<f32>,
+    /// The weighted mean of the estimates.
+    mean: Vec<f64>,
 }
 
 impl Ef21Server {
     pub fn new(inner: Box<dyn ServerHalf>) -> Self {
-        Self { inner, estimates: Vec::new(), next: Vec::new() }
+        Self { inner, estimates: Vec::new(), next: Vec::new(), mean: Vec::new() }
     }
 }
 
 impl ServerHalf for Ef21Server {
     fn start(&mut self, server: &mut Server<'_>) -> Result<()> {
         self.estimates.resize(server.workers(), Vec::new());
+        self.mean.resize(server.parameters(), 0.0);
         self.inner.start(server)
     }
 
@@ -93,12 +97,23 @@ impl ServerHalf for Ef21Server {
         (*sent).clone_into(&mut self.next);
         let fate = self.inner.receive(arrival, server)?;
         if fate != Fate::Drop {
+            let share = server.task.weights.shares[arrival.worker()];
+            h.resize(self.next.len(), 0.0);
+            for ((mean, new), old) in self.mean.iter_mut().zip(&self.next).zip(&*h) {
+                *mean += share * (f64::from(*new) - f64::from(*old));
+            }
             std::mem::swap(h, &mut self.next);
         }
         Ok(fate)
     }
 
     fn update(&mut self, update: &mut Update<'_>, server: &mut Server<'_>) -> Result<()> {
+        let is_partial = update.arrivals() < server.workers();
+        if let Some(sum) = update.vectors_mut().first_mut().filter(|_| is_partial) {
+            let is_summed = server.task.local.is_some_and(|local| local.merge == Merge::Sum);
+            let scale = if is_summed { server.workers() as f64 } else { 1.0 };
+            sum.for_each_mut(|at, value| *value = (scale * self.mean[at]) as f32);
+        }
         self.inner.update(update, server)
     }
 

@@ -22,8 +22,7 @@ impl Mixer {
 
     /// The sender and one neighbour both take their mean, and the sender then adds its `changes`.
     fn average_pair(&mut self, sender: usize, changes: &[Vector], server: &mut Server<'_>) {
-        self.graph.sources(server.updates, sender, &mut self.neighbours);
-        self.neighbours.retain(|neighbour| *neighbour != sender);
+        self.graph.neighbours(sender, &mut self.neighbours);
         let random = &mut random::stream(server.seed(), Purpose::Gossip, [server.updates, 0]);
         let partner = self.neighbours.get(random::below(random, self.neighbours.len()));
         let theirs = partner.map(|partner| server.places_for(*partner).start);

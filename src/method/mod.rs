@@ -114,6 +114,10 @@ impl AnyMethod {
         self.is_built_in
     }
 
+    pub(crate) fn is_fedprox(&self) -> bool {
+        self.is_built_in && self.spelling.starts_with("fedprox")
+    }
+
     pub(crate) fn is_saga(&self) -> bool {
         self.is_built_in && self.spelling == "saga"
     }
@@ -169,7 +173,10 @@ impl FromStr for AnyMethod {
             }
             "gossip" => Self::built_in(name, gossip::Gossip),
             "tracking" => Self::built_in(name, tracking::Tracking::default()),
-            "malenia" => Self::built_in(name, malenia::Malenia::default()),
+            "malenia" => {
+                let batch = choice.count("batch", 1)?;
+                Self::built_in(name.maybe("batch", batch), malenia::Malenia::new(batch))
+            }
             "saga" => Self::built_in(name, Saga),
             other => return Err(unknown("method", other, &NAMES)),
         };

@@ -13,6 +13,8 @@ pub struct Needs {
     pub(crate) sync_or_async: bool,
     pub(crate) neighbours: bool,
     pub(crate) own_models: bool,
+    /// Without rounds, the server holds those models, and a job reads and sends as under `neighbours`.
+    pub(crate) served_models: bool,
     pub(crate) local_steps: bool,
     pub(crate) sparse: bool,
     pub(crate) own_steps: bool,
@@ -29,6 +31,7 @@ impl Needs {
             rounds: None,
             sync_or_async: false,
             own_models: false,
+            served_models: false,
             neighbours: false,
             local_steps: false,
             sparse: false,

@@ -4,13 +4,13 @@
 //! ```text
 //! worker i:  y = w;  H times: y -= lr (g(y) - c_i + c)
 //!            dc_i = (w - y) / (H lr) - c;  c_i += dc_i;  it sends w - y and dc_i
-//! server:    merges the differences;  c += sum(dc_i) / M
+//! server:    merges the differences;  c += sum((n_i / n) dc_i)
 //! ```
 //!
-//! The server divides by all M workers even if only some took part, so that c stays the mean of the c_i.
+//! Those weights are not renormalized if only some took part, so that c stays the mean of the c_i.
 
 use super::{Method, Needs, WorkerVector};
-use crate::{Job, Result, Server, ServerHalf, Update, WorkerHalf};
+use crate::{Arrival, Fate, Job, Result, Server, ServerHalf, Update, WorkerHalf};
 
 #[derive(Default)]
 pub(super) struct Scaffold {
@@ -53,10 +53,13 @@ impl WorkerHalf for Scaffold {
 }
 
 impl ServerHalf for Scaffold {
+    fn receive(&mut self, arrival: &mut Arrival<'_>, server: &mut Server<'_>) -> Result<Fate> {
+        let share = server.share(arrival.worker());
+        arrival.vectors()[1].add_to(server.vector_mut(1), share);
+        Ok(arrival.proposed())
+    }
+
     fn update(&mut self, merged: &mut Update<'_>, server: &mut Server<'_>) -> Result<()> {
-        let to_sum = merged.arrivals() as f32 / merged.weight();
-        let scale = to_sum / server.workers() as f32;
-        merged.vectors()[1].add_to(server.vector_mut(1), scale);
         server.step(&mut merged.vectors_mut()[0])
     }
 }

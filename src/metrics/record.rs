@@ -34,6 +34,10 @@ pub(crate) struct Content {
     /// The instructions that the run used. The first release did not record them.
     #[serde(default)]
     pub vector_level: Option<String>,
+    /// Each worker's expected share of the jobs, from which its weight follows. A record without
+    /// them is of a run that weighted its workers equally, and is replayed so.
+    #[serde(default)]
+    pub arrivals: Option<Vec<f64>>,
     /// The epoch and the seconds at each point of the run's trace.
     clock: Vec<(f64, f64)>,
     pub events: Events,
@@ -147,6 +151,7 @@ impl Record {
         fingerprint: String,
         transform: Transform,
         vector_level: String,
+        arrivals: Option<Vec<f64>>,
         clock: Vec<(f64, f64)>,
         events: Events,
     ) -> Self {
@@ -157,6 +162,7 @@ impl Record {
                 fingerprint,
                 transform,
                 vector_level: Some(vector_level),
+                arrivals,
                 clock,
                 events,
             }),

@@ -58,7 +58,7 @@ impl Linear {
 
 impl Model for Linear {
     fn shape(&self) -> Shape {
-        Shape { blocks: self.features + 1, block_len: 1, sparse: self.sparse }
+        Shape { sparse: self.sparse, ..Shape::dense(self.features + 1) }
     }
 
     fn is_penalized(&self, parameter: usize) -> bool {

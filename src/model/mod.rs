@@ -36,21 +36,28 @@ pub struct Shape {
     pub(crate) blocks: usize,
     pub(crate) block_len: usize,
     pub(crate) sparse: bool,
+    /// How many of the last parameters stay zero: the intercepts, under `--no-intercept`.
+    pub(crate) fixed: usize,
 }
 
 impl Shape {
     /// Every batch touches all the parameters.
     pub fn dense(parameters: usize) -> Self {
-        Self { blocks: parameters, block_len: 1, sparse: false }
+        Self { blocks: parameters, block_len: 1, sparse: false, fixed: 0 }
     }
 
     /// A batch touches only the blocks that [`Model::touch`] names, and a step costs only those.
     pub fn sparse(blocks: usize, block_len: usize) -> Self {
-        Self { blocks, block_len, sparse: true }
+        Self { blocks, block_len, sparse: true, fixed: 0 }
     }
 
     pub(crate) fn parameters(self) -> usize {
         self.blocks.saturating_mul(self.block_len)
+    }
+
+    /// The parameters that a run can change.
+    pub(crate) fn trained(self) -> usize {
+        self.parameters() - self.fixed
     }
 
     /// Roughly the parameters that one row of `data` touches.

@@ -96,7 +96,7 @@ settings! {
 
     Optimizer {
         /// What a worker computes and sends, and what is done with it: `plain` SGD (the default),
-        /// `fedprox[:mu=0.1]`, `scaffold`, `easgd[:alpha=X]`, `gossip`, `tracking`, `malenia` or `saga`.
+        /// `fedprox[:mu=0.1]`, `scaffold`, `easgd[:alpha=X]`, `gossip`, `tracking`, `malenia[:batch=S]` or `saga`.
         /// The library takes methods of your own.
         method(AnyMethod): AnyMethod = "method" "METHOD", Trusted;
         /// The update rule: `sgd` (the default), `momentum`, `nesterov`, `adagrad`, `adadelta`,

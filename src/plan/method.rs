@@ -10,7 +10,7 @@ use crate::method::{
     AnyMethod, Compensated, Compensation, CompensationKind, Compressed, Ef21Server, Feedback,
     Mixer, Traits,
 };
-use crate::model::Family;
+use crate::model::{Family, Shape};
 use crate::rule::AnyRule;
 use crate::schedule::Curve;
 use crate::step::{Merge, Protocol, ServerHalf, WorkerHalf};
@@ -69,7 +69,10 @@ impl MethodPlan {
         traits.has_plain_server &= graph.is_none();
         let compensation = compensation(c, traits, &why, strategy)?;
         let compression = compression(c, traits, &why, strategy)?;
+        let skips_zeros =
+            compression.is_some() && traits.has_plain_worker && traits.has_plain_server;
         traits.has_plain_server &= !matches!(compression, Some((_, Feedback::Ef21)));
+        let mixes = needs.neighbours || (needs.served_models && !has_rounds);
         let recipients = match graph {
             Some(graph) if has_rounds => graph.degree(),
             // The neighbour sends its own vectors back.
@@ -80,17 +83,24 @@ impl MethodPlan {
         };
         let protocol = Protocol {
             recipients,
-            keeps_models: needs.own_models && !needs.neighbours,
+            keeps_models: needs.own_models && !mixes,
             codec: compression.map(|(codec, _)| codec),
             method: method.to_string(),
             vectors: needs.vectors,
             keeps_reads: needs.reads || (compensation.needs_reads() && !has_rounds),
-            mixes: needs.neighbours,
-            sends_changes: needs.neighbours && !has_rounds,
+            mixes,
+            reports_mean: needs.neighbours,
+            skips_zeros,
+            sends_changes: mixes && !has_rounds,
             is_dense: compression.is_some() || !(traits.has_plain_server || needs.sparse),
             own_update: needs.own_update,
         };
         let local = local_steps(c, traits, &why, strategy)?;
+        if method.is_fedprox() && local.as_ref().is_some_and(|local| local.steps == 1) {
+            let why =
+                "as fedprox with one local step, which is plain SGD: give --local-steps 2 or more";
+            return Err(Refusal::idle("method", why));
+        }
         if needs.own_steps || (needs.own_update && traits.has_plain_worker && local.is_none()) {
             unused(
                 &mut c.rule,
@@ -100,6 +110,20 @@ impl MethodPlan {
             )?;
         }
         Ok(Self { method, traits, graph, compensation, compression, local, protocol, has_rounds })
+    }
+
+    /// Fails if the compressor asks for more entries than the model has. If it keeps them all, a
+    /// sparse vector is shorter than its code, and is sent as it is.
+    pub fn fit_to(&mut self, shape: Shape, strategy: Kind) -> crate::Result<()> {
+        let Some((codec, feedback)) = self.compression else { return Ok(()) };
+        let keeps_all = codec.compressor.keeps_all(shape.trained())?;
+        let uses_old_estimates = feedback == Feedback::Ef21 && !strategy.is_lockstep();
+        if keeps_all && shape.sparse && self.protocol.skips_zeros && !uses_old_estimates {
+            (self.compression, self.traits.has_plain_server) = (None, true);
+            let protocol = &mut self.protocol;
+            (protocol.codec, protocol.is_dense, protocol.skips_zeros) = (None, false, false);
+        }
+        Ok(())
     }
 
     pub fn is_plain(&self) -> bool {

@@ -15,6 +15,7 @@ mod setting;
 #[cfg(test)]
 mod tests;
 mod values;
+mod weights;
 
 pub(crate) use batches::BatchPlan;
 pub use cluster::Engine;

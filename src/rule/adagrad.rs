@@ -5,20 +5,32 @@
 use super::{Decay, Rule};
 
 /// `v += g^2; lr g / sqrt(v + eps)` (Duchi, Hazan and Singer, 2011).
+///
+/// An f32 sum of 2^24 like terms would stop growing. So a long run adds up to half of the sum's last
+/// digit to each term, or takes it away, which makes the rounding unbiased and needs no more state.
 pub(super) struct AdaGrad {
     pub eps: f32,
 }
 
-impl Rule<1> for AdaGrad {
-    type Coefficients = (f32, f32);
+/// Up to this update, rounding to the nearest loses nothing that matters.
+const UNDITHERED: u64 = 1 << 16;
+/// 2^64 over the golden ratio, whose multiples spread evenly over the `i64`s.
+const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
+const EXPONENT: u32 = 0x7f80_0000;
 
-    fn prepare(&self, lr: f32, _t: u64) -> (f32, f32) {
-        (lr, self.eps)
+impl Rule<1> for AdaGrad {
+    /// The third is the dither, as a share of the power of two below the sum.
+    type Coefficients = (f32, f32, f32);
+
+    #[inline(always)]
+    fn prepare(&self, lr: f32, t: u64) -> (f32, f32, f32) {
+        let draw = if t > UNDITHERED { t.wrapping_mul(GOLDEN).cast_signed() } else { 0 };
+        (lr, self.eps, draw as f32 * (f32::EPSILON / u64::MAX as f32))
     }
 
     #[inline(always)]
-    fn step((lr, eps): (f32, f32), g: f32, [v]: &mut [f32; 1]) -> f32 {
-        *v += g * g;
+    fn step((lr, eps, dither): (f32, f32, f32), g: f32, [v]: &mut [f32; 1]) -> f32 {
+        *v += g * g + dither * f32::from_bits(v.to_bits() & EXPONENT);
         lr * g / (*v + eps).sqrt()
     }
 }
@@ -64,5 +76,20 @@ impl Rule<2> for AdaDelta {
         let d = g * ((*u + rule.eps) / (rule.gradients.update(v, g * g) + rule.eps)).sqrt();
         rule.steps.update(u, d * d);
         lr * d
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn adagrads_sum_keeps_growing_where_an_f32_would_stop() {
+        const START: u64 = 1 << 26;
+        let (rule, mut v) = (AdaGrad { eps: 0.0 }, [START as f32]);
+        for t in START..START + 1_000_000 {
+            AdaGrad::step(rule.prepare(1.0, t), if t % 2 == 0 { 1.0 } else { 0.0 }, &mut v);
+        }
+        assert!(((v[0] - START as f32) / 500_000.0 - 1.0).abs() < 0.01, "{v:?}");
     }
 }

@@ -117,8 +117,8 @@ mod tests {
     fn a_users_rule_does_not_pass_for_the_built_in_one_of_its_name() {
         assert_eq!(AnyRule::default(), "sgd".parse().unwrap());
         assert_ne!(AnyRule::new("sgd", Sgd), AnyRule::default());
-        assert!("adagrad:eps=1".parse::<AnyRule>().unwrap().is_adagrad());
-        assert!(!AnyRule::new("adagrad", Sgd).is_adagrad());
+        assert!("momentum:beta=0".parse::<AnyRule>().unwrap().is_proportional());
+        assert!(!AnyRule::new("momentum", Sgd).is_proportional());
     }
 
     #[test]

@@ -65,6 +65,8 @@ pub(crate) struct FusedSteps<'a> {
     /// The L2 term's rate for each parameter.
     pub rates: Option<&'a [f32]>,
     pub lr: f32,
+    /// What multiplies the worker's gradients.
+    pub weight: f32,
     /// What multiplies the intercept's gradient. On dense rows it is 1.
     pub intercept_step: f32,
     /// The number of the first update.
@@ -128,9 +130,10 @@ impl<R: Rule<STATE>, const STATE: usize> Compiled for Loops<R, STATE> {
     }
 
     fn descend(&self, steps: FusedSteps<'_>, store: InPlace<'_>) {
-        let FusedSteps { model, rows: batch, rates, lr, t, t_per_step, .. } = steps;
+        let FusedSteps { model, rows: batch, rates, lr, weight, t, t_per_step, .. } = steps;
         let (drawn, loss) = (batch.drawn, model.loss);
-        let slope = move |p, y| loss.slope(p, y);
+        let slope = move |p, y| weight * loss.slope(p, y);
+        let rates = rates.map(|rates| (rates, weight));
         match (batch.data, store) {
             (Dataset::Dense(dense), InPlace::Plain { w, state }) => {
                 vectorized!(batch.kernels, |simd| {

@@ -88,10 +88,6 @@ impl AnyRule {
         self.is_built_in && names.contains(&self.spelling.split(':').next().unwrap_or_default())
     }
 
-    pub(crate) fn is_adagrad(&self) -> bool {
-        self.is_among(&["adagrad"])
-    }
-
     /// Whether scaling a parameter's gradients scales its steps alike.
     pub(crate) fn is_proportional(&self) -> bool {
         self.is_among(&["sgd", "momentum", "nesterov"])

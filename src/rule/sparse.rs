@@ -55,7 +55,8 @@ fn run<R: Rule<STATE>, C: FloatCell, const STATE: usize>(
     commits: Option<&AtomicU64>,
     mut apply: impl FnMut(R::Coefficients, f32, &C, [&C; STATE]),
 ) {
-    let FusedSteps { model, rows: batch, rates, lr, intercept_step, mut t, t_per_step } = steps;
+    let FusedSteps { model, rows: batch, rates, lr, weight, intercept_step, mut t, t_per_step } =
+        steps;
     let planes: [&[C]; STATE] = from_fn(|plane| &state[plane * w.len()..][..w.len()]);
     let intercept = model.intercept.then_some(model.features);
     let vectors = 1 + STATE + usize::from(rates.is_some());
@@ -69,7 +70,7 @@ fn run<R: Rule<STATE>, C: FloatCell, const STATE: usize>(
             }
         }
         let p = row.dot(|at| w[at].get()) + intercept.map_or(0.0, |at| w[at].get());
-        let (slope, coefficients) = (model.loss.slope(p, row.label), rule.prepare(lr, t));
+        let (slope, coefficients) = (weight * model.loss.slope(p, row.label), rule.prepare(lr, t));
         t += t_per_step;
         let mut step =
             |at: usize, g: f32| apply(coefficients, g, &w[at], from_fn(|plane| &planes[plane][at]));

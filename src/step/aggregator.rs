@@ -34,9 +34,9 @@ struct Held {
     /// Unless they belong to a round.
     rows: usize,
     weight: f32,
-    /// In a round: the weight of those that were dropped, the size of the largest message, and whether
+    /// In a round: how many were dropped, the size of the largest message, and whether
     /// the half changed any weight, or set any to zero.
-    dropped_weight: f32,
+    dropped: usize,
     largest_bytes: usize,
     is_reweighted: bool,
     is_unsummed: bool,
@@ -148,7 +148,9 @@ impl<'a> Aggregator<'a> {
         if !(is_alone && server.task.fast.direct_gradient && server.task.fast.unseen_arrivals) {
             return self.receive_by_half(sender, message);
         }
-        server.apply_rule(&mut message.vectors_mut()[0]);
+        let gradient = &mut message.vectors_mut()[0];
+        gradient.scale(sender.weight);
+        server.apply_rule(gradient);
         (server.rows, server.updates) = (server.rows + sender.rows as u64, server.updates + 1);
         Ok(Fate::Apply)
     }
@@ -203,7 +205,7 @@ impl<'a> Aggregator<'a> {
         let held = &mut self.held;
 
         if fate == Fate::Drop {
-            held.dropped_weight += sender.weight;
+            held.dropped += 1;
         } else {
             held.is_reweighted |= weight != sender.weight;
             held.add(task, &mut self.sum, scale * weight, &self.copy)?;
@@ -211,12 +213,12 @@ impl<'a> Aggregator<'a> {
         Ok(fate != Fate::Drop)
     }
 
-    /// Makes a round's update. A line search gets the sum of the losses of its `rows` from `loss_sum`.
+    /// Makes a round's update. A line search gets the weighted loss of its `rows` from `mean_loss`.
     #[inline]
     pub fn end_round(
         &mut self,
         rows: usize,
-        mut loss_sum: impl FnMut(&[f32]) -> Result<f64>,
+        mean_loss: impl FnMut(&[f32]) -> Result<f64>,
     ) -> Result<()> {
         let (sum, held) = (self.sum.take(), std::mem::take(&mut self.held));
         self.traffic = match held.is_unsummed || self.server.task.protocol.codec.is_some() {
@@ -227,13 +229,15 @@ impl<'a> Aggregator<'a> {
         };
         let is_mean = self.server.task.local.is_none_or(|local| local.merge == Merge::Mean);
         let mut weight = held.weight;
-        if held.dropped_weight > 0.0 && is_mean && !held.is_reweighted {
-            let growth = 1.0 / (1.0 - held.dropped_weight);
+        if held.dropped > 0 && held.arrivals > 0 && is_mean && !held.is_reweighted {
+            let growth = match self.server.task.protocol.own_update {
+                true => weight.recip(),
+                false => (held.arrivals + held.dropped) as f32 / held.arrivals as f32,
+            };
             sum.iter_mut().for_each(|vector| vector.scale(growth));
             weight *= growth;
         }
         if let Some(armijo) = &mut self.armijo {
-            let mean_loss = |w: &[f32]| Ok(loss_sum(w)? / rows as f64);
             self.server.searched = Some(armijo.search(&mut self.server, &sum[0], mean_loss)?);
         }
         apply(
@@ -254,7 +258,7 @@ impl<'a> Aggregator<'a> {
             .clone()
             .map_while(|worker| self.server.model_of(worker))
             .for_each(|model| mean.add(model));
-        match task.protocol.mixes {
+        match task.protocol.reports_mean {
             true => mean.write(point),
             false => task.guard(None, || self.half.report(&self.server, point))?,
         }

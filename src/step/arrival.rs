@@ -60,7 +60,8 @@ impl<'a> Arrival<'a> {
     }
 
     /// Its weight in the sum. Unless it is set, that is its share of the round or the buffer, and 1
-    /// for a gradient that is applied alone. A difference follows `--merge`, if the method takes that.
+    /// for a gradient that is applied alone, times a factor that makes up for unequal shards. A
+    /// difference follows `--merge`, if the method takes that.
     pub fn weight(&self) -> f32 {
         self.sender.weight
     }

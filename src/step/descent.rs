@@ -19,12 +19,14 @@ pub(crate) struct StepCounter {
     /// What one step adds to each: a worker assumes that the others keep up with it.
     pub rows_per_step: u64,
     pub updates_per_step: u64,
+    /// What multiplies this worker's gradients.
+    pub weight: f32,
 }
 
 impl StepCounter {
     pub fn start(step_size: StepSize, rows_per_step: usize, updates_per_step: usize) -> Self {
         let (rows_per_step, updates_per_step) = (rows_per_step as u64, updates_per_step as u64);
-        Self { step_size, rows: 0, updates: 0, rows_per_step, updates_per_step }
+        Self { step_size, rows: 0, updates: 0, rows_per_step, updates_per_step, weight: 1.0 }
     }
 
     #[inline]
@@ -98,11 +100,12 @@ impl Descent {
         while done < drawn.rows.len() {
             let at = counter.commit();
             let most = counter.steps_at_this_size().min((drawn.rows.len() - done) / batch);
-            let all = Steps { task, drawn: drawn.slice(done, most * batch), batch, lr: at.lr };
+            let (rows, weight) = (drawn.slice(done, most * batch), counter.weight);
+            let all = Steps { task, drawn: rows, batch, lr: at.lr, weight };
             let steps = if self.take_fused(all, store.in_place(), at.t, counter.updates_per_step) {
                 most
             } else {
-                self.step(task, store, drawn.slice(done, batch), at);
+                self.step(task, store, drawn.slice(done, batch), at, weight);
                 1
             };
             done += steps * batch;
@@ -119,7 +122,7 @@ impl Descent {
         t: u64,
         t_per_step: u64,
     ) -> bool {
-        let Steps { task, drawn, batch, lr } = steps;
+        let Steps { task, drawn, batch, lr, weight } = steps;
         if let Some(saga) = &task.saga {
             saga.descend(steps, store, &mut self.fused);
             return true;
@@ -136,7 +139,7 @@ impl Descent {
                 let (rows, rates) = (task.batch(drawn), task.penalty.rates());
                 let intercept_step = task.intercept_step.unwrap_or(1.0);
                 task.rule.descend(
-                    FusedSteps { model, rows, rates, lr, intercept_step, t, t_per_step },
+                    FusedSteps { model, rows, rates, lr, weight, intercept_step, t, t_per_step },
                     store,
                 );
             }
@@ -150,7 +153,14 @@ impl Descent {
     }
 
     #[inline]
-    fn step(&mut self, task: &Task<'_>, store: &mut impl Store, drawn: Drawn<'_>, at: Commit) {
+    fn step(
+        &mut self,
+        task: &Task<'_>,
+        store: &mut impl Store,
+        drawn: Drawn<'_>,
+        at: Commit,
+        weight: f32,
+    ) {
         task.touch(drawn, &mut self.space.touched);
         self.g.set_blocks(&self.space.touched);
 
@@ -161,6 +171,7 @@ impl Descent {
             task.gradient(drawn, &self.w, &mut self.space, &mut self.g);
         }
         task.clip(&mut self.g);
+        self.g.scale(weight);
         task.apply_gradient(store, &mut self.g, at, &mut self.scratch);
     }
 }

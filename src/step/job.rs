@@ -157,7 +157,8 @@ impl<'a> Job<'a> {
 impl Job<'_> {
     /// Writes into `g` the gradient at `point` of the job's batch number `step`, counting from 0.
     ///
-    /// It includes the L2 term and `--clip`. A batch may be used any number of times; the simulator
+    /// It includes the L2 term and `--clip`. If workers keep their own models, it is also weighted by
+    /// the size of this worker's shard. A batch may be used any number of times; the simulator
     /// charges for each gradient.
     pub fn gradient(&mut self, step: usize, point: &[f32], g: &mut [f32]) -> Result<()> {
         let task = self.task;
@@ -175,6 +176,7 @@ impl Job<'_> {
         own.set_sparse(task.shape.sparse);
         descent.gradient(task, self.drawn.slice(step * self.batch, self.batch), padded, own);
         make_exact(task, own, point, &mut descent.scratch);
+        own.scale(task.gradient_weight(self.worker));
         g.copy_from_slice(own.values());
         Ok(())
     }
@@ -224,7 +226,8 @@ impl Job<'_> {
         let JobSpace { descent, point, g } = &mut *self.space;
         self.rule.state.resize(task.rule.planes() * point.len());
         let first = StepCounter::start(self.start.step_size, task.total_batch, 1);
-        let mut counter = StepCounter { rows, updates: self.rule.steps, ..first };
+        let weight = task.gradient_weight(self.worker);
+        let mut counter = StepCounter { rows, updates: self.rule.steps, weight, ..first };
         steps(
             task,
             &mut Plain { w: point, state: &mut self.rule.state },
@@ -268,6 +271,7 @@ impl Job<'_> {
         } else {
             task.clip(g);
         }
+        g.scale(task.gradient_weight(self.worker));
         Ok(())
     }
 
@@ -299,6 +303,11 @@ impl Job<'_> {
         }
         self.message.model().assign_padded(model);
         Ok(())
+    }
+
+    /// Whether the vectors that it read are this worker's own.
+    pub(crate) fn reads_own_vectors(&self) -> bool {
+        self.task.protocol.mixes
     }
 
     pub(crate) fn message(&mut self) -> &mut Message {

@@ -86,7 +86,7 @@ impl Message {
     /// Replaces its first vector, which is dense, by what the receiver will decode.
     pub fn compress(&mut self, codec: Codec, seed: u64, label: [u64; 2]) {
         codec.encode(
-            self.vectors[0].values(),
+            self.vectors[0].sent_values(),
             seed,
             label,
             &mut self.extras.get_or_insert_default().code,
@@ -96,8 +96,9 @@ impl Message {
 
     fn decode(&mut self, codec: Codec, seed: u64) {
         let (first, extras) = (&mut self.vectors[0], self.extras.get_or_insert_default());
-        codec.decode(&extras.code, seed, first.values_mut());
-        extras.saved_bytes = first.bytes() as isize - codec.bytes(first.parameters()) as isize;
+        codec.decode(&extras.code, seed, first.sent_values());
+        let coded = codec.bytes(first.sent_values().len());
+        extras.saved_bytes = first.bytes() as isize - coded as isize;
     }
 
     /// Where a worker leaves its own model for the server.
@@ -145,6 +146,7 @@ impl Message {
         if let Some(codec) = codec {
             code.clone_into(&mut self.extras.get_or_insert_default().code);
             self.vectors[0].set_sparse(false);
+            self.vectors[0].floats.resize(0);
             self.vectors[0].floats.resize(task.shape.parameters());
             self.decode(codec, task.seed);
         }

@@ -22,6 +22,7 @@ mod task;
 #[cfg(test)]
 mod tests;
 mod vector;
+mod weights;
 mod worker;
 
 pub(crate) use aggregator::{Aggregator, Status, Traffic};
@@ -44,4 +45,5 @@ pub use server::Server;
 pub use task::Merge;
 pub(crate) use task::{FastPaths, LocalSteps, Protocol, Task};
 pub use vector::Vector;
+pub(crate) use weights::Weights;
 pub(crate) use worker::{Worker, Workspace};

@@ -20,13 +20,18 @@ pub(crate) struct ParameterServer<'a> {
     parked: Vec<(Message, Vec<u32>)>,
     /// For each worker, whether its last job was dropped or cancelled.
     discarded: Vec<bool>,
+    /// Set whenever a job is dropped or cancelled.
+    pub has_lost_job: bool,
+    /// Outside rounds, the weight of each worker's messages.
+    weights: Vec<f32>,
     /// The evaluations that the latest line search made.
     pub searches: usize,
 }
 
 impl<'a> ParameterServer<'a> {
     pub fn new(aggregator: Aggregator<'a>, policy: Policy, records: bool) -> Result<Self> {
-        let Task { shape, workers, seed, .. } = *aggregator.server.task;
+        let task = aggregator.server.task;
+        let Task { shape, workers, seed, .. } = *task;
         let mut server = Self {
             aggregator,
             coordinator: Coordinator::new(policy, workers, seed),
@@ -38,6 +43,8 @@ impl<'a> ParameterServer<'a> {
                 if policy.barrier { workers } else { 0 }
             ],
             discarded: vec![false; workers],
+            has_lost_job: false,
+            weights: (0..workers).map(|at| task.weight_in_buffer(at, policy.quorum)).collect(),
             searches: 0,
         };
         server.obey_requests()?;
@@ -56,11 +63,10 @@ impl<'a> ParameterServer<'a> {
     /// a round. The coordinator then says which workers may start, and which jobs are cancelled.
     #[inline(always)]
     pub fn deliver(&mut self, number: usize, worker: &mut Worker) -> Result<bool> {
-        let (task, Policy { quorum, barrier, .. }) =
-            (self.aggregator.server.task, self.coordinator.policy);
+        let (task, barrier) = (self.aggregator.server.task, self.coordinator.policy.barrier);
         let (proposed, staleness) = self.coordinator.propose(number);
         self.record(EventKind::Arrival, number);
-        let weight = if quorum == 1 { task.weight_alone() } else { task.weight(1, quorum, quorum) };
+        let weight = self.weights[number];
         let sender =
             Sender { worker: number, rows: worker.job_rows(task), staleness, weight, proposed };
         self.aggregator.take_model(number, &mut worker.message);
@@ -102,13 +108,11 @@ impl<'a> ParameterServer<'a> {
 
     #[inline(never)]
     fn end_round(&mut self) -> Result<()> {
-        let (task, jobs) = (self.aggregator.server.task, self.held.len());
-        let rows = self.held.iter().map(|held| held.rows).sum();
-        self.held.sort_unstable_by_key(|held| held.worker);
-        for at in 0..jobs {
-            let held = self.held[at];
-            let sender =
-                Sender { weight: task.weight(held.rows, jobs, rows), proposed: Fate::Hold, ..held };
+        let (task, mut round) = (self.aggregator.server.task, std::mem::take(&mut self.held));
+        round.sort_unstable_by_key(|held| held.worker);
+        let weights = || task.weights_in_round(round.iter().map(|held| held.worker));
+        for (held, weight) in round.iter().zip(weights()) {
+            let sender = Sender { weight, proposed: Fate::Hold, ..*held };
             match self.aggregator.add_to_round(sender, &self.parked[held.worker].0)? {
                 true => self.stats.applied(held.worker, held.staleness),
                 false => self.count_drop(held.worker),
@@ -118,14 +122,17 @@ impl<'a> ParameterServer<'a> {
                 self.parked[held.worker].0 = Message::new(task.shape);
             }
         }
-        self.held.clear();
         self.searches = 0;
-        self.aggregator.end_round(rows, |w| {
+        self.aggregator.end_round(round.iter().map(|held| held.rows).sum(), |w| {
             self.searches += 1;
-            let loss =
-                |(_, rows): &(_, Vec<u32>)| task.model.loss_sum(task.batch(Drawn::alone(rows)), w);
-            Ok(self.parked.iter().map(loss).sum())
-        })
+            let loss = |((_, rows), weight): (&(_, Vec<u32>), f32)| {
+                task.weighted_loss(Drawn::alone(rows), weight, w)
+            };
+            Ok(self.parked.iter().zip(weights()).map(loss).sum())
+        })?;
+        round.clear();
+        self.held = round;
+        Ok(())
     }
 
     /// `worker`'s message in the latest round.
@@ -135,7 +142,7 @@ impl<'a> ParameterServer<'a> {
 
     fn count_drop(&mut self, worker: usize) {
         self.stats.workers[worker].dropped += 1;
-        self.discarded[worker] = true;
+        (self.discarded[worker], self.has_lost_job) = (true, true);
     }
 
     /// Restarts and cancels the workers that the method has named, and counts every cancelled job.
@@ -151,7 +158,7 @@ impl<'a> ParameterServer<'a> {
         for at in 0..self.coordinator.cancelled.len() {
             let worker = self.coordinator.cancelled[at] as usize;
             self.stats.workers[worker].cancelled += 1;
-            self.discarded[worker] = true;
+            (self.discarded[worker], self.has_lost_job) = (true, true);
             self.record(EventKind::Cancellation, worker);
         }
         Ok(())

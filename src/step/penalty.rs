@@ -6,11 +6,14 @@ use crate::model::Model;
 use crate::store::Part;
 
 /// A rate for each parameter: the term's gradient is the rate times the parameter.
+#[derive(Clone)]
 pub(crate) struct Penalty {
     /// None if there is no L2 term.
     rates: Option<Floats>,
     sparse: bool,
     l2: f32,
+    /// If the rates follow a server's own count: how often it has applied the rule to each block.
+    touches: Vec<u64>,
 }
 
 impl Penalty {
@@ -26,7 +29,32 @@ impl Penalty {
             }
             rates
         });
-        Self { rates, sparse: shape.sparse, l2: l2 as f32 }
+        Self { rates, sparse: shape.sparse, l2: l2 as f32, touches: Vec::new() }
+    }
+
+    /// For a sparse model whose chances depend on which jobs meet in an update. Its server must
+    /// [`count`](Self::count) them.
+    pub fn counted(model: &dyn Model, l2: f64) -> Self {
+        Self { touches: vec![0; model.shape().blocks], ..Self::new(model, l2, |_| 1.0) }
+    }
+
+    pub fn is_counted(&self) -> bool {
+        !self.touches.is_empty()
+    }
+
+    /// Application number `t` of the rule, from 1, is about to touch `part`.
+    pub fn count(&mut self, part: Part<'_>, t: u64) {
+        let (Part::Blocks { blocks, block_len }, Some(rates)) = (part, &mut self.rates) else {
+            return;
+        };
+        for block in blocks.iter().map(|block| *block as usize) {
+            self.touches[block] += 1;
+            let rate = self.l2 * (t as f64 / self.touches[block] as f64) as f32;
+            for old in rates[block * block_len..][..block_len].iter_mut().filter(|old| **old > 0.0)
+            {
+                *old = rate;
+            }
+        }
     }
 
     pub fn l2(&self) -> f32 {

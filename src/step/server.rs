@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::halves::misuse;
 use super::task::Commit;
-use super::{LocalRule, Start, Task, Vector};
+use super::{LocalRule, Penalty, Start, Task, Vector};
 use crate::error::Result;
 use crate::kernel::Floats;
 use crate::metrics::Log;
@@ -22,6 +22,8 @@ pub struct Server<'a> {
     /// If the protocol keeps them: each hosted worker's own model, as it last showed it.
     pub(super) models: Vec<Floats>,
     state: Floats,
+    /// Its own copy of the task's, if the rates are counted.
+    pub(super) counted: Option<Penalty>,
     pub(crate) step_size: StepSize,
     /// Rows behind all the arrivals that have been applied or dropped, and updates applied.
     pub(crate) rows: u64,
@@ -43,6 +45,15 @@ impl<'a> Server<'a> {
     /// How many workers the run has.
     pub fn workers(&self) -> usize {
         self.task.workers
+    }
+
+    /// A worker's share of the objective: its shard's rows over all the rows.
+    ///
+    /// # Panics
+    ///
+    /// If there is no such worker.
+    pub fn share(&self, worker: usize) -> f32 {
+        self.task.weights.shares[worker] as f32
     }
 
     /// How many parameters the model has.
@@ -105,7 +116,11 @@ impl<'a> Server<'a> {
         self.steps += 1;
         let mut store = Plain { w: &mut self.vectors[0], state: &mut self.state };
         let at = Commit { lr, t: self.steps, scale: self.scale };
-        self.task.commit(&mut store, gradient, at, &mut self.scratch);
+        if let Some(penalty) = &mut self.counted {
+            penalty.count(gradient.part(), self.steps);
+        }
+        let penalty = self.counted.as_ref().unwrap_or(&self.task.penalty);
+        self.task.commit_with(penalty, &mut store, gradient, at, &mut self.scratch);
     }
 
     /// Has a worker start a new job from the newest vectors, as soon as the strategy allows. Any job
@@ -151,6 +166,7 @@ impl<'a> Server<'a> {
             ],
             hosted,
             state: Floats::zeros(task.store_planes() * task.initial.len()),
+            counted: task.penalty.is_counted().then(|| task.penalty.clone()),
             step_size,
             rows: 0,
             updates: 0,

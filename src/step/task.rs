@@ -1,7 +1,7 @@
 //! What the workers of a run share: how a gradient is computed, and how a rule applies it.
 
 use super::long_sum::{LongSum, MOST_TERMS};
-use super::{Penalty, Saga, Vector};
+use super::{Penalty, Saga, Vector, Weights};
 use crate::choice::words;
 use crate::compress::Codec;
 use crate::data::Dataset;
@@ -35,6 +35,7 @@ pub(crate) struct Task<'a> {
     /// The parameters that the run starts from.
     pub initial: &'a [f32],
     pub workers: usize,
+    pub weights: &'a Weights,
     /// The rows of one batch from every worker of a round.
     pub total_batch: usize,
     pub seed: u64,
@@ -68,14 +69,25 @@ pub(crate) struct Protocol {
     pub vectors: usize,
     /// Whether a message also carries the parameters as its job read them.
     pub keeps_reads: bool,
-    /// Whether each worker reads vectors of its own, which are mixed with its neighbours'.
+    /// Whether each worker reads vectors of its own, which are mixed with its neighbours' or a centre.
     pub mixes: bool,
+    /// Whether the run reports the mean of those, since it has no server.
+    pub reports_mean: bool,
+    /// Whether a sparse model's rule passes over the entries that a compressor left out.
+    pub skips_zeros: bool,
     /// Whether a message holds what was sent less what was read, since that may have moved meanwhile.
     pub sends_changes: bool,
     /// Whether every vector must be dense, since the server's half may not cope with sparse ones.
     pub is_dense: bool,
     /// Whether the server's half writes the parameters itself, in place of a rule.
     pub own_update: bool,
+}
+
+impl Protocol {
+    #[inline]
+    pub fn has_own_models(&self) -> bool {
+        self.mixes || self.keeps_models
+    }
 }
 
 /// The shortcuts that a run may take. Each gives the general path's result, to rounding.
@@ -146,22 +158,6 @@ impl<'a> Task<'a> {
         self.local.map_or(self.rule, |local| local.outer_rule).planes()
     }
 
-    /// The weight of a job of `rows` rows, among `jobs` jobs of `all_rows` that merge into one.
-    #[inline]
-    pub fn weight(&self, rows: usize, jobs: usize, all_rows: usize) -> f32 {
-        match self.local.map(|local| local.merge) {
-            None => rows as f32 / all_rows as f32,
-            Some(Merge::Mean) => 1.0 / jobs as f32,
-            Some(Merge::Sum) => 1.0,
-        }
-    }
-
-    /// The weight of a job that is applied alone.
-    #[inline]
-    pub fn weight_alone(&self) -> f32 {
-        if self.protocol.own_update { 1.0 } else { self.weight(1, self.workers, 1) }
-    }
-
     /// Applies what jobs sent, using it up: a gradient by the rule, a difference by the outer rule.
     #[inline(always)]
     pub fn commit(
@@ -171,18 +167,28 @@ impl<'a> Task<'a> {
         at: Commit,
         scratch: &mut Floats,
     ) {
+        self.commit_with(&self.penalty, store, sent, at, scratch);
+    }
+
+    /// As [`commit`](Self::commit), with a server's own rates for the L2 term.
+    #[inline(always)]
+    pub(super) fn commit_with(
+        &self,
+        penalty: &Penalty,
+        store: &mut impl Store,
+        sent: &mut Vector,
+        mut at: Commit,
+        scratch: &mut Floats,
+    ) {
+        let mut rule = self.rule;
         match self.local {
-            None => self.apply_gradient(store, sent, at, scratch),
-            Some(local) => {
-                self.apply(
-                    local.outer_rule,
-                    store,
-                    sent,
-                    Commit { lr: local.outer_lr, ..at },
-                    scratch,
-                );
-            }
+            None => penalty.add_if_sparse(sent, at.lr, scratch, |part, w| store.read(part, w)),
+            Some(local) => (rule, at.lr) = (local.outer_rule, local.outer_lr),
         }
+        if self.protocol.skips_zeros && self.shape.sparse && rule.planes() > 0 {
+            sent.keep_nonzero_blocks();
+        }
+        self.apply(rule, store, sent, at, scratch);
     }
 
     #[inline]

@@ -6,7 +6,7 @@ use crate::kernel::{Floats, Kernels};
 use crate::model::{Linear, Loss, Shape, Touched};
 use crate::store::Part;
 
-const SHAPE: Shape = Shape { blocks: 4, block_len: 1, sparse: true };
+const SHAPE: Shape = Shape { blocks: 4, block_len: 1, sparse: true, fixed: 0 };
 
 fn sparse(blocks: &[u32], values: &[f32]) -> Vector {
     let (mut vector, mut touched) = (Vector::new(SHAPE), Touched::among(4));

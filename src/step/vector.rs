@@ -16,6 +16,8 @@ pub struct Vector {
     blocks: Option<Vec<u32>>,
     block_len: usize,
     parameters: usize,
+    /// How many of the last parameters are always zero, and so are never sent.
+    fixed: usize,
     /// The values, padded with zeros.
     pub(crate) floats: Floats,
 }
@@ -61,7 +63,8 @@ impl Vector {
     /// Empty, and sparse if `shape` is.
     pub(crate) fn new(shape: Shape) -> Self {
         let (blocks, floats) = (shape.sparse.then(Vec::new), Floats::default());
-        Self { blocks, block_len: shape.block_len, parameters: shape.parameters(), floats }
+        let Shape { block_len, fixed, .. } = shape;
+        Self { blocks, block_len, parameters: shape.parameters(), fixed, floats }
     }
 
     fn stored(&self) -> usize {
@@ -130,7 +133,31 @@ impl Vector {
     /// Its size in a message: every parameter, or each block with its number.
     #[inline]
     pub(crate) fn bytes(&self) -> usize {
-        (self.stored() + self.blocks.as_ref().map_or(0, Vec::len)) * size_of::<f32>()
+        let numbers = match &self.blocks {
+            Some(blocks) => self.stored() + blocks.len(),
+            None => self.parameters - self.fixed,
+        };
+        numbers * size_of::<f32>()
+    }
+
+    /// The values of a dense vector that a message carries.
+    pub(super) fn sent_values(&mut self) -> &mut [f32] {
+        &mut self.floats[..self.parameters - self.fixed]
+    }
+
+    /// A dense vector becomes sparse, and covers just the blocks in which it is not zero.
+    pub(super) fn keep_nonzero_blocks(&mut self) {
+        let (len, mut blocks) = (self.block_len, Vec::new());
+        for block in 0..self.parameters / len {
+            let range = block * len..(block + 1) * len;
+            if self.floats[range.clone()].iter().any(|value| *value != 0.0) {
+                self.floats.copy_within(range, blocks.len() * len);
+                blocks.push(block as u32);
+            }
+        }
+        self.floats.resize(blocks.len() * len);
+        self.floats[blocks.len() * len..].fill(0.0);
+        self.blocks = Some(blocks);
     }
 
     /// As `clone_from`, keeping its memory.

@@ -62,7 +62,7 @@ impl Worker {
 
     /// The size of what its latest job read. A sparse read is taken to be as large as the message.
     pub fn bytes_read(&self, task: &Task<'_>) -> usize {
-        let whole = task.protocol.vectors * task.shape.parameters() * size_of::<f32>();
+        let whole = task.protocol.vectors * task.shape.trained() * size_of::<f32>();
         if task.fast.partial_reads { self.message.bytes() } else { whole }
     }
 

@@ -12,6 +12,9 @@ pub(crate) struct Policy {
     pub max_staleness: Option<u64>,
     /// A worker may start only while it has finished at most this many more jobs than the slowest.
     pub lead: Option<u64>,
+    /// If it is set, the lead is counted in strides of so many jobs, and is no part of the strategy: it
+    /// only keeps real workers level. It is lifted if the method idles a worker.
+    pub stride: Option<u64>,
     /// Whether senders wait for the update. That cancels the jobs still running, unless `max_staleness` will
     /// drop them.
     pub barrier: bool,
@@ -65,6 +68,8 @@ pub(crate) struct Coordinator {
     /// Under a lead bound: each worker's finished jobs, the least of those, and how many workers
     /// are 0, 1, 2... jobs ahead of it.
     finished: Vec<u64>,
+    /// The jobs of each worker's unfinished stride.
+    in_stride: Vec<u64>,
     slowest: u64,
     ahead_by: VecDeque<usize>,
     /// The workers that the latest arrival made ready, in order. At first, all of them.
@@ -86,6 +91,7 @@ impl Coordinator {
             stopped: BTreeSet::new(),
             waiting: Vec::new(),
             finished: vec![0; policy.lead.map_or(0, |_| workers)],
+            in_stride: vec![0; policy.stride.map_or(0, |_| workers)],
             slowest: 0,
             ahead_by: VecDeque::from([workers]),
             released: (0..workers as u32).collect(),
@@ -198,6 +204,12 @@ impl Coordinator {
     /// Follows the method's requests, in order, adding to those `released` and `cancelled`.
     pub fn obey(&mut self, requests: impl Iterator<Item = Request>) {
         for Request { worker, restarts } in requests {
+            if !restarts && self.policy.stride.take().is_some() {
+                self.policy.lead = None;
+                self.active += self.waiting.len();
+                self.waiting.iter().for_each(|worker| self.states[*worker as usize] = State::Ready);
+                self.released.append(&mut self.waiting);
+            }
             let is_left_out = self.policy.sample.is_some()
                 && self.round().binary_search(&(worker as u32)).is_err();
             match restarts {
@@ -257,6 +269,13 @@ impl Coordinator {
     }
 
     fn bound_lead(&mut self, worker: usize, lead: u64) {
+        if let Some(stride) = self.policy.stride {
+            self.in_stride[worker] += 1;
+            if self.in_stride[worker] < stride {
+                return self.released.push(worker as u32);
+            }
+            self.in_stride[worker] = 0;
+        }
         let was_ahead = (self.finished[worker] - self.slowest) as usize;
         self.finished[worker] += 1;
         self.ahead_by.resize(self.ahead_by.len().max(was_ahead + 2), 0);

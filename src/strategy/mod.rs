@@ -106,8 +106,14 @@ impl Kind {
 
     /// Hogwild is a way of using the store. As a policy it is plain async.
     pub fn policy(self, workers: usize) -> Policy {
-        let free =
-            Policy { quorum: 1, max_staleness: None, lead: None, barrier: false, sample: None };
+        let free = Policy {
+            quorum: 1,
+            max_staleness: None,
+            lead: None,
+            stride: None,
+            barrier: false,
+            sample: None,
+        };
         match self {
             Self::Hogwild(_) => free,
             Self::Serial => Policy { barrier: true, ..free },

@@ -3,10 +3,10 @@
 use super::runner::Runner;
 use crate::method::CompensationKind;
 use crate::metrics::{Measured, Stop, Warning, WarningKind, tail_mean};
-use crate::plan::{Lr, Plan};
+use crate::plan::Lr;
 use crate::step::Merge;
 
-use crate::text::{counted, figure, percent};
+use crate::text::{figure, percent};
 
 /// A warning, if the run diverged or ended worse than it began.
 pub(super) fn on_instability(
@@ -95,29 +95,6 @@ pub(super) fn on_intercept(runner: &Runner<'_>) -> Option<String> {
             percent(share)
         )
     })
-}
-
-/// A warning, if AdaGrad's sum of squares had more terms than an f32 can take in.
-pub(super) fn on_saturation(plan: &Plan, run: &Measured) -> Option<Warning> {
-    const MOST_TERMS: u64 = 1 << f32::MANTISSA_DIGITS;
-    let last = run.trace.last()?;
-    let most_jobs = run.stats.workers.iter().map(|log| log.updates + log.dropped).max();
-    let applications = match &plan.method.local {
-        None => vec![(&plan.rule, last.updates)],
-        Some(local) => {
-            vec![(&plan.rule, most_jobs? * local.steps as u64), (&local.outer_rule, last.updates)]
-        }
-    };
-    let (_, terms) =
-        applications.into_iter().find(|(rule, terms)| rule.is_adagrad() && *terms > MOST_TERMS)?;
-    let message = format!(
-        "adagrad's sum of squares is a 32-bit float, to which a typical term adds nothing after {}. \
-         From about epoch {} on, the steps of parameters that every batch touches shrink too slowly \
-         or not at all; a larger --batch avoids that",
-        counted(MOST_TERMS, "step"),
-        figure(last.epoch * MOST_TERMS as f64 / terms as f64)
-    );
-    Some(Warning::new(WarningKind::Rounding, message))
 }
 
 /// A warning, unless the ranks' vector `levels` are all the same.

@@ -1,5 +1,10 @@
 //! Joins a plan to a problem, and runs it once at a given step size.
 
+mod touches;
+
+use std::borrow::Cow;
+use std::sync::OnceLock;
+
 use super::Problem;
 use crate::data::Order;
 use crate::engine::{self, Run};
@@ -9,10 +14,11 @@ use crate::machine::{Machine, Pin, topology};
 use crate::memory;
 use crate::method::Feedback;
 use crate::metrics::{Detail, Grid, Measured, Monitor, Observer, Scored};
+use crate::model::Shape;
 use crate::plan::{BatchPlan, Engine, Plan};
 use crate::rule::Compiled;
 use crate::schedule::StepSize;
-use crate::step::{LocalSteps, Penalty, Saga, Task};
+use crate::step::{LocalSteps, Penalty, Saga, Task, Weights};
 use crate::strategy::Kind;
 
 pub(crate) struct Runner<'a> {
@@ -21,6 +27,9 @@ pub(crate) struct Runner<'a> {
     pub batch_plan: BatchPlan,
     /// The parameters of the saved model that it continues from.
     saved: Option<Floats>,
+    weights: Weights,
+    /// The [chances](Self::chances_of_touch) under its own seed.
+    chances: OnceLock<Vec<f64>>,
 }
 
 /// How one run of a plan differs from another.
@@ -34,7 +43,8 @@ pub(super) struct Attempt {
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(problem: &'a Problem, plan: Plan) -> Result<Self> {
+    pub fn new(problem: &'a Problem, mut plan: Plan) -> Result<Self> {
+        plan.method.fit_to(problem.shape(), plan.strategy)?;
         let mut batch_plan = problem.batch_plan(&plan)?;
         batch_plan.warnings.extend(problem.unlike_calibration(&plan));
         if let Some(record) =
@@ -51,15 +61,13 @@ impl<'a> Runner<'a> {
         if plan.limits.stop_at_target && problem.optimum().is_none() {
             refuse!("--stop-at-target needs a known optimum, and this problem has none: try --tol");
         }
-        if let Some((codec, _)) = plan.method.compression {
-            codec.compressor.check_fits(problem.model().shape().parameters())?;
-        }
         let threads = if plan.engine == Engine::Threads { plan.workers } else { 0 };
         memory::check_with_threads(bytes_needed(problem, &plan, &batch_plan), threads, || {
             format!("training this model on {} worker(s)", plan.workers)
         })?;
         let saved = plan.init.path().map(|path| problem.saved_parameters(path)).transpose()?;
-        Ok(Self { problem, plan, batch_plan, saved })
+        let weights = batch_plan.weights(&plan, problem.loaded.train.all_rows())?;
+        Ok(Self { problem, plan, batch_plan, saved, weights, chances: OnceLock::new() })
     }
 
     /// How many trial runs can share one thread's pass over the rows, which pays where memory is the limit.
@@ -164,21 +172,39 @@ impl<'a> Runner<'a> {
         initial: &'t [f32],
     ) -> Task<'t> {
         let (data, model) = (&self.problem.loaded.train, self.problem.model());
-        let (rows, shape) = (data.all_rows(), model.shape());
+        let (rows, shape) = (data.all_rows(), self.problem.shape());
         let local = plan.method.local.as_ref().and_then(|local| {
             let (steps, merge, outer_lr) = (local.steps, local.merge, local.outer_lr as f32);
             Some(LocalSteps { steps, merge, outer_rule: local.outer_rule.compiled()?, outer_lr })
         });
         let linear = model.as_linear().filter(|_| plan.method.method.is_saga());
+        let l2 = self.problem.plan.l2;
+        let is_counted = shape.sparse && l2 > 0.0 && plan.counts_touches();
+        let chances = match shape.sparse && (l2 > 0.0 || linear.is_some()) && !is_counted {
+            false => Cow::Borrowed(&[][..]),
+            // Large random shards are so alike that trials on other seeds can spare themselves a pass.
+            true if plan.seed == self.plan.seed || self.problem.is_large() => {
+                Cow::Borrowed(&self.chances.get_or_init(|| self.chances_of_touch(&self.plan))[..])
+            }
+            true => Cow::Owned(self.chances_of_touch(plan)),
+        };
+        let chance = |block: usize| chances.get(block).copied().unwrap_or(1.0);
+        let mut fast = plan.fast_paths(model, &self.batch_plan);
+        // Only a server can count.
+        fast.direct_rounds &= !is_counted;
+        fast.scattered_rounds &= !is_counted;
         Task {
             kernels: plan.kernels,
             data,
             model,
             shape,
-            penalty: Penalty::new(model, self.problem.plan.l2, self.chance_of_touch()),
-            saga: linear.map(|linear| {
-                Saga::new(*linear, rows, self.problem.plan.l2, self.chance_of_touch())
-            }),
+            penalty: if is_counted {
+                Penalty::counted(model, l2)
+            } else {
+                Penalty::new(model, l2, chance)
+            },
+            saga: linear.map(|linear| Saga::new(*linear, rows, l2, chance)),
+            weights: &self.weights,
             rule,
             local,
             clip: plan.clip.map(|most| most as f32),
@@ -187,7 +213,7 @@ impl<'a> Runner<'a> {
             workers: plan.workers,
             seed: plan.seed,
             protocol: &plan.method.protocol,
-            fast: plan.fast_paths(model, &self.batch_plan),
+            fast,
             total_batch: self.batch_plan.round_batch(plan),
         }
     }
@@ -203,15 +229,19 @@ impl<'a> Runner<'a> {
         self.problem.objective(self.plan.kernels).is_cheap()
     }
 
-    /// For each block, the probability that the rows behind one step touch it.
-    fn chance_of_touch(&self) -> impl Fn(usize) -> f64 + '_ {
-        let (problem, rows) = (self.problem, self.batch_plan.rows_per_step(&self.plan));
-        let is_always_touched =
-            !problem.model().shape().sparse || rows >= problem.loaded.train.all_rows() as f64;
-        move |block| match is_always_touched {
-            true => 1.0,
-            false => -(rows * (-problem.block_use()[block]).ln_1p()).exp_m1(),
+    /// What a record needs, to weight the workers as this run does.
+    pub(super) fn arrivals(&self) -> Option<Vec<f64>> {
+        match &self.plan.replay {
+            Some(record) => record.content.arrivals.clone(),
+            None => Some(self.weights.arrivals.clone()),
         }
+    }
+}
+
+impl Problem {
+    fn shape(&self) -> Shape {
+        let fixed = if self.setup.intercept { 0 } else { self.model().intercepts().len() };
+        Shape { fixed, ..self.model().shape() }
     }
 }
 

@@ -69,7 +69,6 @@ impl Runner<'_> {
             watch.and_then(|watch| watch.finish(self.plan.workers)),
             advice::on_instability(self, lr, &measured),
             advice::on_no_update(&measured),
-            advice::on_saturation(&self.plan, &measured),
             pinning.map(|message| Warning::new(WarningKind::Substitution, message)),
         ];
         caveats.into_iter().flatten().for_each(&mut warn);
@@ -97,6 +96,7 @@ impl Runner<'_> {
                 outcome.data.fingerprint.clone(),
                 self.problem.transform.clone(),
                 outcome.machine.vector_level.clone(),
+                self.arrivals(),
                 clock,
                 events,
             )

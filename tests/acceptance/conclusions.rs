@@ -176,15 +176,6 @@ fn a_large_batch_in_pieces_is_the_mean_of_small_ones_for_every_model() {
 }
 
 #[test]
-fn adagrad_warns_once_its_sum_has_more_terms_than_a_float_can_take() {
-    let run = |epochs| {
-        let flags = format!("--rule adagrad --batch 1 --lr 0.1 --order cyclic --epochs {epochs}");
-        outcome("synth:gaussian:rows=4096:features=1", &flags)
-    };
-    assert!(warns(&run(4100), "From about epoch 4100 on") && !warns(&run(10), "adagrad"));
-}
-
-#[test]
 fn a_study_warns_that_local_steps_weigh_differently_without_a_buffer() {
     let warning = |strategies: &str| {
         let line = format!(

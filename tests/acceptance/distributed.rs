@@ -289,3 +289,65 @@ fn a_study_reports_bytes_and_draws_consensus() {
     assert_eq!(sandbox.run("report out --x bytes --y consensus --series gossip").code, 0);
     assert!(sandbox.read("out/figures/custom.svg").contains("consensus"));
 }
+
+#[test]
+fn without_rounds_the_exponential_graph_mixes_nearly_as_the_complete_one_does() {
+    let [ring, exponential, complete] = ["ring", "exponential", "complete"].map(|topology| {
+        let flags = "--engine sim --strategy async --workers 16 --method gossip --shard by-label";
+        let run = outcome(
+            DENSE,
+            &format!("{flags} --batch 5 --lr 0.01 --epochs 200 --topology {topology}"),
+        );
+        let tail = &run.trace[run.trace.len() - 20..];
+        tail.iter().map(|point| point.consensus.unwrap()).sum::<f64>()
+    });
+    assert!(
+        exponential < 1.5 * complete && 2.0 * exponential < ring,
+        "{ring} {exponential} {complete}"
+    );
+}
+
+#[test]
+fn asynchronous_easgd_pulls_towards_the_centre_as_it_is() {
+    let flags = "--engine sim --strategy async --workers 16 --method easgd:alpha=0.2 --batch 5";
+    let gap = outcome(DENSE, &format!("{flags} --lr 0.01 --epochs 200")).end.gap.unwrap();
+    assert!(gap < 1e-3, "{gap}");
+}
+
+#[test]
+fn malenia_waits_until_its_workers_counts_have_the_harmonic_mean_asked_for() {
+    let flags = "--engine sim --strategy async --workers 4 --batch 10 --lr 0.01 --epochs 3";
+    let updates = |method| outcome(DENSE, &format!("{flags} --method {method}")).end.updates;
+    assert_eq!(["malenia", "malenia:batch=4", "malenia:batch=12"].map(updates), [30, 30, 10]);
+}
+
+#[test]
+fn a_huge_dirichlet_alpha_deals_unequal_classes_as_at_random() {
+    let sandbox = Sandbox::new();
+    let row = |at: usize| format!("{},{}\n", u8::from(at.is_multiple_of(10)), (at as f64).sin());
+    let rows = sandbox.write("rows.csv", (0..4000).map(row).collect::<String>());
+    let flags = "--loss logistic --engine sim --strategy sync --lr 0.1 --epochs 0.1";
+    let spread = outcome(&rows, &format!("{flags} --shard dirichlet:alpha=1e6")).heterogeneity;
+    assert!(spread.unwrap() < 0.002, "{spread:?}");
+}
+
+#[test]
+fn without_an_intercept_none_is_compressed_or_paid_for() {
+    for (model, parameters) in [("linear", 5), ("softmax", 10)] {
+        let data = "synth:sparse:rows=200:features=5:non-zeros=3";
+        let flags = format!(
+            "--model {model} --storage dense --no-intercept --engine sim --strategy sync --workers 2 --lr 0.01"
+        );
+        let [plain, whole] = [String::new(), format!("--compress rand-k:k={parameters}")]
+            .map(|more| train(data, &format!("{flags} {more}")));
+        assert_eq!(ending(&plain), ending(&whole));
+        assert_eq!(ending(&plain).1, Some(2 * 4 * parameters * plain.outcome.end.updates));
+    }
+}
+
+#[test]
+fn fedprox_with_one_local_step_is_refused() {
+    let refusal =
+        sgdlab::train(&config(DENSE, "--strategy sync --method fedprox:mu=1")).unwrap_err();
+    assert!(refusal.to_string().contains("no effect"), "{refusal}");
+}

@@ -44,3 +44,4 @@ mod stored_formats;
 mod studies;
 mod support;
 mod waiting;
+mod weights;

@@ -21,6 +21,13 @@ words! {
     }
 }
 
+impl Order {
+    /// Whether any rows of a shard are as likely as any others to share a batch.
+    pub(crate) fn is_exchangeable(self) -> bool {
+        matches!(self, Self::Shuffle | Self::Replacement)
+    }
+}
+
 /// Draws rows, shuffling as it goes. The stream does not depend on how it is cut into draws.
 #[derive(Clone)]
 pub(crate) struct Cursor {

@@ -18,8 +18,12 @@ pub(super) fn deal(
     for stratum in &mut strata {
         random::shuffle(random, stratum);
     }
+    // So that a worker's mean share of each stratum is the whole set's.
+    let parameter = |size: &usize| alpha * ((sizes.len() * size) as f64 / total as f64);
+    let mut parameters: Vec<f64> = sizes.iter().map(parameter).collect();
     for shard in 0..shards {
-        let mut logs: Vec<f64> = strata.iter().map(|_| random::log_gamma(random, alpha)).collect();
+        let mut logs: Vec<f64> =
+            parameters.iter().map(|parameter| random::log_gamma(random, *parameter)).collect();
         let mut bounds = cumulative(&logs);
         for _ in 0..share(total, shards, shard) {
             let point = random::uniform(random) * bounds[bounds.len() - 1];
@@ -29,6 +33,7 @@ pub(super) fn deal(
             if strata[at].is_empty() {
                 strata.swap_remove(at);
                 logs.swap_remove(at);
+                parameters.swap_remove(at);
                 bounds = cumulative(&logs);
             }
         }

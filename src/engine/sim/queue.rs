@@ -1,4 +1,5 @@
-//! The simulator's coming events, soonest first. Those at the same instant go in worker order.
+//! The simulator's coming events, soonest first. Those at the same instant go in worker order,
+//! which may start at any worker and wrap around.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
@@ -16,6 +17,11 @@ pub(super) struct EventQueue {
     /// Events that were added in order, as all are when job times are fixed.
     in_order: VecDeque<Event>,
     others: BinaryHeap<Reverse<Event>>,
+    /// The worker at which the order starts, from the next instant on.
+    pub first: usize,
+    /// The latest event's time, and the rest of that instant if its order had to be turned.
+    now: f64,
+    tied: VecDeque<Event>,
 }
 
 impl EventQueue {
@@ -38,6 +44,27 @@ impl EventQueue {
     /// The next event's time and worker.
     #[inline]
     pub fn pop(&mut self) -> Option<(f64, usize)> {
+        let mut event = self.tied.pop_front().or_else(|| self.pop_least())?;
+        if worker_of(event) < self.first && time_of(event) != self.now {
+            event = self.turn_instant(event);
+        }
+        self.now = time_of(event);
+        Some((self.now, worker_of(event)))
+    }
+
+    /// Puts the events that tie with `least` in their order, and takes the first.
+    fn turn_instant(&mut self, least: Event) -> Event {
+        self.tied.push_back(least);
+        while self.soon.front().is_some_and(|next| time_of(*next) == time_of(least)) {
+            let next = self.pop_least();
+            self.tied.extend(next);
+        }
+        self.tied.rotate_left(self.tied.partition_point(|event| worker_of(*event) < self.first));
+        self.tied.pop_front().unwrap_or(least)
+    }
+
+    #[inline]
+    fn pop_least(&mut self) -> Option<Event> {
         while self.soon.len() <= FORESIGHT {
             let next = match (self.in_order.front(), self.others.peek()) {
                 (None, None) => break,
@@ -48,7 +75,7 @@ impl EventQueue {
             };
             self.soon.push_back(next?);
         }
-        self.soon.pop_front().map(|event| (f64::from_bits((event >> 64) as u64), worker_of(event)))
+        self.soon.pop_front()
     }
 
     /// The worker whose turn is so many events after the next, unless a new event comes between.
@@ -58,10 +85,16 @@ impl EventQueue {
     }
 
     pub fn clear(&mut self) {
+        self.tied.clear();
         self.soon.clear();
         self.in_order.clear();
         self.others.clear();
     }
+}
+
+#[inline]
+fn time_of(event: Event) -> f64 {
+    f64::from_bits((event >> 64) as u64)
 }
 
 #[inline]
@@ -75,6 +108,16 @@ mod tests {
 
     use super::*;
     use crate::random::{self, Purpose};
+
+    #[test]
+    fn a_new_first_worker_holds_from_the_next_instant() {
+        let mut queue = EventQueue::default();
+        (0..80).for_each(|at| queue.push((1 + at / 40) as f64, at % 40));
+        assert_eq!(queue.pop(), Some((1.0, 0)));
+        queue.first = 30;
+        let workers = std::iter::from_fn(|| queue.pop()).map(|(_, worker)| worker);
+        assert!(workers.eq((1..40).chain(30..40).chain(0..30)));
+    }
 
     #[test]
     fn events_leave_by_time_then_worker() {

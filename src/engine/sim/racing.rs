@@ -202,7 +202,7 @@ impl Racing<'_> {
         }
         sent.part().read(w, &mut own.seen);
         sent.part().gather(cells(state), whole, &mut self.loaded_state, Cell::get);
-        sent.scale(task.weight_alone());
+        sent.scale(task.weight_in_buffer(number, 1));
         task.commit(&mut Plain { w, state }, sent, at, &mut own.space.job.descent.scratch);
         sent.part().read(w, &mut own.stepped[0]);
         sent.part().gather(cells(state), whole, &mut own.stepped[1], Cell::get);

@@ -8,6 +8,7 @@ use crate::cluster::{Cluster, JobTimer, NANOS_PER_SECOND};
 use crate::data::Shard;
 use crate::error::Result;
 use crate::kernel::prefetch_near;
+use crate::random::{self, Purpose};
 
 struct SimClock<'a> {
     cluster: Cluster,
@@ -59,6 +60,7 @@ pub(super) fn simulate(
     simulation.is_foreseen =
         plan.workers > 4 * FORESIGHT && plan.shard != Shard::Shared && !has_rounds;
     let deadline = plan.limits.max_seconds.unwrap_or(f64::INFINITY);
+    let ties = &mut random::stream(plan.seed, Purpose::Ties, [0, 0]);
     while !simulation.is_over() {
         for at in 0..simulation.server.coordinator.released.len() {
             let worker = simulation.server.coordinator.released[at] as usize;
@@ -72,6 +74,10 @@ pub(super) fn simulate(
         let ends_round = simulation.deliver(worker)?;
         if !simulation.server.coordinator.cancelled.is_empty() {
             clock.cancel_jobs(simulation);
+        }
+        // Otherwise, of equal workers, the last would lose every tie, and its shard would never count.
+        if std::mem::take(&mut simulation.server.has_lost_job) {
+            clock.events.first = random::below(ties, plan.workers);
         }
         if ends_round {
             clock.end_round(simulation);

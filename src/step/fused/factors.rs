@@ -43,7 +43,7 @@ impl Batches<'_> {
             Some(&(ROW_WORDS * (rows.starts.len() - 1))),
             "a rating lacks an id"
         );
-        let (lr, share, rates) = (steps.lr, 1.0 / steps.batch as f32, steps.task.penalty.rates());
+        let (lr, share, rates) = (steps.lr, steps.share(), steps.task.penalty.rates());
         let per_unit = model.unit.recip();
         let block = |id: u32| &w[id as usize * len..][..len];
         floats.resize(2 * len * steps.batch, 0.0);

@@ -22,9 +22,16 @@ pub(super) struct Steps<'a> {
     pub drawn: Drawn<'a>,
     pub batch: usize,
     pub lr: f32,
+    /// What multiplies the worker's gradients.
+    pub weight: f32,
 }
 
 impl<'a> Steps<'a> {
+    /// What each row counts for.
+    fn share(self) -> f32 {
+        self.weight / self.batch as f32
+    }
+
     fn sparse_rows(self) -> Rows<'a> {
         let Dataset::Sparse(rows) = self.task.data else { unreachable!("the model is sparse") };
         rows.view()

@@ -91,8 +91,7 @@ impl Saga {
     ) {
         let (Linear { features, intercept, loss, .. }, task) = (self.model, steps.task);
         let (Scratch { floats: slopes, doubles: mean, .. }, l2) = (scratch, task.penalty.l2());
-        let (lr, share, constant) =
-            (steps.lr, 1.0 / steps.batch as f32, f32::from(u8::from(intercept)));
+        let (lr, share, constant) = (steps.lr, steps.share(), f32::from(u8::from(intercept)));
         mean.clear();
         mean.extend(self.columns.iter().map(|column| f64::from_bits(column.mean.load(Relaxed))));
         vectorized!(task.kernels, |simd| {
@@ -163,7 +162,7 @@ impl<const SHARED: bool> Loop for ByEntry<'_, SHARED> {
         let Self { saga, steps, scratch: Scratch { floats, blocks: touched_in, step, .. } } = self;
         let (Linear { features, intercept, loss, sparse }, data) = (saga.model, steps.task.data);
         let (lr, share, columns, w) =
-            (steps.lr, 1.0 / steps.batch as f32, &saga.columns[..=features], &w[..=features]);
+            (steps.lr, steps.share(), &saga.columns[..=features], &w[..=features]);
         // A rare column's large rate is applied implicitly, as plain SGD's is.
         let (implicit, zero_or_one) = (if sparse { lr } else { 0.0 }, zero_or_one());
         for drawn in steps.batches() {

@@ -36,7 +36,7 @@ impl Loop for Batches<'_> {
         Weights { w, mut subtract, end_step }: Weights<'_, C, impl FnMut(&C, f32), impl Fn()>,
     ) {
         let Self { steps, model, rows, scratch: Scratch { floats: slopes, columns, .. } } = self;
-        let (lr, share, zero_or_one) = (steps.lr, 1.0 / steps.batch as f32, zero_or_one());
+        let (lr, share, zero_or_one) = (steps.lr, steps.share(), zero_or_one());
         for drawn in steps.batches() {
             let intercept = if model.intercept { w[model.features].get() } else { 0.0 };
             slopes.clear();

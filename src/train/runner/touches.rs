@@ -1,0 +1,189 @@
+//! How often the steps of a run touch each block of a sparse model.
+//!
+//! A block pays its L2 term only when it is touched, so it must pay the term divided by this chance.
+
+use std::collections::HashMap;
+
+use super::Runner;
+use crate::data::{Ahead, Order};
+use crate::kernel::Drawn;
+use crate::model::{Batch, Touched};
+use crate::plan::Plan;
+
+/// In an order with no formula, passes are drawn until they hold this many values.
+const SAMPLED_VALUES: usize = 200_000;
+/// A chance of missing a block that is below this changes no f32 rate.
+const NEGLIGIBLE: f64 = 1e-9;
+
+/// Batches of one size from one shard, and their share of the steps.
+struct Stream {
+    shard: usize,
+    batch: usize,
+    share: f64,
+}
+
+/// Memory for counting, so that a shard costs only its non-zeros.
+struct Room {
+    touched: Touched,
+    /// For each block: the place of its latest use, and its count.
+    uses: Vec<(usize, usize)>,
+}
+
+impl Runner<'_> {
+    /// For each block, the share of all applications of the rule that touch it. Under MPI every rank
+    /// must call it.
+    pub(super) fn chances_of_touch(&self, plan: &Plan) -> Vec<f64> {
+        let (data, blocks) = (&self.problem.loaded.train, self.problem.model().shape().blocks);
+        let is_round = plan.strategy.is_lockstep() && plan.method.local.is_none();
+        if plan.replay.as_ref().is_some_and(|record| record.content.arrivals.is_none()) {
+            let batch = self.batch_plan.rows_per_step(plan);
+            let is_whole = batch >= data.all_rows() as f64;
+            let chance =
+                |used: &f64| if is_whole { 1.0 } else { -(batch * (-used).ln_1p()).exp_m1() };
+            return self.problem.block_use().iter().map(chance).collect();
+        }
+        let shards = match data.rank_shard() {
+            Some(own) => {
+                let worker = own.ranks.0.rank().checked_sub(own.ranks.0.size() - plan.workers);
+                (0..plan.workers)
+                    .map(|at| if Some(at) == worker { own.shard.clone() } else { Vec::new() })
+                    .collect()
+            }
+            None => self.batch_plan.shards(plan, data),
+        };
+        // In a round, a block is missed only if every worker misses it: logarithms make that a sum.
+        let mut sums = vec![0.0; blocks];
+        let mut room = Room { touched: Touched::among(blocks), uses: vec![(0, 0); blocks] };
+        for stream in self.streams(plan, shards.len(), is_round) {
+            let rows = &shards[stream.shard];
+            if !rows.is_empty() {
+                self.each_chance(plan, &stream, rows, &mut room, |block, chance| {
+                    sums[block] += if is_round { (-chance).ln_1p() } else { stream.share * chance };
+                });
+            }
+        }
+        data.sum_over_ranks(&mut sums);
+        if is_round {
+            sums.iter_mut().for_each(|sum| *sum = -sum.exp_m1());
+        }
+        sums
+    }
+
+    fn streams(&self, plan: &Plan, shards: usize, is_round: bool) -> Vec<Stream> {
+        if shards == 1 && is_round {
+            return vec![Stream { shard: 0, batch: self.batch_plan.total_batch(), share: 1.0 }];
+        }
+        let mut streams: Vec<Stream> = Vec::new();
+        for (worker, batch) in self.batch_plan.batches.iter().copied().enumerate() {
+            // A difference is weighted with its L2 term in it. A gradient gets the term afterwards.
+            let is_weighted = plan.method.local.is_some() && !plan.method.protocol.has_own_models();
+            let share =
+                if is_weighted { &self.weights.shares } else { &self.weights.arrivals }[worker];
+            match streams.last_mut().filter(|last| shards == 1 && last.batch == batch) {
+                Some(alike) => alike.share += share,
+                None => streams.push(Stream { shard: worker % shards, batch, share }),
+            }
+        }
+        streams
+    }
+
+    /// Calls `each` with every block that a shard's `rows` use, and the share of its batches that do.
+    fn each_chance(
+        &self,
+        plan: &Plan,
+        &Stream { shard, batch, .. }: &Stream,
+        rows: &[u32],
+        room: &mut Room,
+        mut each: impl FnMut(usize, f64),
+    ) {
+        let (data, size) = (&self.problem.loaded.train, rows.len());
+        // Over many passes, batches start equally often at every multiple of this.
+        let spacing = gcd(size, batch);
+        if !plan.order.is_exchangeable() {
+            let passes = SAMPLED_VALUES.div_ceil(size * (1 + data.values_per_row()));
+            let passes = if plan.order == Order::Cyclic { 1 } else { passes };
+            let mut cursor =
+                self.batch_plan.cursor(plan, data, shard, rows.to_vec(), Ahead::Streaming);
+            cursor.advance(passes * size);
+            let starts = (passes * size / spacing) as f64;
+            let order = cursor.drawn().rows;
+            let windows = Windows { len: batch.min(size), spacing };
+            return self.count_windows(order, windows, room, |block, count| {
+                each(block, count as f64 / starts)
+            });
+        }
+        let mut known = HashMap::new();
+        let mut by_users = |block, users: usize| {
+            let missed = known.entry(users).or_insert_with(|| match plan.order {
+                Order::Replacement => (1.0 - users as f64 / size as f64).powf(batch as f64),
+                _ => missed_in_shuffle(size, users, batch, spacing),
+            });
+            each(block, 1.0 - *missed);
+        };
+        if size == data.all_rows() {
+            let used = self.problem.block_use().iter().enumerate().filter(|(_, used)| **used > 0.0);
+            used.for_each(|(block, used)| by_users(block, (used * size as f64).round() as usize));
+        } else {
+            self.count_windows(rows, Windows { len: 1, spacing: 1 }, room, by_users);
+        }
+    }
+
+    /// Calls `each` with every block that a ring of rows uses, and how many `windows` on it do.
+    fn count_windows(
+        &self,
+        ring: &[u32],
+        Windows { len, spacing }: Windows,
+        room: &mut Room,
+        mut each: impl FnMut(usize, usize),
+    ) {
+        let (data, model) = (&self.problem.loaded.train, self.problem.model());
+        let (Room { touched, uses }, mut used) = (room, Vec::new());
+        // The ring's last rows come first too, so that the first windows know what they have had.
+        let places = (ring.len() - len..ring.len()).zip(&ring[ring.len() - len..]);
+        for (place, row) in places.chain((ring.len()..).zip(ring)) {
+            touched.clear();
+            let drawn = Drawn::alone(std::slice::from_ref(row));
+            model.touch(Batch { kernels: self.plan.kernels, data, drawn }, touched);
+            for block in touched.blocks().iter().map(|block| *block as usize) {
+                let (last, count) = &mut uses[block];
+                if place >= ring.len() {
+                    used.extend((*count == 0).then_some(block));
+                    // The windows in which this is the block's first use.
+                    *count += place / spacing - (*last).max(place - len) / spacing;
+                }
+                *last = place;
+            }
+        }
+        used.sort_unstable();
+        used.dedup();
+        used.into_iter().for_each(|block| each(block, std::mem::take(&mut uses[block]).1));
+    }
+}
+
+/// Runs of `len` rows that start at every multiple of `spacing`.
+struct Windows {
+    len: usize,
+    spacing: usize,
+}
+
+/// The chance that a batch has none of the `users` among a shard's `size` rows, which are shuffled
+/// anew for each pass. A batch that runs on into the next pass is two independent draws.
+fn missed_in_shuffle(size: usize, users: usize, batch: usize, spacing: usize) -> f64 {
+    if batch > size {
+        return 0.0;
+    }
+    // The chance that so many distinct rows miss them, as long as it matters.
+    let mut missed = vec![1.0];
+    while missed.len() <= batch && missed[missed.len() - 1] > NEGLIGIBLE {
+        let left = size + 1 - missed.len();
+        missed.push(missed[missed.len() - 1] * left.saturating_sub(users) as f64 / left as f64);
+    }
+    let of = |rows: usize| missed.get(rows).copied().unwrap_or(0.0);
+    let heads = (spacing..batch.min(missed.len())).step_by(spacing);
+    let split: f64 = heads.map(|head| of(head) * of(batch - head)).sum();
+    (of(batch) * ((size - batch) / spacing + 1) as f64 + split) / (size / spacing) as f64
+}
+
+fn gcd(a: usize, b: usize) -> usize {
+    if b == 0 { a } else { gcd(b, a % b) }
+}
