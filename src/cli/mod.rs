@@ -142,6 +142,7 @@ fn explain(failure: Failure) -> Exit {
     }
     match failure {
         Failure::Library(crate::Error::Usage(_)) => Exit::BadUsage,
+        Failure::Library(crate::Error::Interrupted) => Exit::Interrupted,
         _ => Exit::BadData,
     }
 }

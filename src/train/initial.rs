@@ -79,7 +79,9 @@ impl Problem {
                 return Err(misfit(why.to_owned()));
             }
             Content::General { parameters, setup, .. } if setup.sparse == self.setup.sparse => {
-                parameters.clone()
+                let mut w = parameters.clone();
+                self.model().fold_unit(&mut w, -1.0);
+                w
             }
             Content::General { .. } => {
                 return Err(misfit("it was trained under another --storage".to_owned()));

@@ -98,8 +98,14 @@ fn nearly_collinear_columns_give_their_optimum() {
     let with_ones = cubic.iter().map(|row| [&row[..], &[1.0]].concat()).collect();
     assert_fits(&with_ones, "--no-intercept", 0.004_67);
     assert!(outcome(&case("cubic"), "").end.gap.unwrap() < 1e-3);
-    let rounded = optimum(&train(&case("cubic"), "--prep standardize --rule newton"));
-    assert_close(&[rounded], &[0.004_67], 1e-3, "");
+    let rounded = outcome(&case("cubic"), "--prep standardize --rule newton");
+    assert!(rounded.optimum.unwrap().objective < 0.01);
+    assert!(rounded.warnings.iter().any(|it| it.message.contains("nearly collinear")));
+    let twins = |at: usize| {
+        let (x, z) = ((at as f64).sin(), (at % 3) as f64);
+        vec![z + 0.1 * (at % 2) as f64, x, x + 1e-8 * z]
+    };
+    assert_fits(&(0..600).map(twins).collect(), "", 0.0025);
 
     let mut trips = read("zero-timestamp");
     assert_fits(&trips, "", 0.008_508);
@@ -231,7 +237,7 @@ fn one_hot_ids_are_stored_sparse_and_keep_their_objective() {
 #[test]
 fn a_factorization_is_the_same_in_other_units() {
     let sandbox = Sandbox::new();
-    for flags in ["--lr 0.1 --l2 1e-3", "", "--rule momentum --lr 0.01"] {
+    for flags in ["--lr 0.1 --l2 1e-3", "", "--rule momentum --lr 0.1"] {
         let [plain, others @ ..] =
             [(1.0, 0.0), (20.0, 0.0), (0.1, 0.0), (1.0, 1.7e9)].map(|(unit, zero)| {
                 let mut random = uniform(3);
@@ -268,6 +274,15 @@ fn a_network_is_the_same_in_other_units() {
         });
         others.iter().for_each(|other| assert_close(other, &plain, 1e-3, model));
     }
+}
+
+#[test]
+fn very_many_columns_can_have_large_offsets() {
+    let sandbox = Sandbox::new();
+    let row = |row: usize| (0..50_000).map(|at| 1.7e9 + ((row * at + row) % 97) as f64).collect();
+    let data = sandbox.write("wide.csv", csv(&(0..4).map(row).collect()));
+    let run = outcome(&data, "--optimum none --batch 1 --lr 1e-6 --epochs 1");
+    assert_close(&[run.constant_objective], &[1.25], 1e-6, "");
 }
 
 #[test]

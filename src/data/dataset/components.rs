@@ -11,6 +11,8 @@ use crate::linalg::symmetric_eigen;
 
 /// Below this share of the largest variance, f32 weights cannot follow a direction.
 const FAINT: f64 = 1e-8;
+/// Below this share, a direction may be the rounding of columns before they were centred.
+const FLAT: f64 = 1e-12;
 /// The F statistic that rounding noise reaches once in some thousands of data sets.
 const SIGNIFICANT: f64 = 15.0;
 
@@ -23,6 +25,8 @@ pub(crate) struct Components {
     pub weights: Array1<f64>,
     /// The least squares objective, if the label depends on a faint component.
     pub faint_optimum: Option<f64>,
+    /// Whether some combination of the features is constant, or nearly.
+    pub are_collinear: bool,
 }
 
 impl Components {
@@ -49,12 +53,13 @@ impl Components {
         let (strong, faint): (Vec<usize>, Vec<usize>) = (0..d).partition(|&k| {
             values[k] > (FAINT * values[d - 1]).max(single_noise(vectors.column(k)))
         });
+        let flat = FLAT * values[d - 1];
         let (kept, deviations) =
             (vectors.select(Axis(1), &strong), values.select(Axis(0), &strong).sqrt());
         let axes = &kept / &deviations * by_row(&scale);
         let inverse = kept * deviations * by_row(&size);
         let weights = axes.t().dot(&second.slice(s![..d, d]));
-        let strong = Self { axes, inverse, weights, faint_optimum: None };
+        let strong = Self { axes, inverse, weights, faint_optimum: None, are_collinear: false };
         if faint.len() == size.iter().filter(|size| **size == 0.0).count() {
             return Ok(strong);
         }
@@ -95,7 +100,7 @@ impl Components {
         let freedom = rows.data.all_rows().saturating_sub(strong.weights.len() + real.len() + 1);
         let by_chance = (left.max(0.0) / freedom as f64).max(1e-11 * second[[d, d]]);
         let matters = freedom > 0 && explained.clone().any(|it| it > SIGNIFICANT * by_chance);
-        real.retain(|&k| matters || values[k] > single_noise(vectors.column(k)));
+        real.retain(|&k| matters || values[k] > single_noise(vectors.column(k)).max(flat));
 
         let deviations = values.select(Axis(0), &real).sqrt();
         let axes = axes.select(Axis(1), &real) / &deviations;
@@ -106,6 +111,7 @@ impl Components {
             inverse: concatenate![Axis(1), inverse, strong.inverse],
             weights: concatenate![Axis(0), weights, strong.weights],
             faint_optimum: matters.then_some(left.max(0.0)),
+            are_collinear: true,
         })
     }
 }

@@ -46,12 +46,9 @@ pub(super) fn principal(
     Ok(Map::Whiten { mean: moments.mean.slice(s![..features]).to_vec(), axes, inverse })
 }
 
-/// A whitening, if the label depends on a combination of the features that is too faint for f32.
-pub(super) fn if_needed(
-    rows: ExactRows<'_>,
-    centred: bool,
-    notes: &mut Vec<String>,
-) -> Result<Option<Map>> {
+/// None unless the features are seen to be collinear, or nearly. Then also a whitening, if the label
+/// depends on a combination of them that is too faint for f32.
+pub(super) fn if_collinear(rows: ExactRows<'_>, centred: bool) -> Result<Option<Option<Map>>> {
     let (features, count) = (rows.data.features(), rows.data.all_rows());
     let is_rounded = rows.residuals.iter().any(|it| !it.is_minor || it.largest >= 1.0);
     let most = if is_rounded { MOST_PRODUCTS } else { USUAL_PRODUCTS };
@@ -61,15 +58,12 @@ pub(super) fn if_needed(
     }
     let moments = rows.moments()?;
     let found = Components::of(rows, &moments, centred, 0.0)?;
-    Ok(found.faint_optimum.map(|_| {
-        notes.push(
-            "the label depends on a small difference of nearly collinear columns, so they are whitened"
-                .to_owned(),
-        );
+    let whitening = found.faint_optimum.map(|_| {
         let mean = moments.mean.iter().take(features).map(|mean| if centred { *mean } else { 0.0 });
         let [axes, inverse] = [found.axes, found.inverse].map(|it| columns(&it, features));
         Map::Whiten { mean: mean.collect(), axes, inverse }
-    }))
+    });
+    Ok(found.are_collinear.then_some(whitening))
 }
 
 /// The moments are summed over the ranks, so all must go on, or none.

@@ -2,6 +2,7 @@
 
 mod row;
 
+use std::collections::BTreeSet;
 use std::ops::{ControlFlow, RangeInclusive};
 
 use rayon::prelude::*;
@@ -10,7 +11,7 @@ use self::row::LabelKind;
 use super::lines::{Block, Lines};
 use super::number;
 use super::vocabulary::{Sorted, Vocabulary};
-use crate::data::load::offset::Tracker;
+use crate::data::load::offset::{TOP_ROWS, Tracker};
 use crate::data::load::raw::Raw;
 use crate::data::load::recode::{Recode, Relabel};
 use crate::data::schema::Layout;
@@ -75,15 +76,14 @@ pub(super) fn read(lines: Lines, first: Block, loading: &Loading, wanted: usize)
     let labels =
         if classes { LabelKind::Classes(Vocabulary::growing()) } else { LabelKind::Quantities };
     let reader = Reader { name: &name, labels, known: None };
-    // A column that is absent from any row has zeros, and so no offset.
-    let mut entries = Vec::new();
-    let top = first.lines().find(|line| is_row(line));
-    if top.is_some_and(|line| row::parse(line, &LabelKind::Ignored, &mut entries).is_err()) {
-        entries.clear();
+    // Only a column that few rows lack can have an offset.
+    let (mut entries, mut places) = (Vec::new(), BTreeSet::from_iter((!classes).then_some(LABEL)));
+    for line in first.lines().filter(|line| is_row(line)).take(TOP_ROWS) {
+        if row::parse(line, &LabelKind::Ignored, &mut entries).is_ok() {
+            places.extend(entries.iter().map(|(index, _)| *index as usize));
+        }
     }
-    let places =
-        entries.iter().map(|(index, _)| *index as usize).chain((!classes).then_some(LABEL));
-    let mut tracker = Tracker::searching(places, &loading.filter);
+    let mut tracker = Tracker::searching(places.into_iter(), &loading.filter);
     let found = reader.read(lines, first, wanted, &loading.filter, &mut tracker)?;
     let first_index = u32::from(!found.has_index_zero);
     let features = (found.end as usize).saturating_sub(first_index as usize);
