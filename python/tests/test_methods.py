@@ -69,14 +69,16 @@ class Easgd(sgdlab.Method):
         job.send(e)
 
     def update(self, update, server):
-        server.set_vector(0, server.vector(0) + update.vectors[0])
+        server.set_vector(0, server.vector(0) + update.arrivals * update.vectors[0])
 
 
 @pytest.mark.parametrize(
-    ("own", "built_in"), [(Inverse(), {"compensate": "inverse"}), (Easgd(), {"method": "easgd"})]
+    ("own", "built_in", "strategy"),
+    [(Inverse(), {"compensate": "inverse"}, "async"), (Easgd(), {"method": "easgd"}, "sync")],
 )
-def test_a_python_method_equals_the_built_in_one(own, built_in):
-    found, wanted = sgdlab.train(DATA, method=own, **ASYNC), sgdlab.train(DATA, **built_in, **ASYNC)
+def test_a_python_method_equals_the_built_in_one(own, built_in, strategy):
+    flags = ASYNC | {"strategy": strategy}
+    found, wanted = sgdlab.train(DATA, method=own, **flags), sgdlab.train(DATA, **built_in, **flags)
     assert found.result["staleness"] == wanted.result["staleness"] and not vars(own)
     for name, values in wanted.trace.items():
         assert np.allclose(found.trace[name], values, rtol=1e-4, atol=1e-7), name

@@ -1,5 +1,6 @@
 //! How often each worker's jobs arrive, and what they must count for.
 
+use super::run::Batching;
 use super::{BatchPlan, Engine, Plan};
 use crate::data::{Shard, share};
 use crate::error::{Error, Result};
@@ -88,14 +89,19 @@ impl Plan {
             }
             None => self.cluster.slow.is_some() || self.cluster.speeds.is_some(),
         };
+        let has_unequal_batches =
+            matches!(self.batching, Batching::Total(total) if total % self.workers != 0);
         let has_shards = self.shard.count(self.workers) > 1;
         let depends_on_the_run = match self.strategy {
-            Kind::Serial | Kind::Hogwild(_) => false,
+            Kind::Serial => false,
+            Kind::Hogwild(_) if self.has_races() || self.replay.is_some() => false,
             strategy if strategy.is_lockstep() => has_shards && !self.order.is_exchangeable(),
             Kind::Sync(_) => true,
             Kind::Async { buffer: 2.., .. } => true,
-            Kind::Async { max_staleness: Some(_), .. } => has_shards,
-            Kind::Async { .. } | Kind::Ssp { .. } => has_shards && has_unequal_speeds,
+            Kind::Async { max_staleness: Some(_), .. } if has_shards => true,
+            _ if has_shards => has_unequal_speeds,
+            // Each size of batch may keep to its own places in the stream.
+            _ => has_unequal_batches && !self.order.is_exchangeable(),
         };
         depends_on_the_run && self.method.local.is_none()
     }

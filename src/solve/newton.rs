@@ -11,6 +11,8 @@ use crate::peers::agree;
 const MOST_HALVINGS: i32 = 50;
 /// A solution's squared gradient, each coordinate over its curvature, as a share of the objective.
 const SOLVED: f64 = 1e-13;
+/// A direction with less curvature than this, beside its columns' own, is the rounding of collinear columns.
+const FLAT: f64 = 1e-10;
 /// Vectors of parameters that a step needs at once, partial sums included.
 const VECTORS: f64 = 12.0;
 
@@ -40,6 +42,8 @@ pub(crate) struct Newton<'a> {
     scores: Vec<f64>,
     around: Option<Expansion>,
     damping: f64,
+    /// Whether the latest step met a flat direction, whose gradient is left alone.
+    is_flat: bool,
     /// The objective at the start, for judging a gradient when the least objective is near zero.
     start: f64,
 }
@@ -63,6 +67,7 @@ impl<'a> Newton<'a> {
             scores,
             around: None,
             damping: 1.0,
+            is_flat: false,
             start: value,
         })
     }
@@ -103,6 +108,7 @@ impl<'a> Newton<'a> {
 
     /// `slack` gives the share of the squared residual that may remain, from how far the optimum is.
     fn step(&mut self, slack: impl Fn(f64) -> f64, most_passes: usize) -> Progress {
+        self.is_flat = false;
         let around = self.around.take().unwrap_or_else(|| self.expand());
         let (size, enough) = (scaled_square(&around, &around.gradient), self.enough());
         let goal = (size * slack(size / self.value)).max(enough / 100.0);
@@ -124,7 +130,7 @@ impl<'a> Newton<'a> {
     }
 
     fn enough(&self) -> f64 {
-        SOLVED * self.value.max(1e-9 * self.start)
+        (if self.is_flat { FLAT } else { SOLVED }) * self.value.max(1e-9 * self.start)
     }
 
     /// With a curvature of at least `l2`, the error is at most `|gradient|^2 / (2 l2)`. An intercept has no
@@ -160,8 +166,11 @@ impl<'a> Newton<'a> {
             }
             let curved = self.convex.curve(around, &direction);
             self.passes += 1;
-            let length = size / dot(&direction, &curved);
-            if !(length.is_finite() && length > 0.0) {
+            let curvature = dot(&direction, &curved);
+            let own: f64 = direction.iter().zip(&around.diagonal).map(|(d, own)| d * d * own).sum();
+            self.is_flat = curvature < FLAT * own;
+            let length = size / curvature;
+            if self.is_flat || !(length.is_finite() && length > 0.0) {
                 break;
             }
             add_scaled(&mut x, length, &direction);

@@ -224,11 +224,6 @@ impl<'a> Runner<'a> {
             && self.plan.order != Order::Replacement
     }
 
-    /// Whether the objective is evaluated from the rows' moments, with no pass over them.
-    pub fn has_closed_form(&self) -> bool {
-        self.problem.objective(self.plan.kernels).is_cheap()
-    }
-
     /// What a record needs, to weight the workers as this run does.
     pub(super) fn arrivals(&self) -> Option<Vec<f64>> {
         match &self.plan.replay {

@@ -2,6 +2,8 @@
 
 use crate::support::Sandbox;
 
+/// How a marker in the first colour ends.
+const DOT: &str = "fill=\"#0072b2\"/>";
 const DATA: &str = "synth:gaussian:rows=300:features=5";
 
 fn study(flags: &str) -> Sandbox {
@@ -40,7 +42,7 @@ fn every_rule_has_its_own_colour() {
 fn a_cell_of_zero_is_shown_or_named_on_a_log_axis() {
     let sandbox = study("compare --l2 0,0.001,0.1 --lr 0.01 --epochs 1");
     let svg = plot(&sandbox, "--x l2 --y objective --x-scale log");
-    assert!(texts(&svg).contains(&"0") && svg.matches("<circle").count() == 3, "{svg}");
+    assert!(texts(&svg).contains(&"0") && svg.matches(DOT).count() == 3, "{svg}");
     let sandbox =
         study("compare --strategy serial,sync --workers 2 --engine sim --lr 0.01 --epochs 1");
     assert!(
@@ -73,12 +75,13 @@ fn an_rmse_and_an_accuracy_share_no_ranking_column_or_axis() {
 fn newtons_line_crosses_the_target_where_the_table_says() {
     let svg =
         plot(&study("compare --rule newton,sgd --lr 0.05"), "--only rule=newton --x-scale linear");
-    let dot = svg.split_once("<circle cx=\"").unwrap().1.split('"').next().unwrap();
-    let line = svg
-        .lines()
-        .find(|line| line.contains("#444444") && !line.contains("<circle"))
-        .unwrap_or(&svg);
-    assert!(line.matches(&format!("{dot},")).count() >= 2, "{dot} in {svg}");
+    let xs = |ending: &str| -> Vec<f64> {
+        let points = svg.lines().find(|line| line.contains(ending)).unwrap().split('"').nth(1);
+        points.unwrap().split([' ', ',']).step_by(2).map(|x| x.parse().unwrap()).collect()
+    };
+    let (dot, line) = (xs(DOT), xs("stroke=\"#0072b2"));
+    let centre = dot.iter().sum::<f64>() / dot.len() as f64;
+    assert_eq!(line.iter().filter(|x| (*x - centre).abs() < 0.1).count(), 2, "{svg}");
 }
 
 #[test]

@@ -82,10 +82,10 @@ fn every_job_is_accounted_for() {
         fates("--strategy sync:spare=1 --slow count=1"),
         [[4, 0, 0], [4, 0, 0], [4, 0, 0], [0, 0, 4]]
     );
-    // Ties go in worker order, so the last worker always finds three updates before its own.
+    // The last of four tied workers is too stale, and after each drop the order is drawn anew.
     assert_eq!(
         fates("--strategy async:max-staleness=2"),
-        [[3, 0, 0], [3, 0, 0], [3, 0, 0], [0, 3, 0]]
+        [[1, 2, 0], [2, 1, 0], [3, 0, 0], [2, 1, 0]]
     );
     assert_eq!(books("--delay 3").distribution.histogram, [(0, 1), (1, 1), (2, 1), (3, 9)]);
     assert_eq!(clockwork("--strategy async:buffer=3").end.updates, 4);

@@ -74,12 +74,14 @@ fn results_models_and_records_open_whole() {
     }
 }
 
-fn assert_same_end(now: &Value, then: &Value, case: &str) {
+fn assert_same_end(now: &Value, then: &Value, is_replay: bool, case: &str) {
     for field in ["/staleness/histogram", "/final/updates", "/data"] {
         assert_keeps(now.pointer(field).unwrap(), then.pointer(field).unwrap(), case);
     }
     // A network ignores `--vector-level`, and the functions of other systems round differently.
-    let is_exact = then["config"]["vector-level"] == "portable"
+    // Only a record keeps its preparation, which has since come to keep more digits.
+    let is_exact = is_replay
+        && then["config"]["vector-level"] == "portable"
         && then["config"]["model"] == "linear"
         && then["config"]["loss"] == "squared";
     let [now, then] = [now, then].map(|result| result["final"]["objective"].as_f64().unwrap());
@@ -92,13 +94,16 @@ fn records_replay_to_their_runs_results() {
         // A replay of Hogwild has no races, so it is held to the release's replay.
         let result = if record.contains("hogwild") { "replay" } else { "result" };
         let now = run_beside_them(&format!("train --replay {record} --json")).json();
-        assert_same_end(&now, &stored_json(&record.replace("record", result)), &record);
+        assert_same_end(&now, &stored_json(&record.replace("record", result)), true, &record);
     }
 }
 
 #[test]
 fn the_settings_of_a_deterministic_result_repeat_it() {
-    for name in stored_files("result.json") {
+    // These have since been corrected: unequal shards, sparse L2, and a network's units. Their records still replay.
+    let corrected =
+        ["ssp", "sparse", "ratings", "local-steps"].map(|run| format!("runs/{run}.result.json"));
+    for name in stored_files("result.json").into_iter().filter(|name| !corrected.contains(name)) {
         let then = stored_json(&name);
         if then["simulated"] == false && then["config"]["strategy"] != "sync" {
             continue;
@@ -110,7 +115,7 @@ fn the_settings_of_a_deterministic_result_repeat_it() {
             *file = fixture(&format!("format-1/{}", file.as_str().unwrap())).into();
         }
         let now = sgdlab::train(&Config::from_json(&config).unwrap()).unwrap().outcome;
-        assert_same_end(&serde_json::to_value(now).unwrap(), &then, &name);
+        assert_same_end(&serde_json::to_value(now).unwrap(), &then, false, &name);
     }
 }
 

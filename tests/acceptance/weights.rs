@@ -98,7 +98,7 @@ fn unequal_shards_count_by_their_rows() {
         "--method scaffold --local-steps 4 --sample 3",
         "--compress top-k:k=1 --feedback ef21",
         "--compress top-k:k=1 --feedback ef21 --sample 3",
-        "--schedule armijo",
+        "--schedule armijo --lr 0.3",
     ] {
         let run =
             "--engine sim --strategy sync --shard by-label --batch full --lr 0.01 --epochs 5000";
@@ -158,9 +158,9 @@ fn skewed_rows() -> impl Strategy<Value = String> {
     })
 }
 
-/// Left out are those that are biased by definition: compression without feedback, adaptive rules
+/// Left out are those that are biased by definition: compression without feedback, EF21 on noisy gradients, adaptive rules
 /// under local steps, and dropping the jobs of workers that differ in speed.
-const UNBIASED: [&str; 22] = [
+const UNBIASED: [&str; 21] = [
     "sync",
     "sync --rule momentum",
     "sync --engine threads",
@@ -173,7 +173,6 @@ const UNBIASED: [&str; 22] = [
     "sync --method gossip",
     "sync --method tracking",
     "sync --compress top-k:k=2",
-    "sync --compress top-k:k=2 --feedback ef21 --sample 2",
     "async",
     "async --compute exp",
     "async:buffer=2",
@@ -203,6 +202,8 @@ proptest! {
         order in select(vec!["shuffle", "cyclic", "replacement", "balanced", "blocks"]),
         strategy in select(UNBIASED.to_vec()),
     ) {
+        // Which rows meet in a batch would then be up to the operating system, and sparse L2 depends on that.
+        prop_assume!(!(strategy.starts_with("hogwild") && shard == "shared" && !["shuffle", "replacement"].contains(&order)));
         let sandbox = Sandbox::new();
         let data = sandbox.write("rows.svm", rows);
         let batch = match strategy.contains("--sample") {

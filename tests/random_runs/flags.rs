@@ -76,7 +76,8 @@ pub const SAMPLES: &[Sample] = &[
     ("total-batch", "6 17", |f| when(f.takes_steps() && !f.has("delay"), 0.1)),
     ("batch", "1 1 2 5 100 full", |f| when(f.takes_steps() && !f.has("total-batch"), 0.9)),
     ("order", "shuffle cyclic replacement balanced blocks", |_| 0.4),
-    ("method", "gossip gossip easgd easgd:alpha=0.2 fedprox", |f| {
+    ("method", "fedprox", |f| when(f.has("local-steps"), 0.1)),
+    ("method", "gossip gossip easgd easgd:alpha=0.2", |f| {
         let has_neighbours = ["sync", "async"].iter().any(|it| f.given.contains(&("strategy", it)));
         when(has_neighbours && !f.is("schedule", "armijo"), 0.35)
     }),

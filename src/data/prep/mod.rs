@@ -176,8 +176,8 @@ fn fit(
         return Ok(with_label(Map::None, rows, &|_| !major.is_empty()));
     }
     let usage = (is_auto && data.is_sparse()).then(|| sparse::Usage::of(rows));
-    let are_alike =
-        !purpose.is_one_hot && usage.as_ref().is_some_and(|it| it.are_alike(rows, purpose.intercept));
+    let are_alike = !purpose.is_one_hot
+        && usage.as_ref().is_some_and(|it| it.are_alike(rows, purpose.intercept));
     let prep = given.resolved(false, purpose.intercept);
     let looks = purpose.may_whiten && (is_auto || prep == Prep::Standardize);
     let collinear = match looks && !(are_alike && residuals.is_empty()) {
@@ -195,7 +195,8 @@ fn fit(
     // The rows that hid a large offset from the reader may not be among those that train. And
     // rounding would give collinear columns a difference that they lack.
     let is_harmed = |it: &Residuals| it.largest > 1e-4 * variance[it.offset.column].sqrt();
-    let mut every_digit = prep.centres() && minor.iter().any(|it| collinear.is_some() || is_harmed(it));
+    let mut every_digit =
+        prep.centres() && minor.iter().any(|it| collinear.is_some() || is_harmed(it));
     if every_digit {
         rows = all;
         (mean, variance) = rows.means_and_variances();
@@ -203,8 +204,14 @@ fn fit(
     let whitening = match prep {
         Prep::Whiten { keep } => Some(whiten::principal(all, keep, notes)?),
         _ => collinear.flatten().filter(|_| {
-            let then = if is_auto { "so they are whitened" } else { "which only --prep auto or whiten can keep" };
-            notes.push(format!("the label depends on a tiny difference of nearly collinear columns, {then}"));
+            let then = if is_auto {
+                "so they are whitened"
+            } else {
+                "which only --prep auto or whiten can keep"
+            };
+            notes.push(format!(
+                "the label depends on a tiny difference of nearly collinear columns, {then}"
+            ));
             is_auto
         }),
     };
@@ -266,7 +273,9 @@ pub(crate) fn prepare_as(
     }
     notes.extend(note);
     // A saved model must read rows as they were read in training.
-    schema.offsets.retain(|it| is_exact(it.column, it.is_minor) && !(it.is_minor && it.column == label));
+    schema
+        .offsets
+        .retain(|it| is_exact(it.column, it.is_minor) && !(it.is_minor && it.column == label));
     Ok(())
 }
 

@@ -19,6 +19,8 @@ const NEGLIGIBLE: f64 = 1e-9;
 struct Stream {
     shard: usize,
     batch: usize,
+    /// Every batch that is drawn from the shard is a multiple of this.
+    unit: usize,
     share: f64,
 }
 
@@ -71,8 +73,10 @@ impl Runner<'_> {
 
     fn streams(&self, plan: &Plan, shards: usize, is_round: bool) -> Vec<Stream> {
         if shards == 1 && is_round {
-            return vec![Stream { shard: 0, batch: self.batch_plan.total_batch(), share: 1.0 }];
+            let batch = self.batch_plan.total_batch();
+            return vec![Stream { shard: 0, batch, unit: batch, share: 1.0 }];
         }
+        let common = self.batch_plan.batches.iter().copied().fold(0, gcd);
         let mut streams: Vec<Stream> = Vec::new();
         for (worker, batch) in self.batch_plan.batches.iter().copied().enumerate() {
             // A difference is weighted with its L2 term in it. A gradient gets the term afterwards.
@@ -81,7 +85,10 @@ impl Runner<'_> {
                 if is_weighted { &self.weights.shares } else { &self.weights.arrivals }[worker];
             match streams.last_mut().filter(|last| shards == 1 && last.batch == batch) {
                 Some(alike) => alike.share += share,
-                None => streams.push(Stream { shard: worker % shards, batch, share }),
+                None => {
+                    let unit = if shards == 1 { common } else { batch };
+                    streams.push(Stream { shard: worker % shards, batch, unit, share });
+                }
             }
         }
         streams
@@ -91,14 +98,14 @@ impl Runner<'_> {
     fn each_chance(
         &self,
         plan: &Plan,
-        &Stream { shard, batch, .. }: &Stream,
+        &Stream { shard, batch, unit, .. }: &Stream,
         rows: &[u32],
         room: &mut Room,
         mut each: impl FnMut(usize, f64),
     ) {
         let (data, size) = (&self.problem.loaded.train, rows.len());
         // Over many passes, batches start equally often at every multiple of this.
-        let spacing = gcd(size, batch);
+        let spacing = gcd(size, unit);
         if !plan.order.is_exchangeable() {
             let passes = SAMPLED_VALUES.div_ceil(size * (1 + data.values_per_row()));
             let passes = if plan.order == Order::Cyclic { 1 } else { passes };
