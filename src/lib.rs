@@ -18,68 +18,53 @@
 //! A [`Problem`] keeps data loaded between runs, and a [`Study`] runs a grid of them. [`Rule`],
 //! [`Model`] and [`Method`] add an update rule, a model or a distributed method of your own.
 
-mod choice;
 #[cfg(feature = "cli")]
 pub mod cli;
-mod cluster;
-mod compress;
-mod data;
-mod engine;
-mod error;
-mod files;
-mod kernel;
-mod linalg;
-mod machine;
-mod memory;
-mod method;
-mod metrics;
-mod model;
-mod peers;
-mod plan;
-mod random;
+mod core;
+mod problem;
 mod report;
-mod rule;
-mod schedule;
-mod solve;
-mod step;
-mod store;
-mod strategy;
+mod results;
+mod run;
 mod study;
-mod text;
-// For the Python package.
-#[doc(hidden)]
-pub mod threads;
-mod train;
-mod ulimit;
+mod support;
 
-pub use cluster::{
+// For the Python package.
+pub use crate::core::cluster::{
     Bandwidth, Compute, Latency, MachineModel, Predicted, PredictionCheck, Slow, Speeds, Topology,
 };
-pub use compress::Compressor;
-pub use data::{Column, Generator, Missing, Order, Prep, Rows, Shard, Source, Storage};
-pub use data::{Conditioning, Labels, Profile, Scales, Sparsity, fetch_year, verify_year};
-pub use error::{Error, Result};
-pub use files::check_writable;
-pub use kernel::VectorLevel;
-pub use machine::{Machine, Pin};
-pub use method::{AnyMethod, Compensation, Feedback, Method, Needs, Plain};
-pub use metrics::{Average, Network};
-pub use metrics::{
+pub use crate::core::compress::Compressor;
+pub use crate::core::kernel::VectorLevel;
+pub use crate::core::method::{AnyMethod, Compensation, Feedback, Method, Needs, Plain};
+pub use crate::core::metrics::{Average, Network};
+pub use crate::core::metrics::{
     Distribution, Event, Observer, Point, Reached, Record, Staleness, Stop, Trial, Warning,
     WarningKind, WorkerReport,
 };
-pub use model::{AnyModel, Batch, Loss, Model, Row, Setup, Shape, Touched};
-pub use ndarray;
-pub use peers::Ranks;
-pub use plan::{BatchSize, Config, Engine, Group, Init, Lr, Setting, TuneFor};
-pub use report::{Bottleneck, CellSummary, MedianRange, Plot, Report, TableFormat, View};
-pub use rule::{AnyRule, Rule};
-pub use schedule::Schedule;
-pub use solve::OptimumSearch;
-pub use step::{Arrival, Job, Merge, Server, ServerHalf, Update, Vector, WorkerHalf};
-pub use strategy::{Fate, Strategy};
-pub use study::{Preview, RankBy, Study, StudyKind};
-pub use train::{
+pub use crate::core::objective::{Loss, Shape, Touched};
+pub use crate::core::plan::Engine;
+pub use crate::core::rule::{AnyRule, Rule};
+pub use crate::core::sampling::{Order, Shard};
+pub use crate::core::schedule::Schedule;
+pub use crate::core::step::{Arrival, Job, Merge, Server, ServerHalf, Update, Vector, WorkerHalf};
+pub use crate::core::strategy::{Fate, Strategy};
+pub use crate::problem::data::{Column, Generator, Missing, Prep, Rows, Source, Storage};
+pub use crate::problem::data::{
+    Conditioning, Labels, Profile, Scales, Sparsity, fetch_year, verify_year,
+};
+pub use crate::problem::model::{AnyModel, Batch, Model, Row, Setup};
+pub use crate::problem::solve::OptimumSearch;
+pub use crate::report::{Bottleneck, CellSummary, MedianRange, Plot, Report, TableFormat};
+pub use crate::results::{RankBy, StudyKind};
+pub use crate::run::settings::{BatchSize, Config, Group, Init, Lr, Setting, TuneFor};
+pub use crate::run::train::{
     DataSummary, Final, Fitted, Optimum, Outcome, Overheads, Prediction, Predictions, Problem,
     TestScore, Trained, Tuning, train,
 };
+pub use crate::study::{Preview, Study};
+pub use crate::support::error::{Error, Result};
+pub use crate::support::files::check_writable;
+pub use crate::support::machine::{Machine, Pin};
+pub use crate::support::peers::Ranks;
+#[doc(hidden)]
+pub use crate::support::threads;
+pub use ndarray;

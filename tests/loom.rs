@@ -7,11 +7,11 @@ use std::sync::Arc;
 use loom::cell::Cell;
 use loom::thread;
 
-#[path = "../src/store/barrier.rs"]
+#[path = "../src/core/store/barrier.rs"]
 mod barrier;
-#[path = "../src/kernel/cells.rs"]
+#[path = "../src/core/kernel/cells.rs"]
 mod cells;
-#[path = "../src/store/exchange.rs"]
+#[path = "../src/core/store/exchange.rs"]
 mod exchange;
 
 use barrier::Barrier;
@@ -23,8 +23,10 @@ mod primitives {
     pub use loom::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 }
 
-mod kernel {
-    pub(crate) use crate::primitives;
+mod core {
+    pub mod kernel {
+        pub(crate) use crate::primitives;
+    }
 }
 
 #[derive(Debug)]

@@ -8,7 +8,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
-use sgdlab::threads::{expect_user_code, fork_safe, stack_bytes};
+use sgdlab::threads::{fork_safe, stack_bytes};
 use sgdlab::{Event, Observer, Warning};
 
 use crate::exception;
@@ -119,7 +119,6 @@ fn on_one_python_thread<T: Send>(
             py.detach(|| thread.run());
         });
     };
-    expect_user_code();
     let result = rayon::ThreadPoolBuilder::new()
         .stack_size(stack_bytes())
         .num_threads(1)

@@ -7,8 +7,8 @@ use clap::{Arg, ArgMatches, Command, value_parser};
 
 use super::console::Console;
 use super::{Exit, Result, data, flags, print, repeated};
-use crate::files::Files;
-use crate::text::{counted, figure, printable};
+use crate::support::files::Files;
+use crate::support::text::{counted, figure, printable};
 use crate::{Config, Group, OptimumSearch, Problem};
 
 pub fn command() -> Command {

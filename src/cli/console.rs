@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use parking_lot::Mutex;
 
 use super::interrupt;
-use crate::text::figure;
+use crate::support::text::figure;
 use crate::{Event, Observer};
 
 const BAR_STEPS: u64 = 1000;

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use crate::Point;
-use crate::text::{figure, significant};
+use crate::support::text::{figure, significant};
 
 const COLUMNS: usize = 60;
 const LINES: usize = 8;

@@ -10,7 +10,7 @@ use encoding_rs_io::DecodeReaderBytes;
 use toml::{Table, Value};
 
 use super::{Exit, Result, flags, study, train};
-use crate::plan::{PATH_SETTINGS, is_path_of};
+use crate::run::settings::{PATH_SETTINGS, is_path_of};
 use crate::{Config, Error, Plot, Source, Study};
 
 const FORMAT: i64 = 1;

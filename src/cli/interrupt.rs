@@ -23,7 +23,7 @@ pub fn interrupt() -> Option<u8> {
     IS_REQUESTED.store(true, Relaxed);
     let is_second = FIRST_REQUEST.lock().get_or_insert_with(Instant::now).elapsed() > ECHO;
     (is_second || !IS_DEFERRED.load(Relaxed)).then(|| {
-        crate::files::discard_drafts();
+        crate::support::files::discard_drafts();
         Exit::Interrupted as u8
     })
 }

@@ -8,7 +8,6 @@ mod data;
 mod experiment;
 mod flags;
 mod interrupt;
-mod limits;
 mod plot;
 mod predict;
 mod ranks;
@@ -110,7 +109,6 @@ fn dispatch(args: &[OsString]) -> Result<Exit> {
             return Ok(if message.use_stderr() { Exit::BadUsage } else { Exit::Done });
         }
     };
-    limits::prepare()?;
     match matches.subcommand() {
         Some(("train", matches)) => train::run(matches, None, args),
         Some(("calibrate", matches)) => calibrate::run(matches, args),

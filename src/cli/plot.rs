@@ -6,8 +6,8 @@ use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 use super::{Exit, Result, console, report};
 use crate::Plot;
-use crate::files::Files;
 use crate::report::{CUSTOM, PLOT_OPTIONS, check_redrawable};
+use crate::support::files::Files;
 
 pub fn command() -> Command {
     let option = |(name, value, help): &(&'static str, &'static str, &'static str)| {

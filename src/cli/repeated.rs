@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use clap::{ArgAction, Command};
 
 use super::{console, ranks};
-use crate::text::printable;
+use crate::support::text::printable;
 
 /// Names each value on the command line that a later one replaces.
 pub fn warn(args: &[OsString]) {

@@ -7,8 +7,8 @@ use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 use super::console::{self, Console};
 use super::{Exit, Result, data, flags, interrupt, print, repeated, report};
-use crate::text::{counted, printable, significant};
-use crate::{Report, Stop, Study, StudyKind, View};
+use crate::support::text::{counted, printable, significant};
+use crate::{Report, Stop, Study, StudyKind};
 
 pub fn command(kind: StudyKind) -> Command {
     let (about, more) = match kind {
@@ -107,7 +107,7 @@ pub fn run(study: Study, name: &str, matches: &ArgMatches, args: &[OsString]) ->
     data::fetch_if_named(matches)?;
     let console = Console::loading();
     let study = study.command(typed_command(args));
-    let made = study.run(&folder, &console)?;
+    let made = study.make_runs(&folder, &console)?;
     drop(console);
     if interrupt::is_requested() {
         console::say(format_args!(
@@ -121,7 +121,7 @@ pub fn run(study: Study, name: &str, matches: &ArgMatches, args: &[OsString]) ->
         Err(_) if interrupt::is_requested() => {}
         report => {
             let report = report?;
-            report::write(&report, &View::default())?;
+            report::write(&report)?;
             let shown = report::show(&report, &folder, matches);
             if let Some(path) = model.filter(|_| !interrupt::is_requested()) {
                 save_winner(&study, &report, path)?;

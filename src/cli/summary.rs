@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde_json::Value;
 
 use super::curve;
-use crate::text::{counted, duration, figure, percent, printable, significant};
+use crate::support::text::{counted, duration, figure, percent, printable, significant};
 use crate::{Config, Network, Outcome, Staleness, Stop, TestScore, WarningKind};
 
 /// Settings that are worth stating even at their defaults.
@@ -105,6 +105,7 @@ fn stopped(outcome: &Outcome) -> String {
             "no longer improving, short of the target".to_owned()
         }
         Stop::Tolerance => "converged".to_owned(),
+        Stop::Updates => "all its updates were made".to_owned(),
         Stop::EarlyStop => "the validation loss stopped falling".to_owned(),
         Stop::Time if !outcome.config.contains_key("epochs") => "finished".to_owned(),
         Stop::Time => "out of time".to_owned(),
@@ -123,6 +124,9 @@ fn stopped(outcome: &Outcome) -> String {
 
 fn objective(outcome: &Outcome) -> String {
     let reached = significant(outcome.end.objective, 6);
+    let reached = outcome.end.nonzeros.iter().fold(reached, |text, count| {
+        format!("{text}, with {}", counted(*count, "non-zero weight"))
+    });
     match outcome.optimum {
         Some(optimum) => format!("{reached} (optimum {})", significant(optimum.objective, 6)),
         None => format!("{reached} (no optimum is known)"),
@@ -191,9 +195,9 @@ fn staleness(staleness: &Staleness, is_simulated: bool) -> String {
 
 fn sent(outcome: &Outcome) -> Option<String> {
     let last = outcome.trace.last()?;
-    let mut line = crate::text::bytes(last.bytes.filter(|bytes| *bytes > 0)?);
+    let mut line = crate::support::text::bytes(last.bytes.filter(|bytes| *bytes > 0)?);
     if let Some(bytes) = outcome.to_target.and_then(|reached| reached.bytes) {
-        line += &format!(", of which {} to the target", crate::text::bytes(bytes as u64));
+        line += &format!(", of which {} to the target", crate::support::text::bytes(bytes as u64));
     }
     if let Some(consensus) = last.consensus {
         line += &format!("; consensus {}: the variance of the workers' models", figure(consensus));
@@ -204,7 +208,8 @@ fn sent(outcome: &Outcome) -> Option<String> {
 fn network(network: &Network) -> String {
     let [computing, communicating, waiting] =
         [network.computing, network.communicating, network.waiting].map(duration);
-    let (ranks, sent) = (counted(network.ranks, "rank"), crate::text::bytes(network.bytes_sent));
+    let (ranks, sent) =
+        (counted(network.ranks, "rank"), crate::support::text::bytes(network.bytes_sent));
     format!(
         "{ranks} sent {sent}; a worker spent {computing} computing, {communicating} communicating, {waiting} waiting"
     )

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Arg, ArgMatches, Command, value_parser};
 
 use super::{Exit, Result, print, report};
-use crate::files::{Files, write_whole};
+use crate::support::files::{Files, write_whole};
 
 pub fn command() -> Command {
     let flag = |name: &'static str, value: &'static str, help: &'static str| {

@@ -7,7 +7,7 @@ use clap::{Arg, ArgMatches, Command, value_parser};
 
 use super::console::{self, Console};
 use super::{Exit, Result, flags, print, print_json, ranks, repeated, summary};
-use crate::files::Files;
+use crate::support::files::Files;
 use crate::{Config, Problem, Stop};
 
 pub fn command() -> Command {

@@ -1,8 +1,8 @@
 //! What a report's terms and figures mean, in the study's own numbers.
 
-use super::analysis::Analysis;
-use crate::study::{RankBy, StudyKind};
-use crate::text::{counted, significant};
+use crate::results::analysis::Analysis;
+use crate::results::{RankBy, StudyKind};
+use crate::support::text::{counted, significant};
 
 /// The question, if the user gave none.
 pub(super) fn question(analysis: &Analysis) -> &'static str {

@@ -1,45 +1,35 @@
-//! From result files to tables, figures and one page.
+//! Drawing: from a study's results to its figures and its page.
 
-mod analysis;
 mod draw;
 mod explanations;
-mod export;
-mod factors;
 mod figures;
 mod page;
 mod plot;
-mod quantities;
-mod sheets;
-mod summary;
-mod tables;
-mod view;
 mod written;
 
 use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
-use self::analysis::Analysis;
-pub use self::analysis::{Bottleneck, MedianRange};
-pub use self::export::TableFormat;
 #[cfg(feature = "cli")]
 pub(crate) use self::plot::OPTIONS as PLOT_OPTIONS;
 pub use self::plot::Plot;
 pub(crate) use self::plot::check_figure_name;
-use self::quantities::Quantities;
-pub use self::summary::CellSummary;
-pub use self::view::View;
 #[cfg(feature = "cli")]
 pub(crate) use self::written::check_redrawable;
 pub(crate) use self::written::{REPORT_FILES, check_replaceable};
-use crate::error::{Error, Result};
-use crate::files::write_whole;
-use crate::metrics::{Event, Observer, Warning, WarningKind};
-use crate::study::{Folder, Study};
-use crate::text::printable;
+use crate::results::analysis::Analysis;
+pub use crate::results::analysis::{Bottleneck, MedianRange};
+pub use crate::results::export::TableFormat;
+use crate::results::quantities::Quantities;
+pub use crate::results::summary::CellSummary;
+use crate::results::{Folder, export, sheets, summary, tables};
+use crate::support::error::{Error, Result};
+use crate::support::files::write_whole;
+use crate::support::text::printable;
 
-/// The figure that `plot` and a [`View`] draw on request.
+/// The figure that `plot` draws if it is given no file.
 pub(crate) const CUSTOM: &str = "custom.svg";
 
 /// What the results in a study's folder show.
@@ -48,21 +38,6 @@ pub(crate) const CUSTOM: &str = "custom.svg";
 pub struct Report {
     folder: PathBuf,
     analysis: Analysis,
-}
-
-impl Study {
-    /// Makes the runs that `folder` lacks, as [`run`](Self::run) does, then writes the report there and
-    /// returns it.
-    ///
-    /// If `observer` interrupts it, the report covers the runs so far. With none at all, it fails.
-    pub fn execute(&self, folder: impl AsRef<Path>, observer: &dyn Observer) -> Result<Report> {
-        self.run(&folder, observer)?;
-        let report = Report::load(folder)?;
-        for note in report.write_noting(&View::default())? {
-            observer.on(Event::Warning(&Warning::new(WarningKind::Skipped, note)));
-        }
-        Ok(report)
-    }
 }
 
 impl Report {
@@ -101,36 +76,22 @@ impl Report {
     /// It replaces only what sgdlab wrote. It fails if a sheet or the page is a file of your own, and
     /// leaves a figure that is yours, or that you have edited, as it is.
     pub fn write(&self) -> Result<()> {
-        self.write_with(&View::default())
-    }
-
-    /// As [`write`](Self::write), with these choices about the figures.
-    pub fn write_with(&self, view: &View) -> Result<()> {
-        self.write_noting(view).map(drop)
+        self.write_noting().map(drop)
     }
 
     /// Returns a note for each figure that a file of the user's was in the way of.
-    pub(crate) fn write_noting(&self, view: &View) -> Result<Vec<String>> {
+    pub(crate) fn write_noting(&self) -> Result<Vec<String>> {
         check_replaceable(&self.folder)?;
-        if view.asks_for_a_figure() {
-            written::check_redrawable(&self.folder.join("figures").join(CUSTOM))?;
-        }
         let (analysis, quantities) = (&self.analysis, Quantities::of(&self.analysis));
-        let custom = view
-            .asks_for_a_figure()
-            .then(|| figures::one(&quantities, &view.custom()?))
-            .transpose()?;
-        let standard = custom
-            .map(|scene| ("custom".to_owned(), scene))
-            .into_iter()
-            .chain(figures::all(&quantities, &view.style()?)?);
-        let mut scenes: Vec<_> = standard
-            .map(|(name, scene)| (format!("{name}.svg"), scene, name == "custom"))
-            .collect();
+        let standard = figures::all(&quantities, &Plot::new())?.into_iter();
+        let mut scenes: Vec<_> =
+            standard.map(|(name, scene)| (format!("{name}.svg"), scene, false)).collect();
         // A recipe that fails must not cost the study its report.
         let mut failure = Ok(());
         for (file, plot) in &analysis.manifest.figures {
-            match check_figure_name(file).and_then(|()| figures::one(&quantities, plot)) {
+            let plot = check_figure_name(file)
+                .and_then(|()| Plot::deserialize(plot).map_err(Error::usage));
+            match plot.and_then(|plot| figures::one(&quantities, &plot)) {
                 Ok(scene) => scenes.push((file.clone(), scene, true)),
                 Err(cause) => {
                     failure = failure.and(Err(Error::usage(format!("the figure {file}: {cause}"))))
@@ -147,7 +108,7 @@ impl Report {
             let (path, svg) = (shelf.join(&file), written::stamped(&file, &scene.svg()));
             if plot::is_pdf(&path)? {
                 scene.save(&path)?;
-            } else if file == CUSTOM || !path.is_file() || is_ours(&path) {
+            } else if !path.is_file() || is_ours(&path) {
                 write_whole(&path, |out| out.write_all(svg.as_bytes()))?;
             } else {
                 notes.push(format!(
@@ -200,11 +161,6 @@ impl Report {
             |run: &crate::Outcome| run.end.validation.map_or(f64::INFINITY, |score| score.error());
         runs.iter().min_by(|a, b| error(a).total_cmp(&error(b))).unwrap_or(&runs[0])
     }
-}
-
-/// `text` as the content of an HTML or SVG element.
-fn escaped(text: &str) -> String {
-    html_escape::encode_text(&printable(text)).into_owned()
 }
 
 impl fmt::Display for Report {

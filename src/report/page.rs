@@ -2,10 +2,11 @@
 
 use std::io::{self, Write};
 
-use super::analysis::Analysis;
+use super::explanations;
 use super::figures::kind_of;
-use super::tables::{self, Table};
-use super::{escaped, explanations};
+use crate::results::analysis::Analysis;
+use crate::results::tables::{self, Table};
+use crate::support::text::escaped;
 
 /// A figure's file in `figures/`, and its SVG.
 pub(super) struct Figure {
@@ -54,7 +55,10 @@ pub(super) fn write(
     if !caveats.is_empty() {
         fold(
             out,
-            &format!("How far to trust this: {}", crate::text::counted(caveats.len(), "note")),
+            &format!(
+                "How far to trust this: {}",
+                crate::support::text::counted(caveats.len(), "note")
+            ),
             |out| list(out, "caveats", caveats),
         )?;
     }

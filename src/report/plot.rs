@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::draw::{Chart, Scene, Style, Warp};
 use super::figures::{KINDS, kind_of};
-use crate::choice::unknown;
-use crate::error::{Error, Result, refuse};
-use crate::files::write_whole;
+use crate::support::choice::unknown;
+use crate::support::error::{Error, Result, refuse};
+use crate::support::files::write_whole;
 
 /// Each option's name, a placeholder for its value, and its help.
 pub(crate) const OPTIONS: &[(&str, &str, &str)] = &[
@@ -83,9 +83,6 @@ const LONGEST_TEXT: usize = 2000;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Plot {
     options: Vec<(String, String)>,
-    /// Of the plots alone, as `report --size` gives it.
-    #[serde(skip)]
-    pub(super) plot_height: Option<f64>,
 }
 
 impl Plot {
@@ -178,7 +175,7 @@ impl Plot {
         Ok(Style {
             width,
             height: self.length("height", "px", [80.0, 10_000.0])?,
-            plot_height: self.plot_height,
+            plot_height: None,
             font_size,
             legend,
         })

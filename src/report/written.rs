@@ -8,7 +8,7 @@ use std::path::Path;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::error::{Result, refuse};
+use crate::support::error::{Result, refuse};
 
 pub(super) const PAGE: &str = "report.html";
 const STAMP: &str = "<!-- sgdlab report ";
@@ -77,7 +77,9 @@ pub(super) fn is_reports_figure(path: &Path, page: &str) -> bool {
             figure.strip_prefix(&svg)?.strip_prefix("<figcaption>")?.split_once("</figcaption>")?.0,
         )
     });
-    captions.any(|caption| caption.contains(&format!("figures/{}", super::escaped(file))))
+    captions.any(|caption| {
+        caption.contains(&format!("figures/{}", crate::support::text::escaped(file)))
+    })
 }
 
 pub(super) fn text(path: &Path) -> Option<String> {

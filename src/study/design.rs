@@ -3,15 +3,15 @@
 use super::grid::{Axes, CellPlan, CellSet, Choices};
 use super::registry::Registry;
 use super::{DEFAULT_REPEATS, Preview, RankBy, Study, StudyKind};
-use crate::cluster::MachineModel;
-use crate::error::{Result, refuse};
-use crate::machine::topology;
-use crate::metrics::{Warning, WarningKind};
-use crate::plan::{Config, Plan, TuneFor};
-use crate::schedule::Curve;
-use crate::step::Merge;
-use crate::strategy::Kind;
-use crate::train::Problem;
+use crate::core::cluster::MachineModel;
+use crate::core::metrics::{Warning, WarningKind};
+use crate::core::schedule::Curve;
+use crate::core::step::Merge;
+use crate::core::strategy::Kind;
+use crate::run::settings::{Checked, Config, TuneFor};
+use crate::run::train::Problem;
+use crate::support::error::{Result, refuse};
+use crate::support::machine::topology;
 
 /// Serial batch sizes, of which the best is a scaling study's baseline.
 const BASELINE_BATCHES: &str = "1,8,32,128";
@@ -148,6 +148,7 @@ impl Design {
 fn is_open_ended(cell: &CellPlan) -> bool {
     let c = &cell.config;
     c.epochs.or(c.max_seconds).is_none()
+        && c.updates.is_none()
         && c.stop_at_target != Some(false)
         && c.tune_for.is_none_or(|aim| aim == TuneFor::Target)
         && c.schedule.as_ref().is_none_or(|schedule| schedule.curve != Curve::Cosine)
@@ -156,9 +157,9 @@ fn is_open_ended(cell: &CellPlan) -> bool {
 /// A warning, if the cells average differences both without a buffer and with one.
 fn on_buffers(cells: &[CellPlan]) -> Option<Warning> {
     let buffer = |cell: &CellPlan| {
-        let plan = Plan::new(&cell.config).ok()?;
+        let plan = Checked::new(&cell.config).ok()?;
         let Kind::Async { buffer, .. } = plan.strategy else { return None };
-        (plan.method.local?.merge == Merge::Mean && plan.workers > 1).then_some(buffer)
+        (plan.method.local.as_ref()?.merge == Merge::Mean && plan.workers > 1).then_some(buffer)
     };
     let buffers: Vec<usize> = cells.iter().filter_map(buffer).collect();
     let message = "With --local-steps on M workers, each difference counts 1/M under async (buffer=1), but \
@@ -257,7 +258,7 @@ fn staleness(mut axes: Axes, registry: &Registry) -> Result<Vec<Choices>> {
         let (Some(delay), Some(compute)) = (config.delay, config.compute.take()) else { continue };
         if !compute.is_fixed() {
             // What contradicts a fixed delay contradicts a mean one too.
-            crate::plan::expand_delay(&mut config)?;
+            crate::run::settings::expand_delay(&mut config)?;
             choices.retain(|(name, _)| name != "delay");
             let workers = (delay + 1).to_string();
             let implied = [

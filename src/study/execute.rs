@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use super::design::Design;
 use super::executor::{Executor, key};
-use super::folder::FORMAT;
-use super::{Folder, Manifest, RankBy, Study, StudyKind, sweep};
-use crate::error::{Error, Result, refuse};
-use crate::metrics::{Event, Observer, Warning, WarningKind};
-use crate::plan::ProblemPlan;
-use crate::train::Problem;
+use super::{Study, sweep};
+use crate::core::metrics::{Event, Observer, Warning, WarningKind};
+use crate::results::folder::FORMAT;
+use crate::results::{Folder, Manifest, RankBy, StudyKind};
+use crate::run::settings::ProblemPlan;
+use crate::run::train::Problem;
+use crate::support::error::{Error, Result, refuse};
 
 /// Returns how many runs it made.
 pub(super) fn execute(
@@ -69,7 +70,11 @@ pub(super) fn execute(
         question,
         command,
         rank_by: study.rank_by,
-        figures: study.figures.clone(),
+        figures: study
+            .figures
+            .iter()
+            .map(|(name, plot)| (name.clone(), serde_json::json!(plot)))
+            .collect(),
         notes: notes.iter().map(Warning::to_string).collect(),
         planned,
         id: id.clone(),

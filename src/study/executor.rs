@@ -6,14 +6,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::folder::{FORMAT, Tag, Tuned};
 use super::grid::CellPlan;
-use super::{Folder, StoredRun, Timing};
-use crate::error::Result;
-use crate::metrics::{Event, LoadWatch, Observer, Stop};
-use crate::plan::{Config, Engine, Lr, Plan};
-use crate::threads::in_pool;
-use crate::train::{Outcome, Pace, Problem, REVISION, Runner};
+use crate::core::metrics::{Event, LoadWatch, Observer, Stop};
+use crate::core::plan::Engine;
+use crate::results::folder::{FORMAT, Tag, Tuned};
+use crate::results::{Folder, StoredRun, Timing};
+use crate::run::settings::{Checked, Config, Lr};
+use crate::run::train::{Outcome, Pace, Problem, REVISION, Runner};
+use crate::support::error::Result;
+use crate::support::threads::in_pool;
 
 const WARM_UP_SECONDS: f64 = 0.02;
 /// A scaling study times each cell by up to this many untraced runs of a second.
@@ -70,7 +71,7 @@ impl<'a> Executor<'a> {
         cell: &CellPlan,
         place: usize,
     ) -> Result<LoadedCell<'p>> {
-        let plan = Plan::new(&cell.config)?;
+        let plan = Checked::new(&cell.config)?;
         let is_simulated = plan.engine == Engine::Sim;
         Runner::new(problem, plan)?;
         let cell_key = key(&format!("{} {}", problem.data().fingerprint, cell.identity()?));
@@ -125,7 +126,7 @@ impl<'a> Executor<'a> {
 
     /// Finds the cell's step size, if it has none.
     pub fn tune(&self, cell: &mut LoadedCell<'_>) -> Result<()> {
-        let plan = Plan::new(&cell.config)?;
+        let plan = Checked::new(&cell.config)?;
         if plan.lr == Some(Lr::Auto) && !self.is_interrupted() {
             let runner = Runner::new(cell.problem, plan)?;
             cell.tuned = self.folder.find_current(&cell.tag.cell)?;
@@ -151,7 +152,7 @@ impl<'a> Executor<'a> {
             return Ok(None);
         }
         let key = cell.key(repeat);
-        let runner = Runner::new(cell.problem, Plan::new(&cell.config_for(repeat))?)?;
+        let runner = Runner::new(cell.problem, Checked::new(&cell.config_for(repeat))?)?;
         // Another repeat's result may have been copied over this one's.
         let is_own = |stored: &StoredRun| {
             stored.outcome.config.get("seed").is_some_and(|seed| *seed == runner.plan.seed)
@@ -184,7 +185,7 @@ impl<'a> Executor<'a> {
     fn time(&self, cell: &LoadedCell<'_>, repeat: usize) -> Result<()> {
         let key = cell.key(repeat);
         if !self.is_interrupted() && self.folder.find_current::<Timing>(&key)?.is_none() {
-            let runner = Runner::new(cell.problem, Plan::new(&cell.config_for(repeat))?)?;
+            let runner = Runner::new(cell.problem, Checked::new(&cell.config_for(repeat))?)?;
             let (watch, workers) = (LoadWatch::start(), runner.plan.workers);
             let Pace { seconds_per_epoch, waiting } = runner.pace(1.0, self)?;
             let [independent, alone] = match workers {
@@ -260,7 +261,7 @@ pub(super) struct Ending {
 
 impl Ending {
     fn of(outcome: &Outcome) -> Self {
-        let tail = crate::metrics::tail_mean(&outcome.trace, |point| Some(point.objective));
+        let tail = crate::core::metrics::tail_mean(&outcome.trace, |point| Some(point.objective));
         let rise = tail
             .zip(outcome.trace.first())
             .filter(|_| outcome.stop != Stop::Diverged)

@@ -6,8 +6,9 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::registry::Registry;
-use crate::error::{Error, Result, refuse};
-use crate::plan::{self, Config, Lr, Plan, ProblemPlan, Refusal, TuneFor};
+use crate::run::settings;
+use crate::run::settings::{Checked, Config, Lr, ProblemPlan, Refusal, TuneFor};
+use crate::support::error::{Error, Result, refuse};
 
 const MOST_CELLS: usize = 20_000;
 /// A comma in these is part of the one value.
@@ -24,8 +25,8 @@ impl Axes {
     /// Sets what the user gave, once each value is known to be valid.
     pub fn read(&mut self, name: &str, text: &str, registry: &Registry) -> Result<()> {
         let is_one = LISTS_OF_COLUMNS.contains(&name)
-            || plan::PATH_SETTINGS.contains(&name)
-            || (plan::is_path_of(name, text).is_some() && Path::new(text).is_file());
+            || settings::PATH_SETTINGS.contains(&name)
+            || (settings::is_path_of(name, text).is_some() && Path::new(text).is_file());
         let values = if is_one {
             vec![text.to_owned()]
         } else {
@@ -166,8 +167,8 @@ impl CellPlan {
             if config.replay.is_some() {
                 config.lr.get_or_insert(Lr::Auto);
             }
-            let Err(Refusal { error, idle: setting }) = plan::check(&config) else {
-                if Plan::new(&config)?.lr == Some(Lr::Auto) {
+            let Err(Refusal { error, idle: setting }) = settings::check(&config) else {
+                if Checked::new(&config)?.lr == Some(Lr::Auto) {
                     config.tune_for.get_or_insert(if config.early_stop.is_some() {
                         TuneFor::Validation
                     } else {
@@ -187,7 +188,8 @@ impl CellPlan {
 
     /// Equal for cells that would make the same runs on the same rows, wherever those are stored.
     pub fn identity(&self) -> Result<String> {
-        let (plan, mut record) = (Plan::new(&self.config)?, ProblemPlan::new(&self.config)?.record);
+        let (plan, mut record) =
+            (Checked::new(&self.config)?, ProblemPlan::new(&self.config)?.record);
         record.extend(plan.run_record());
         record
             .retain(|name, _| !matches!(name.as_str(), "data" | "test" | "validation" | "replay"));

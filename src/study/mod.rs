@@ -3,64 +3,31 @@
 mod design;
 mod execute;
 mod executor;
-mod folder;
 mod grid;
-mod lock;
-mod outdated;
 mod outputs;
 mod registry;
-mod shelf;
 mod sweep;
 mod winner;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-pub(crate) use folder::{Contents, Folder, Manifest, StoredRun, Timing};
-use serde::{Deserialize, Serialize};
-
 use self::design::Design;
 use self::grid::Axes;
-use self::lock::Lock;
 use self::registry::{Entry, Registry};
-use crate::choice::words;
-use crate::data::Rows;
-use crate::error::{Result, refuse};
-use crate::files::Files;
-use crate::method::AnyMethod;
-use crate::metrics::{Event, Observer, Warning, WarningKind};
-use crate::model::AnyModel;
-use crate::report::Plot;
-use crate::rule::AnyRule;
+use crate::core::method::AnyMethod;
+use crate::core::metrics::{Event, Observer, Warning, WarningKind};
+use crate::core::rule::AnyRule;
+use crate::problem::data::Rows;
+use crate::problem::model::AnyModel;
+use crate::report::{Plot, Report};
+use crate::results::lock::Lock;
+use crate::results::{Folder, RankBy, StudyKind, folder};
+use crate::support::error::{Result, refuse};
+use crate::support::files::Files;
 
 const DEFAULT_REPEATS: usize = 5;
 const MOST_REPEATS: usize = 10_000;
-
-words! {
-    /// The question that a study asks.
-    #[derive(Serialize, Deserialize)]
-    #[serde(rename_all = "lowercase")]
-    StudyKind, "kind of study" {
-        /// Which settings win, by wall clock and by epoch?
-        Compare,
-        /// Do more workers reach the target sooner, and if not, why not?
-        Scale,
-        /// Which step sizes survive which delays?
-        Staleness,
-    }
-}
-
-words! {
-    /// What a study ranks its cells by.
-    #[derive(Serialize, Deserialize)]
-    #[serde(rename_all = "lowercase")]
-    RankBy, "ranking" {
-        /// How soon they reach the target gap.
-        Target,
-        /// Their models' scores on the validation rows.
-        Validation,
-    }
-}
 
 /// A grid of runs. Settings are given as on the command line, where commas make a list.
 ///
@@ -255,15 +222,25 @@ impl Study {
         Ok(Design::of(self)?.preview())
     }
 
-    /// Makes the runs that `folder` lacks, saving each as it ends. Returns how many it made.
-    /// [`execute`](Self::execute) also writes the report, and returns it.
+    /// Makes the runs that `folder` lacks, saving each as it ends. Then it writes the report there, and returns it.
     ///
-    /// If `observer` interrupts it, it returns early, and the same call does the rest.
+    /// If `observer` interrupts it, the report covers the runs so far, and the same call does the rest. With
+    /// no run at all, it fails.
     ///
     /// It fails at once if a different study is running in `folder`, or if the study or its report
     /// would overwrite one of its own inputs, or a file that sgdlab did not write. Parts of one study may share a folder.
-    pub fn run(&self, folder: impl AsRef<Path>, observer: &dyn Observer) -> Result<usize> {
-        let (path, design) = (folder.as_ref(), Design::of(self)?);
+    pub fn execute(&self, folder: impl AsRef<Path>, observer: &dyn Observer) -> Result<Report> {
+        self.make_runs(folder.as_ref(), observer)?;
+        let report = Report::load(folder)?;
+        for note in report.write_noting()? {
+            observer.on(Event::Warning(&Warning::new(WarningKind::Skipped, note)));
+        }
+        Ok(report)
+    }
+
+    /// Returns how many it made.
+    pub(crate) fn make_runs(&self, path: &Path, observer: &dyn Observer) -> Result<usize> {
+        let design = Design::of(self)?;
         let mut files = self.inputs(&design)?;
         // The rows are not read yet, and each part may have its own copy of them. So sizes stand in
         // for the data here, and `Folder::open` locks again by its content.

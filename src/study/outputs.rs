@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::folder::{FIGURES, MANIFEST, SHELVES};
-use crate::files::{Files, is_same_file};
 use crate::report::REPORT_FILES;
+use crate::results::folder::{FIGURES, MANIFEST, SHELVES};
+use crate::support::files::{Files, is_same_file};
 
 impl Files {
     /// What a report on `folder` writes, with the files that its results were made from as inputs.
@@ -17,8 +17,8 @@ impl Files {
     /// The files that the results in `folder` were made from, as inputs.
     #[cfg(feature = "cli")]
     pub fn of_results(folder: &Path) -> Self {
-        use super::folder::{Folder, StoredRun};
-        use crate::plan::{PATH_SETTINGS, is_path_of};
+        use crate::results::folder::{Folder, StoredRun};
+        use crate::run::settings::{PATH_SETTINGS, is_path_of};
 
         let mut files = Self::default();
         for (path, StoredRun { outcome, .. }) in Folder::at(folder).survey().sound {

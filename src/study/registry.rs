@@ -1,18 +1,17 @@
 //! The user's own rules, models, methods and rows, which a study knows by name beside the built-in ones.
 
 use std::fs::File;
-use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::LazyLock;
 use std::{env, io};
 
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::data::{Rows, Source};
-use crate::error::{Error, Result, refuse};
-use crate::method::AnyMethod;
-use crate::model::AnyModel;
-use crate::plan::{Config, text_of};
-use crate::rule::AnyRule;
+use crate::core::method::AnyMethod;
+use crate::core::rule::AnyRule;
+use crate::problem::data::{Rows, Source};
+use crate::problem::model::AnyModel;
+use crate::run::settings::{Config, text_of};
+use crate::support::error::{Error, Result, refuse};
 
 #[derive(Clone, Debug)]
 pub(super) enum Entry {
@@ -29,10 +28,6 @@ pub(super) struct Registry {
     /// Whether the user has no way to add entries.
     pub is_closed: bool,
 }
-
-// A study has always had these traits. Its entries are only ever read, so a panic cannot break it.
-impl UnwindSafe for Registry {}
-impl RefUnwindSafe for Registry {}
 
 impl Entry {
     /// The setting that takes it.

@@ -5,10 +5,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::executor::{Ending, Executor, LoadedCell};
 use super::grid::CellPlan;
-use crate::error::Result;
-use crate::metrics::Observer;
-use crate::plan::{Config, Lr, TuneFor};
-use crate::train::{lr_at, rung_of};
+use crate::core::metrics::Observer;
+use crate::run::settings::{Config, Lr, TuneFor};
+use crate::run::train::{lr_at, rung_of};
+use crate::support::error::Result;
 
 /// Three step sizes to a decade.
 const STRIDE: i32 = 2;

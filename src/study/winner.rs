@@ -1,11 +1,11 @@
 //! Training a study's best run again, since a study stores no models.
 
 use super::Study;
-use crate::error::Result;
-use crate::metrics::Observer;
-use crate::plan::{PATH_SETTINGS, text_of};
+use crate::core::metrics::Observer;
 use crate::report::Report;
-use crate::train::{Problem, Trained};
+use crate::run::settings::{PATH_SETTINGS, text_of};
+use crate::run::train::{Problem, Trained};
+use crate::support::error::Result;
 
 impl Study {
     /// Fails now if the winner's model could not be saved at `path` once the study has run in `folder`.
@@ -19,11 +19,13 @@ impl Study {
             .iter()
             .any(|name| self.axes.get(name).is_some_and(|values| values == ["-"]))
         {
-            crate::error::refuse!(
+            crate::support::error::refuse!(
                 "--save-model trains the best run again, so it cannot take rows from standard input"
             );
         } else if self.part.1 > 1 {
-            crate::error::refuse!("--save-model needs the whole study, so it cannot take --part");
+            crate::support::error::refuse!(
+                "--save-model needs the whole study, so it cannot take --part"
+            );
         }
         // The study's own folder may not exist yet.
         if path.parent() != Some(folder) {

@@ -14,7 +14,13 @@ impl Bowl {
     fn new() -> Self {
         let rows = array![[1.0, 0.5], [1.0, -0.5], [-1.0, 0.5], [-1.0, -0.5]];
         let labels = array![1.5, 0.5, -0.5, -1.5];
-        Self(Problem::from_arrays(rows.view(), labels.view(), &settings(Self::FLAGS)).unwrap())
+        Self(
+            Problem::from_rows(
+                &sgdlab::Rows::dense(rows.view()).labels(labels.iter().copied()),
+                &settings(Self::FLAGS),
+            )
+            .unwrap(),
+        )
     }
 
     fn train(&self, flags: &str) -> Trained {

@@ -286,7 +286,7 @@ fn a_study_reports_bytes_and_draws_consensus() {
         ran.out
     );
     assert!(sandbox.read("out/summary.csv").contains("bytes_to_target,heterogeneity"));
-    assert_eq!(sandbox.run("report out --x bytes --y consensus --series gossip").code, 0);
+    assert_eq!(sandbox.run("plot out --x bytes --y consensus --series gossip").code, 0);
     assert!(sandbox.read("out/figures/custom.svg").contains("consensus"));
 }
 

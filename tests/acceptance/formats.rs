@@ -1,7 +1,5 @@
 //! Awkward files: those that are read, and those whose format or fault is named.
 
-use std::io::Write;
-
 use crate::support::{Sandbox, assert_close, outcome};
 
 #[test]
@@ -39,9 +37,11 @@ fn awkward_files_give_their_rows_and_optima() {
 #[test]
 fn pzstds_skippable_frames_are_skipped() {
     let mut packed = b"\x50\x2a\x4d\x18\x04\0\0\0size".to_vec();
-    let writer =
-        niffler::get_writer(Box::new(&mut packed), niffler::Format::Zstd, niffler::Level::One);
-    writer.unwrap().write_all(b"1,2\n2,3\n3,5\n").unwrap();
+    ruzstd::encoding::compress(
+        &b"1,2\n2,3\n3,5\n"[..],
+        &mut packed,
+        ruzstd::encoding::CompressionLevel::Fastest,
+    );
     let sandbox = Sandbox::new();
     assert_eq!(outcome(&sandbox.write("data", packed.repeat(2)), "--rule newton").data.rows, 6);
 }

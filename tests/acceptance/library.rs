@@ -52,7 +52,11 @@ fn newton_solves_collinear_and_constant_columns_in_one_step_in_the_files_units()
     let labels: Array1<f32> = features.dot(&array![3.0, 0.002, 0.0, 0.0]) + 7.0;
     for prep in ["none", "center", "standardize", "whiten"] {
         let config = Config::new().rule("newton".parse().unwrap()).prep(prep.parse().unwrap());
-        let problem = Problem::from_arrays(features.view(), labels.view(), &config).unwrap();
+        let problem = Problem::from_rows(
+            &sgdlab::Rows::dense(features.view()).labels(labels.iter().copied()),
+            &config,
+        )
+        .unwrap();
         let run = problem.train(&config).unwrap();
         assert_eq!(run.outcome.end.updates, 1);
         let (w, intercept) = (run.model.weights(), run.model.intercept());
@@ -71,7 +75,11 @@ fn the_optimum_and_the_gap_follow_their_definitions() {
     let (features, labels) = (array![[1.0], [-1.0]], array![3.0, -1.0]);
     for (no_intercept, optimum, baseline) in [(false, 2.0, 4.0), (true, 3.0, 5.0)] {
         let config = Config::new().l2(2.0).no_intercept(no_intercept).set("prep", "none").unwrap();
-        let problem = Problem::from_arrays(features.view(), labels.view(), &config).unwrap();
+        let problem = Problem::from_rows(
+            &sgdlab::Rows::dense(features.view()).labels(labels.iter().copied()),
+            &config,
+        )
+        .unwrap();
         let outcome = problem.train(&config.lr(0.1).batch(2)).unwrap().outcome;
         let known = outcome.optimum.unwrap();
         let found = [known.objective, known.baseline.unwrap(), outcome.trace[0].gap.unwrap()];
@@ -83,7 +91,11 @@ fn the_optimum_and_the_gap_follow_their_definitions() {
 #[test]
 fn a_constant_label_has_no_gap() {
     let (features, labels) = (array![[1.0], [2.0]], array![3.0, 3.0]);
-    let problem = Problem::from_arrays(features.view(), labels.view(), &Config::new()).unwrap();
+    let problem = Problem::from_rows(
+        &sgdlab::Rows::dense(features.view()).labels(labels.iter().copied()),
+        &Config::new(),
+    )
+    .unwrap();
     let outcome = problem.train(&Config::new()).unwrap().outcome;
     assert_eq!((outcome.end.gap, outcome.to_target), (None, None));
     assert!(outcome.warnings.iter().any(|warning| warning.kind == WarningKind::NoGap));
@@ -130,7 +142,10 @@ fn a_result_reads_back_equal_even_if_it_diverged() {
 fn a_run_on_arrays_names_them_and_repeats_on_nothing_else() {
     let (features, labels) = (array![[1.0], [2.0], [4.0]], array![1.0, 3.0, 4.0]);
     let load = |labels: &Array1<f32>, config: &Config| {
-        Problem::from_arrays(features.view(), labels.view(), config)
+        Problem::from_rows(
+            &sgdlab::Rows::dense(features.view()).labels(labels.iter().copied()),
+            config,
+        )
     };
     let config = Config::new().lr(0.1).batch(1).keep_record(true);
     let problem = load(&labels, &config).unwrap();
@@ -138,7 +153,7 @@ fn a_run_on_arrays_names_them_and_repeats_on_nothing_else() {
     let again = Config::from_json(&run.outcome.config).unwrap();
     let replay = Config::new().replay(run.record.unwrap());
     for config in [again, replay] {
-        assert!(sgdlab::train(&config).unwrap_err().to_string().contains("Problem::from_arrays"));
+        assert!(sgdlab::train(&config).unwrap_err().to_string().contains("Problem::from_rows"));
         let repeated = load(&labels, &config).unwrap().train(&config).unwrap();
         assert_eq!(repeated.model.weights(), run.model.weights());
     }

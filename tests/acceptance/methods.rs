@@ -5,7 +5,7 @@ use sgdlab::{
     WarningKind, WorkerHalf,
 };
 
-use crate::outside::{Centre, disguised, named, own, receive, spelt_out, work};
+use crate::own_methods::{Centre, disguised, named, own, receive, spelt_out, work};
 use crate::support::{SPARSE, assert_close, config, fixture, real, settings, train};
 
 const DENSE: &str = "synth:gaussian:rows=400:features=5";
@@ -42,7 +42,7 @@ fn the_fedac_example_ends_at_its_stored_parameters() {
 }
 
 #[test]
-fn every_fast_path_equals_the_general_path() {
+fn plain_sgd_spelt_out_as_a_method_is_the_built_in_one() {
     let hogwild = "--strategy hogwild --workers 1";
     let sync = "--strategy sync --workers 3";
     let queue = "--engine sim --strategy async:buffer=2 --workers 3 --compute exp --compensate dc";
@@ -309,7 +309,7 @@ fn both_halves_log_into_the_trace_and_a_worker_learns_of_a_drop() {
 #[test]
 fn a_faulty_method_ends_the_run_with_a_clear_error() {
     let worker = |work: fn(&mut sgdlab::Job<'_>) -> Result<()>| {
-        own(Needs::new(), crate::outside::work(work), Plain)
+        own(Needs::new(), crate::own_methods::work(work), Plain)
     };
     let stop_all = receive(|_, server| {
         (0..server.workers()).for_each(|worker| server.cancel(worker));

@@ -17,7 +17,7 @@ mod with_ranks {
     use sgdlab::{AnyMethod, Fitted, Needs, Plain, Ranks, WorkerHalf};
 
     use crate::methods::values;
-    use crate::outside::{named, own, work};
+    use crate::own_methods::{named, own, work};
     use crate::support::{Ran, Sandbox, assert_close, config, real, settings};
 
     const SHARED_MEMORY: &str = "self,vader";

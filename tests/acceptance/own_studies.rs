@@ -169,7 +169,8 @@ fn a_new_version_makes_only_the_runs_of_own_code_again() -> Result<()> {
     let out = sandbox.path("out");
     sandbox.run(&format!("compare {DATA} --strategy serial --repeats 1 --out out"));
     let study = study(StudyKind::Compare, "--rule sgd,twice --method plain,doubled")?;
-    let made = ["1", "1", "2", "1"].map(|text| study.clone().version(text).run(&out, &()).unwrap());
+    let made = ["1", "1", "2", "1"]
+        .map(|text| crate::support::runs_made(&study.clone().version(text), out.clone(), &()));
     assert_eq!(made, [3, 0, 3, 0]);
     assert_eq!(Report::load(&out)?.cells().len(), 4);
     assert!(names(&Report::load_all(&out)?).contains(&"doubled, sgd, batch 32 (version 2)"));
@@ -184,7 +185,7 @@ fn without_a_version_own_runs_last_as_long_as_the_program() -> Result<()> {
     if let Ok(folder) = std::env::var(FOLDER) {
         let study = Study::new(StudyKind::Compare).with_rule(AnyRule::new("twice", Twice))?;
         let study = study.set("data", DATA)?.set("rule", "sgd,twice")?.repeats(1)?;
-        println!("made {}", study.run(folder, &())?);
+        println!("made {}", crate::support::runs_made(&study, folder.into(), &()));
         return Ok(());
     }
     let sandbox = Sandbox::new();
@@ -269,7 +270,8 @@ fn an_error_in_a_method_ends_the_study() -> Result<()> {
         (StudyKind::Staleness, "--delay 2 --epochs 2"),
     ] {
         let study = study(kind, flags)?.with_method(AnyMethod::new("fails", fails))?;
-        let failure = study.set("method", "plain,fails")?.run(Sandbox::new().path("out"), &());
+        let failure =
+            study.set("method", "plain,fails")?.execute(Sandbox::new().path("out"), &()).map(drop);
         assert!(failure.unwrap_err().to_string().contains("out of ideas"), "{flags}");
     }
     Ok(())
@@ -339,9 +341,16 @@ fn rows_in_memory_are_known_by_name_and_stored_by_content() -> Result<()> {
     assert_eq!(names(&report), ["<gentle>, batch 32", "<steep>, batch 32"]);
     let spread = |cell: usize| report.cells()[cell].runs[0].constant_objective;
     assert_near(spread(1), 9.0 * spread(0));
-    assert_eq!(study(3.0)?.set("data", "steep,gentle")?.version("2").run(&out, &())?, 0);
-    assert_eq!(study(4.0)?.set("data", "gentle")?.run(&out, &())?, 0);
-    assert_eq!(study(4.0)?.run(&out, &())?, 1);
+    assert_eq!(
+        crate::support::runs_made(
+            &study(3.0)?.set("data", "steep,gentle")?.version("2"),
+            out.clone(),
+            &()
+        ),
+        0
+    );
+    assert_eq!(crate::support::runs_made(&study(4.0)?.set("data", "gentle")?, out.clone(), &()), 0);
+    assert_eq!(crate::support::runs_made(&study(4.0)?, out.clone(), &()), 1);
     for name in ["year", "-", "synth:year", "a,b", "steep"] {
         assert!(study(3.0)?.with_data(line(name, 1.0)).is_err(), "{name}");
     }

@@ -2,16 +2,24 @@
 
 use std::io::Write;
 
-use niffler::{Format, Level};
-
 use crate::support::{Ran, Sandbox, assert_close, fixture, outcome, parameters, real, train};
 
 const ROWS: &str = "1,2,0\n2,0,1\n4,3,4\n3,0,0\n7,1,9\n";
 
-fn compress(text: &str, format: Format) -> Vec<u8> {
-    let mut packed = Vec::new();
-    let writer = niffler::get_writer(Box::new(&mut packed), format, Level::One);
-    writer.unwrap().write_all(text.as_bytes()).unwrap();
+fn compress(text: &str, format: &str) -> Vec<u8> {
+    let (mut packed, text) = (Vec::new(), text.as_bytes());
+    match format {
+        "gzip" => flate2::write::GzEncoder::new(&mut packed, Default::default()).write_all(text),
+        "bzip2" => bzip2::write::BzEncoder::new(&mut packed, Default::default()).write_all(text),
+        "zstd" => packed.write_all(&ruzstd::encoding::compress_to_vec(
+            text,
+            ruzstd::encoding::CompressionLevel::Fastest,
+        )),
+        // The library has no encoder for xz.
+        _ if text == ROWS.as_bytes() => packed.write_all(include_bytes!("../fixtures/rows.csv.xz")),
+        _ => unreachable!(),
+    }
+    .unwrap();
     packed
 }
 
@@ -31,14 +39,14 @@ fn pipe(bytes: impl Into<Vec<u8>>) -> Ran {
 #[test]
 fn standard_input_may_be_compressed_or_zipped() {
     let wanted = pipe(ROWS).json()["optimum"].clone();
-    assert_eq!(pipe(compress(ROWS, Format::Gzip)).json()["optimum"], wanted);
+    assert_eq!(pipe(compress(ROWS, "gzip")).json()["optimum"], wanted);
     assert_eq!(pipe(zip(&["rows.csv", "__MACOSX/._rows.csv"])).json()["optimum"], wanted);
     pipe(zip(&["one.csv", "two.csv"])).assert_refused(1, &["standard input", "holds 2 files"]);
 }
 
 #[test]
 fn no_compressed_row_is_lost_in_silence() {
-    for format in [Format::Gzip, Format::Bzip, Format::Lzma, Format::Zstd] {
+    for format in ["gzip", "bzip2", "xz", "zstd"] {
         let packed = compress(ROWS, format);
         pipe(&packed[..packed.len() - 6]).assert_refused(1, &["standard input"]);
         assert_eq!(pipe(packed.repeat(2)).json()["data"]["rows"], 10, "{format:?}");

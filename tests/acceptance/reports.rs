@@ -45,34 +45,6 @@ fn each_kind_of_study_gets_its_own_figures_and_no_stale_ones() {
 }
 
 #[test]
-fn a_figure_can_be_chosen() {
-    let sandbox = Sandbox::new();
-    sandbox.run(&format!("compare {DATA} --rule sgd,adam --lr 0.01,0.1 --repeats 1 --out out"));
-    assert_eq!(
-        sandbox.run("report out --x lr --y epochs-to-target --series adam --size 400x200").code,
-        0
-    );
-    let svg = sandbox.read("out/figures/custom.svg");
-    assert!(
-        ["width=\"400\"", "step size", "epochs to target", "adam"]
-            .iter()
-            .all(|text| svg.contains(text))
-            && !svg.replace("sgdlab", "").contains("sgd")
-    );
-    sandbox.run("report out");
-    assert_eq!(sandbox.read("out/figures/custom.svg"), svg);
-    for (flags, words) in [
-        ("--x second", "'seconds'"),
-        ("--x delay", "delay"),
-        ("--y tail-gap", "setting"),
-        ("--series lion", "lion"),
-        ("--size 1x1", "240x140"),
-    ] {
-        sandbox.run(&format!("report out {flags}")).assert_refused(2, &[words]);
-    }
-}
-
-#[test]
 fn names_from_files_stay_text() {
     let sandbox = Sandbox::new();
     sandbox.write("<i>.csv", "<b>,x\n1,2\n2,3\n4,4\n");
@@ -108,8 +80,8 @@ fn an_early_target_gets_a_logarithmic_axis_unless_overruled() {
     sandbox
         .run(&format!("compare {DATA} --lr 0.1 --epochs 100 --repeats 1 --batch 32,64 --out out"));
     assert!(is_log());
-    sandbox.run("report out --x-scale linear");
-    assert!(!is_log());
+    sandbox.run("plot out --x-scale linear");
+    assert!(!sandbox.read("out/figures/custom.svg").contains("epochs (log scale)"));
 }
 
 #[test]
@@ -174,5 +146,5 @@ fn random_job_times_keep_their_delay_and_short_runs_are_doubted() {
     let report = sandbox.run(&line).json();
     assert!(report["cells"][0]["delay"] == 2 && report["cells"][1]["delay"] == 64);
     assert!(report["caveats"].to_string().contains("At delay 64, runs may end"));
-    assert_eq!(sandbox.run("report out --x delay").code, 0);
+    assert_eq!(sandbox.run("plot out --x delay").code, 0);
 }

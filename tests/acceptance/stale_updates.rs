@@ -16,7 +16,11 @@ fn simulated(flags: &str) -> f64 {
     let config = settings(&format!("{fixed} --lr {LR} --epochs {} {flags}", JOBS / XS.len()));
     let rows = Array2::from_shape_fn((XS.len(), 1), |(row, _)| XS[row] as f32);
     let labels = Array1::from_iter(YS.map(|y| y as f32));
-    let problem = Problem::from_arrays(rows.view(), labels.view(), &config).unwrap();
+    let problem = Problem::from_rows(
+        &sgdlab::Rows::dense(rows.view()).labels(labels.iter().copied()),
+        &config,
+    )
+    .unwrap();
     problem.train(&config).unwrap().model.weights()[0]
 }
 

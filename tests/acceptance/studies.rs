@@ -150,13 +150,17 @@ fn an_interrupted_study_and_one_in_parts_end_as_the_whole_one_does() {
         .unwrap()
         .set("epochs", "2")
         .unwrap();
-    assert_eq!(study.run(sandbox.path("whole"), &()).unwrap(), 300);
-    let early = study.run(sandbox.path("resumed"), &StopsAfter(0.into())).unwrap();
-    assert!(early < 300 && study.run(sandbox.path("resumed"), &()).unwrap() == 300 - early);
-    study.clone().part(2, 2).unwrap().run(sandbox.path("half"), &()).unwrap();
+    assert_eq!(crate::support::runs_made(&study, sandbox.path("whole"), &()), 300);
+    let early = crate::support::runs_made(&study, sandbox.path("resumed"), &StopsAfter(0.into()));
+    assert!(
+        early < 300
+            && crate::support::runs_made(&study, sandbox.path("resumed"), &()) == 300 - early
+    );
+    crate::support::runs_made(&study.clone().part(2, 2).unwrap(), sandbox.path("half"), &());
     assert!(Report::load(sandbox.path("half")).unwrap().caveats()[0].contains("lacks 200 of 300"));
-    let made = [1, 2]
-        .map(|part| study.clone().part(part, 2).unwrap().run(sandbox.path("parts"), &()).unwrap());
+    let made = [1, 2].map(|part| {
+        crate::support::runs_made(&study.clone().part(part, 2).unwrap(), sandbox.path("parts"), &())
+    });
     assert_eq!(made, [200, 100]);
     let report =
         |folder| serde_json::to_value(Report::load(sandbox.path(folder)).unwrap()).unwrap();

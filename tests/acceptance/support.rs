@@ -165,3 +165,11 @@ impl Ran {
         assert!(words.iter().all(|word| self.err.contains(word)), "{words:?} in {}", self.err);
     }
 }
+
+/// Executes a study, and returns how many results it added to its folder.
+pub fn runs_made(study: &sgdlab::Study, folder: PathBuf, observer: &dyn sgdlab::Observer) -> usize {
+    let count = || std::fs::read_dir(folder.join("runs")).map_or(0, Iterator::count);
+    let before = count();
+    study.execute(&folder, observer).unwrap();
+    count() - before
+}

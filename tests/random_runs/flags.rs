@@ -38,6 +38,8 @@ pub const SAMPLES: &[Sample] = &[
     ("loss", "logistic", |f| when(f.data.classes > 0, 0.98)),
     ("loss", "squared huber huber:delta=0.1", |f| when(f.data.classes == 0, 0.3)),
     ("l2", "0 1e-4 0.1", |_| 0.25),
+    ("l1", "0 0.01", |_| 0.12),
+    ("nonconvex", "0 0.05", |_| 0.06),
     ("no-intercept", "true", |f| when(f.is_convex(), 0.2)),
     ("optimum", "auto exact none", |_| 0.1),
     ("storage", "auto dense sparse", |f| when(!f.is("model", "mf"), 0.3)),
@@ -65,9 +67,11 @@ pub const SAMPLES: &[Sample] = &[
     ("outer-lr", "0.1 0.7", |f| when(f.has("local-steps"), 0.4)),
     ("compensate", "none inverse adaptive poly dc dc:lambda=1", |f| when(f.knows_staleness(), 0.4)),
     ("schedule", "armijo", |f| when(f.can_search(), 0.25)),
-    ("schedule", "constant step step:factor=0.5:every=1 inverse cosine bold-driver", |f| {
-        when(f.takes_steps(), 0.4)
-    }),
+    (
+        "schedule",
+        "constant step step:factor=0.5:every=1 inverse inverse:steps=4 cosine bold-driver",
+        |f| when(f.takes_steps(), 0.4),
+    ),
     ("lr", "auto 1e-4 0.003 0.003 0.03 0.03 0.03 5", |f| when(f.takes_steps(), 0.85)),
     ("tune-for", "validation", |f| {
         when(f.is_validated() && f.takes_steps() && f.is("lr", "auto"), 0.5)
@@ -118,6 +122,7 @@ pub const SAMPLES: &[Sample] = &[
     ("bandwidth", "unlimited 1Gbit", |f| when(f.has_network(), 0.3)),
     ("vector-level", "auto portable", |_| 0.3),
     ("epochs", "0.3 1 2.5 6", |_| 0.9),
+    ("updates", "1 17", |_| 0.1),
     ("max-seconds", "3e-5", |f| 0.1 * f64::from(f.is_simulated())),
     ("max-seconds", "1000", |f| when(f.has("epochs"), 0.05)),
     ("tol", "1e-9 0.1", |_| 0.15),

@@ -148,10 +148,13 @@ impl<'a> Scorer<'a> {
         let (loss, l2): (Loss, f64) = (loss.parse().unwrap(), l2.parse().unwrap());
         // The penalty is on the weights of prepared rows, which these are only if none was scaled.
         let is_unscaled = ["none", "center", "unit-rows"].contains(&&*self.outcome.data.prep);
-        let knows_penalty = l2 == 0.0 || (model == "linear" && is_unscaled);
-        let squares: f64 = self.model.weights().iter().map(|w| w * w).sum();
-        let found =
-            self.mean_loss(rows, loss) + if knows_penalty { l2 / 2.0 * squares } else { 0.0 };
+        let [l1, nonconvex] = ["l1", "nonconvex"].map(|name| {
+            self.outcome.config.get(name).and_then(|size| size.as_f64()).unwrap_or(0.0)
+        });
+        let knows_penalty = l2 + l1 + nonconvex == 0.0 || (model == "linear" && is_unscaled);
+        let term = |w: &f64| l2 / 2.0 * w * w + l1 * w.abs() + nonconvex * w * w / (1.0 + w * w);
+        let penalty: f64 = self.model.weights().iter().map(term).sum();
+        let found = self.mean_loss(rows, loss) + if knows_penalty { penalty } else { 0.0 };
         let wanted = self.outcome.end.objective;
         let in_units = |value: f64| if self.positive.is_some() { value } else { value.sqrt() };
         let (excess, slack) = (in_units(found) - in_units(wanted), self.slack(in_units(wanted)));

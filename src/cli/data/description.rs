@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use crate::text::{counted, figure, significant};
+use crate::support::text::{counted, figure, significant};
 use crate::{Labels, Profile, Scales, Sparsity};
 
 const SHOWN_CLASSES: usize = 10;

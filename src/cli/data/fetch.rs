@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use clap::{Arg, ArgMatches, Command};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::cli::{Result, console, print};
-use crate::text;
+use crate::cli::Result;
+use crate::cli::{console, print};
+use crate::support::text;
 
 const YEAR: &str = "year";
 

@@ -4,8 +4,9 @@ use clap::parser::ValueSource;
 use clap::{ArgMatches, Command};
 
 use super::{description, fetch_if_named};
+use crate::cli::Result;
 use crate::cli::console::{self, Console};
-use crate::cli::{Result, flags, print, print_json};
+use crate::cli::{flags, print, print_json};
 use crate::{Config, Group, Profile};
 
 /// The settings that decide which raw rows are read.

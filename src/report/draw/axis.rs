@@ -1,7 +1,7 @@
 //! Axes: their ranges, and ticks that do not collide.
 
-use super::scene::Font;
-use crate::text::significant;
+use super::font::Font;
+use crate::support::text::significant;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) enum Warp {

@@ -1,8 +1,8 @@
 //! What a figure shows, apart from how it is drawn.
 
 use super::Axis;
-use crate::choice::words;
 use crate::report::MedianRange;
+use crate::support::choice::words;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Colour(pub u32);

@@ -2,10 +2,9 @@
 
 use std::sync::LazyLock;
 
-use skrifa::instance::{LocationRef, Size};
-use skrifa::{FontRef, MetadataProvider};
+use ttf_parser::Face;
 
-use super::scene::Font;
+use super::Colour;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Weight {
@@ -14,6 +13,8 @@ pub(super) enum Weight {
 }
 
 impl Weight {
+    pub const ALL: [Self; 2] = [Self::Regular, Self::Bold];
+
     pub fn file(self) -> &'static [u8] {
         match self {
             Self::Regular => dejavu::sans_condensed::regular(),
@@ -21,29 +22,38 @@ impl Weight {
         }
     }
 
-    /// Each letter's glyph, which is 0 if the font lacks it, and its advance at size 1.
-    pub fn glyphs(self, text: &str) -> Vec<(u32, f64)> {
-        static FACES: LazyLock<[FontRef<'static>; 2]> = LazyLock::new(|| {
-            [Weight::Regular, Weight::Bold]
-                .map(|weight| FontRef::new(weight.file()).expect("the font is built in"))
+    pub fn face(self) -> &'static Face<'static> {
+        static FACES: LazyLock<[Face<'static>; 2]> = LazyLock::new(|| {
+            Weight::ALL.map(|weight| Face::parse(weight.file(), 0).expect("the font is built in"))
         });
-        const SIZE: f32 = 1024.0;
-        let face = &FACES[self as usize];
-        let (letters, metrics) =
-            (face.charmap(), face.glyph_metrics(Size::new(SIZE), LocationRef::default()));
-        let glyph = |letter: char| match letters.map(letter) {
-            Some(glyph) => {
-                (glyph.to_u32(), f64::from(metrics.advance_width(glyph).unwrap_or(SIZE) / SIZE))
-            }
-            None => (0, 1.0),
-        };
-        text.chars().map(glyph).collect()
+        &FACES[self as usize]
     }
+
+    /// A letter's glyph, which is 0 if the font lacks it, and its advance at size 1.
+    pub fn glyph(self, letter: char) -> (u16, f64) {
+        let face = self.face();
+        let Some(glyph) = face.glyph_index(letter) else { return (0, 1.0) };
+        (
+            glyph.0,
+            f64::from(face.glyph_hor_advance(glyph).unwrap_or(0)) / f64::from(face.units_per_em()),
+        )
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Font {
+    pub size: f64,
+    pub weight: Weight,
+    pub colour: Colour,
+    /// The share of the text that comes before its place: 0, 0.5 or 1.
+    pub anchor: f64,
+    /// Whether it reads upwards.
+    pub is_upright: bool,
 }
 
 impl Font {
     pub fn width(self, text: &str) -> f64 {
-        self.size * self.weight.glyphs(text).iter().map(|(_, advance)| advance).sum::<f64>()
+        self.size * text.chars().map(|letter| self.weight.glyph(letter).1).sum::<f64>()
     }
 
     pub fn wrap(self, text: &str, width: f64) -> Vec<String> {

@@ -1,9 +1,10 @@
 //! Where each part of a chart goes.
 
 use super::axis::Scale;
+use super::font::Font;
 use super::font::Weight;
 use super::panel::Plotter;
-use super::scene::{Font, Frame, Scene};
+use super::scene::{Frame, Scene};
 use super::{Chart, Colour, Legend, Panel, Style, legend};
 
 /// A panel is at least this many times as wide as the font is large.

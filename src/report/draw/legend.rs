@@ -1,7 +1,8 @@
 //! The legend and the colour bar.
 
+use super::font::Font;
 use super::panel::DOT;
-use super::scene::{Font, Frame, Scene, Shape, Spot};
+use super::scene::{Frame, Scene, Shape, Spot};
 use super::{Colour, ColourBar, Key};
 
 /// The room for a key's mark, in sizes of the font.

@@ -1,8 +1,8 @@
 //! A figure as plain shapes, from the top left corner.
 
 use super::Colour;
-use super::font::Weight;
-use crate::text::printable;
+use super::font::{Font, Weight};
+use crate::support::text::printable;
 
 pub(super) type Spot = (f64, f64);
 
@@ -37,17 +37,6 @@ pub(super) struct Stroke {
     pub width: f64,
     /// In widths.
     pub dashes: &'static [f64],
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Font {
-    pub size: f64,
-    pub weight: Weight,
-    pub colour: Colour,
-    /// The share of the text that comes before its place: 0, 0.5 or 1.
-    pub anchor: f64,
-    /// Whether it reads upwards.
-    pub is_upright: bool,
 }
 
 impl Font {

@@ -3,7 +3,7 @@
 use super::Colour;
 use super::font::Weight;
 use super::scene::{Scene, Shape, Spot, Stroke};
-use crate::report::escaped;
+use crate::support::text::escaped;
 
 impl Scene {
     pub(crate) fn svg(&self) -> String {

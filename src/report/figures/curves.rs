@@ -1,12 +1,12 @@
 //! Convergence along a run.
 
 use super::{Request, left_off_the_log_scale};
-use crate::error::Result;
-use crate::metrics::Stop;
-use crate::report::analysis::{Cell, MedianRange};
+use crate::core::metrics::Stop;
 use crate::report::draw::{Axis, Chart, Colour, Pen, Series, Warp};
-use crate::report::quantities::along;
-use crate::train::Outcome;
+use crate::results::analysis::{Cell, MedianRange};
+use crate::results::quantities::along;
+use crate::run::train::Outcome;
+use crate::support::error::Result;
 
 const MOST_POINTS: usize = 1000;
 /// Smaller gaps are rounding, and would flatten every other curve.

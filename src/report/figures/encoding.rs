@@ -1,10 +1,10 @@
 //! How a figure's series are told apart: by panel, by colour and by dashes.
 
 use super::colours;
-use crate::error::{Result, refuse};
 use crate::report::draw::{Axis, Chart, Colour, ColourBar, Key, Panel, Pen, Warp};
-use crate::report::factors::{Factor, label, number};
-use crate::report::quantities::Quantities;
+use crate::results::factors::{Factor, label, number};
+use crate::results::quantities::Quantities;
+use crate::support::error::{Result, refuse};
 
 /// Up to this many series share a panel, and each has its own entry in the legend.
 const FEW_SERIES: usize = 6;

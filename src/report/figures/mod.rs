@@ -11,13 +11,13 @@ mod workers;
 
 use self::request::Request;
 use super::Plot;
-use super::analysis::Cell;
 use super::draw::{Chart, Scene, lay_out};
-use super::factors::{distinguishing, label};
-use super::quantities::{Quantities, SCORES};
-use crate::choice::unknown;
-use crate::error::Result;
-use crate::metrics::WarningKind;
+use crate::core::metrics::WarningKind;
+use crate::results::analysis::Cell;
+use crate::results::factors::{distinguishing, label};
+use crate::results::quantities::{Quantities, SCORES};
+use crate::support::choice::unknown;
+use crate::support::error::Result;
 
 const MOST_TIMELINES: usize = 8;
 
@@ -78,7 +78,7 @@ fn standard(quantities: &Quantities<'_>, plot: &Plot) -> Vec<(String, Chart)> {
             .cells
             .iter()
             .flat_map(|cell| &cell.runs)
-            .any(|run| super::quantities::along(run, 0, name).is_some())
+            .any(|run| crate::results::quantities::along(run, 0, name).is_some())
     };
     let scores = SCORES.into_iter().filter(is_traced).collect::<Vec<_>>().join(",");
     let (first, second): (Vec<usize>, Vec<usize>) =

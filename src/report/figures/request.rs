@@ -2,11 +2,11 @@
 
 use super::encoding::Encoding;
 use super::{curves, summaries};
-use crate::error::{Result, refuse};
 use crate::report::Plot;
 use crate::report::draw::Chart;
-use crate::report::factors::{Factor, distinguishing, shared};
-use crate::report::quantities::{ALONG_A_RUN, LEVELS, OF_A_DELAY, Quantities, SCORES, split};
+use crate::results::factors::{Factor, distinguishing, shared};
+use crate::results::quantities::{ALONG_A_RUN, LEVELS, OF_A_DELAY, Quantities, SCORES, split};
+use crate::support::error::{Result, refuse};
 
 pub(super) struct Request<'a> {
     pub quantities: &'a Quantities<'a>,
@@ -140,7 +140,7 @@ fn chosen(quantities: &Quantities<'_>, cells: &[usize], plot: &Plot) -> Result<V
                     .collect();
             refuse!(
                 "--only: no run has {name} '{absent}'; there are '{}'",
-                crate::text::printable(&known.join("', '"))
+                crate::support::text::printable(&known.join("', '"))
             );
         }
         cells.retain(|at| {

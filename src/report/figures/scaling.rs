@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::colours;
-use crate::report::analysis::{MedianRange, Ratio, Scaling};
 use crate::report::draw::{Axis, Chart, Pen, Series, Warp};
-use crate::report::factors::{Factor, distinguishing, label, shared};
-use crate::report::quantities::Quantities;
-use crate::text::counted;
+use crate::results::analysis::{MedianRange, Ratio, Scaling};
+use crate::results::factors::{Factor, distinguishing, label, shared};
+use crate::results::quantities::Quantities;
+use crate::support::text::counted;
 
 /// Each series with its label and its pen, and what they all share.
 fn styled<'a>(quantities: &Quantities<'a>) -> (Vec<(&'a Scaling, String, Pen)>, String) {

@@ -1,7 +1,7 @@
 //! The map of the tail gap over delay and step size.
 
-use crate::report::analysis::{Cell, Column, Stability, exact_limit};
 use crate::report::draw::{Axis, Chart, Colour, ColourBar, Key, Panel, Pen, Series, Tile, Warp};
+use crate::results::analysis::{Cell, Column, Stability, exact_limit};
 
 const UNSTABLE: Colour = Colour(0xd9d9d9);
 /// Smaller gaps are rounding.

@@ -1,12 +1,12 @@
 //! One number for each cell, against a setting or another such number.
 
 use super::{Request, left_off_the_log_scale};
-use crate::error::Result;
-use crate::report::analysis::MedianRange;
 use crate::report::draw::{Axis, Chart, Colour, Key, Pen, Series, Warp};
-use crate::report::factors::Factor;
-use crate::report::quantities::{Datum, Quantities};
-use crate::text::significant;
+use crate::results::analysis::MedianRange;
+use crate::results::factors::Factor;
+use crate::results::quantities::{Datum, Quantities};
+use crate::support::error::Result;
+use crate::support::text::significant;
 
 /// An axis, and each item's place on it.
 struct Placed {

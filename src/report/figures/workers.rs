@@ -1,10 +1,10 @@
 //! Figures about the workers: how stale their updates were, and who waited.
 
 use super::encoding::Encoding;
-use crate::report::analysis::Cell;
 use crate::report::draw::{Axis, Chart, Colour, Key, Panel, Pen, Series, Tile, Warp};
-use crate::report::factors::{distinguishing, shared};
-use crate::report::quantities::Quantities;
+use crate::results::analysis::Cell;
+use crate::results::factors::{distinguishing, shared};
+use crate::results::quantities::Quantities;
 
 /// Jobs take these in turn, so that each one's end shows.
 const COMPUTING: [Colour; 2] = [Colour(0x0072b2), Colour(0x56b4e9)];

@@ -1,0 +1,117 @@
+//! `--compress`: shorter messages, at the price of an error in each.
+
+mod codec;
+
+use std::fmt;
+use std::str::FromStr;
+
+pub(crate) use self::codec::Codec;
+use crate::support::choice::{Choice, Range, Spelling, unknown};
+use crate::support::error::{Error, Result, refuse};
+
+const SHARE: Range = Range { holds: |x| x > 0.0 && x <= 1.0, wanted: "above 0 and at most 1" };
+const DEFAULT_SHARE: f64 = 0.01;
+const DEFAULT_LEVELS: u32 = 16;
+/// An f32 has no more digits than this.
+const MOST_LEVELS: u64 = 1 << 24;
+
+/// How a worker shortens what it sends, parsed from `none`, `top-k:k=10`, `rand-k:share=0.01`,
+/// `qsgd:levels=16` or `sign`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Compressor(Kind);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum Kind {
+    #[default]
+    None,
+    TopK(Entries),
+    RandK(Entries),
+    Qsgd {
+        levels: u32,
+    },
+    Sign,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Entries {
+    Count(usize),
+    Share(f64),
+}
+
+impl Entries {
+    fn of(self, parameters: usize) -> usize {
+        match self {
+            Self::Count(count) => count,
+            Self::Share(share) => ((share * parameters as f64).round() as usize).max(1),
+        }
+    }
+
+    fn read(choice: &mut Choice<'_>) -> Result<Self> {
+        match (choice.count("k", 1)?, choice.take("share", |text| SHARE.parse(text))?) {
+            (Some(_), Some(_)) => {
+                refuse!("k and share each say how many entries to send: choose one")
+            }
+            (Some(count), None) => Ok(Self::Count(count as usize)),
+            (None, share) => Ok(Self::Share(share.unwrap_or(DEFAULT_SHARE))),
+        }
+    }
+
+    fn spell(self, name: &str) -> Spelling {
+        match self {
+            Self::Count(count) => Spelling::of(name).maybe("k", Some(count)),
+            Self::Share(share) => Spelling::of(name).maybe("share", Some(share)),
+        }
+    }
+}
+
+impl Compressor {
+    /// Whether it sends every entry of a model's `parameters`. Fails if it would send more.
+    pub(crate) fn keeps_all(self, parameters: usize) -> Result<bool> {
+        let (Kind::TopK(entries) | Kind::RandK(entries)) = self.0 else { return Ok(false) };
+        if entries.of(parameters) > parameters {
+            refuse!(
+                "--compress {self} asks for more entries than the model's {parameters} parameters"
+            );
+        }
+        Ok(entries.of(parameters) == parameters)
+    }
+}
+
+impl FromStr for Compressor {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let mut choice = Choice::parse(text)?;
+        let kind = match choice.name {
+            "none" => Kind::None,
+            "top-k" => Kind::TopK(Entries::read(&mut choice)?),
+            "rand-k" => Kind::RandK(Entries::read(&mut choice)?),
+            "qsgd" => match choice.count("levels", 1)?.unwrap_or(DEFAULT_LEVELS.into()) {
+                levels @ ..=MOST_LEVELS => Kind::Qsgd { levels: levels as u32 },
+                levels => refuse!("qsgd:levels: {levels} is more than the limit, {MOST_LEVELS}"),
+            },
+            "sign" => Kind::Sign,
+            other => {
+                return Err(unknown(
+                    "compressor",
+                    other,
+                    &["none", "top-k", "rand-k", "qsgd", "sign"],
+                ));
+            }
+        };
+        choice.finish(Self(kind))
+    }
+}
+
+impl fmt::Display for Compressor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            Kind::None => Spelling::of("none"),
+            Kind::TopK(entries) => entries.spell("top-k"),
+            Kind::RandK(entries) => entries.spell("rand-k"),
+            Kind::Qsgd { levels } => Spelling::of("qsgd").option("levels", levels, DEFAULT_LEVELS),
+            Kind::Sign => Spelling::of("sign"),
+        }
+        .fmt(f)
+    }
+}

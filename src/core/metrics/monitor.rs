@@ -1,0 +1,325 @@
+//! Takes a run's snapshots, evaluates them, and decides when it stops.
+
+use std::time::Instant;
+
+use super::Evaluator;
+use super::scoring::{Scored, Scorer};
+use super::trace::{WINDOW, holds_from};
+use super::{
+    Detail, Event, Events, Grid, Log, Logged, Network, Observer, Plateau, Point, Stop, WorkerStats,
+};
+use crate::core::cluster::Predicted;
+use crate::core::kernel::Floats;
+use crate::support::error::{Error, Result};
+
+/// An objective that has risen by this many times its scale has diverged.
+const DIVERGED: f64 = 1e6;
+
+const SNAPSHOT_BYTES: usize = 256 << 20;
+const POLL_SECONDS: f64 = 0.01;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    /// Infinite if only another budget ends the run.
+    pub epochs: f64,
+    pub updates: Option<u64>,
+    pub max_seconds: Option<f64>,
+    pub tol: Option<f64>,
+    pub early_stop: Option<f64>,
+    /// A replay ends where its record does, so there `early_stop` only chooses the model to keep, and
+    /// `max_seconds` only spans the schedule.
+    pub is_replay: bool,
+    pub target_gap: f64,
+    pub stop_at_target: bool,
+}
+
+/// When a snapshot was taken.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Stamp {
+    pub rows: u64,
+    pub updates: u64,
+    pub seconds: f64,
+    pub lr: Option<f32>,
+    pub bytes: u64,
+    pub consensus: Option<f64>,
+}
+
+/// What a run leaves.
+pub(crate) struct Measured {
+    pub trace: Vec<Point>,
+    pub logged: Logged,
+    pub stop: Stop,
+    /// Under `--early-stop`, the point with the least validation loss.
+    pub best: Option<Point>,
+    /// The parameters at that point, or else at the last.
+    pub w: Floats,
+    pub evaluation_seconds: f64,
+    pub stats: WorkerStats,
+    pub events: Option<Events>,
+    pub network: Option<Network>,
+    pub predicted: Option<Predicted>,
+    /// The error, if the objective could not be evaluated.
+    pub failure: Option<Error>,
+}
+
+pub(crate) struct Monitor<'a> {
+    pub evaluator: Evaluator<'a>,
+    pub grid: Grid,
+    /// What the method has logged since the latest snapshot.
+    pub log: Log,
+    limits: Limits,
+    observer: &'a dyn Observer,
+    began: Instant,
+    next_point: u64,
+    /// Snapshots, of which the first `pending` are not evaluated yet. The rest are spare memory.
+    snapshots: Vec<(Stamp, Floats)>,
+    pending: usize,
+    last_rows: Option<u64>,
+    is_exact: bool,
+    plateau: Option<Plateau>,
+    scorer: Option<Scorer>,
+    stop: Option<Stop>,
+    measured: Measured,
+}
+
+impl<'a> Monitor<'a> {
+    /// `is_exact` says that every step sees all the rows, so that one bad epoch is no bad luck.
+    pub fn new(
+        evaluator: Evaluator<'a>,
+        grid: Grid,
+        limits: Limits,
+        is_exact: bool,
+        scored: Scored,
+        observer: &'a dyn Observer,
+    ) -> Self {
+        let (trace, w) = (Vec::new(), Floats::default());
+        Self {
+            evaluator,
+            grid,
+            log: Log::default(),
+            limits,
+            observer,
+            began: Instant::now(),
+            next_point: 0,
+            snapshots: Vec::new(),
+            pending: 0,
+            last_rows: None,
+            is_exact,
+            plateau: None,
+            scorer: Scorer::new(&evaluator.outline, grid, scored, limits.early_stop),
+            stop: None,
+            measured: Measured {
+                trace,
+                logged: Logged::new(),
+                stop: Stop::Epochs,
+                best: None,
+                w,
+                evaluation_seconds: 0.0,
+                stats: WorkerStats::default(),
+                events: None,
+                network: None,
+                predicted: None,
+                failure: None,
+            },
+        }
+    }
+
+    /// The rows at which the engine should call [`visit`](Self::visit) again.
+    pub fn next_visit(&self, rows: u64) -> u64 {
+        let seconds =
+            self.limits.max_seconds.map_or(POLL_SECONDS, |most| POLL_SECONDS.min(most / 50.0));
+        let share = (seconds / self.began.elapsed().as_secs_f64()).min(4.0);
+        let poll = rows.saturating_add(((rows as f64 * share) as u64).max(1));
+        poll.min(self.next_point)
+    }
+
+    /// Whether a visit at `rows` takes a snapshot, even if the run goes on.
+    pub fn is_due(&self, rows: u64) -> bool {
+        rows >= self.next_point
+    }
+
+    /// Takes a snapshot by `copy` if one is due, and then the next `within` so many rows. Cheap enough to call with
+    /// the clock running.
+    pub fn visit(&mut self, stamp: Stamp, within: u64, copy: impl FnOnce(&mut Floats)) {
+        if self.observer.is_interrupted() {
+            self.stop_for(Stop::Interrupted);
+        } else if self.limits.updates.is_some_and(|most| stamp.updates >= most) {
+            self.stop_for(Stop::Updates);
+        } else if stamp.rows >= self.grid.budget {
+            self.stop_for(Stop::Epochs);
+        } else if !self.limits.is_replay
+            && self.limits.max_seconds.is_some_and(|most| stamp.seconds >= most)
+        {
+            self.stop_for(Stop::Time);
+        }
+        let is_due = self.is_due(stamp.rows) || self.stop.is_some();
+        if !is_due || self.last_rows.is_some_and(|last| last >= stamp.rows) {
+            return;
+        }
+        self.last_rows = Some(stamp.rows);
+        self.next_point = self.grid.after(stamp.rows).min(stamp.rows.saturating_add(within.max(1)));
+        if self.limits.tol.or(self.limits.early_stop).is_some() {
+            self.next_point = self.next_point.min(self.grid.end_of_epoch(stamp.rows));
+        }
+        if self.pending == self.snapshots.len() {
+            self.snapshots.push(Default::default());
+        }
+        let snapshot = &mut self.snapshots[self.pending];
+        snapshot.0 = stamp;
+        copy(&mut snapshot.1);
+        self.log.flush(self.measured.trace.len() + self.pending, &mut self.measured.logged);
+        self.pending += 1;
+    }
+
+    /// Evaluates the snapshots taken since the last call.
+    pub fn settle(&mut self) {
+        self.evaluate(true);
+    }
+
+    /// As [`settle`](Self::settle), without the pass over the held-out rows, which would take too long.
+    pub fn settle_on_the_clock(&mut self) {
+        self.evaluate(false);
+    }
+
+    fn evaluate(&mut self, may_score: bool) {
+        if self.pending == 0 {
+            return;
+        }
+        let began = Instant::now();
+        for at in 0..std::mem::take(&mut self.pending) {
+            if self.stop == Some(Stop::Diverged) {
+                break;
+            }
+            let (stamp, w) = &mut self.snapshots[at];
+            std::mem::swap(w, &mut self.measured.w);
+            let stamp = *stamp;
+            let is_only_timed = self.grid.detail == Detail::Ends;
+            let value =
+                if is_only_timed { Ok(0.0) } else { self.evaluator.value(&self.measured.w) };
+            let value = self.or_fail(value);
+            self.add_point(stamp, value);
+            let is_last = self.stop.is_some() && Some(stamp.rows) == self.last_rows;
+            if may_score
+                && self.scorer.as_ref().is_some_and(|scorer| is_last || scorer.is_due(stamp.rows))
+            {
+                self.score_last_point(stamp.rows);
+            }
+        }
+        self.measured.evaluation_seconds += began.elapsed().as_secs_f64();
+    }
+
+    /// The value, or NaN after a failure, which ends the run.
+    pub fn or_fail(&mut self, value: Result<f64>) -> f64 {
+        value.unwrap_or_else(|cause| {
+            self.measured.failure.get_or_insert(cause);
+            self.stop = Some(Stop::Diverged);
+            f64::NAN
+        })
+    }
+
+    fn score_last_point(&mut self, rows: u64) {
+        let Measured { trace, w, .. } = &mut self.measured;
+        if let (Some(scorer), Some(point)) =
+            (&mut self.scorer, trace.last_mut().filter(|point| point.objective.is_finite()))
+            && scorer.score(&self.evaluator, rows, w, point)
+            && !self.limits.is_replay
+        {
+            self.stop_for(Stop::EarlyStop);
+        }
+    }
+
+    /// Whether each snapshot should be evaluated at once: a run that stops at its target need not
+    /// finish the epoch first, if that costs so little.
+    pub fn is_impatient(&self) -> bool {
+        self.limits.stop_at_target && self.evaluator.outline.is_cheap
+    }
+
+    /// Whether snapshots must be evaluated before the run ends: to decide on stopping, or for room.
+    pub fn needs_settling(&self, rows: u64) -> bool {
+        let Some((_, w)) = self.snapshots[..self.pending].first() else { return false };
+        // A cheap evaluation is also worth making just to notice divergence.
+        let decides = self.limits.stop_at_target
+            || self.limits.tol.or(self.limits.early_stop).is_some()
+            || self.evaluator.outline.is_cheap;
+        let settled = self.measured.trace.last().map_or(0.0, |point| point.epoch.floor());
+        self.is_impatient()
+            || (decides && (rows / self.grid.epoch_rows) as f64 > settled)
+            || self.pending * size_of_val(&**w) > SNAPSHOT_BYTES
+    }
+
+    /// Tells the observer how far the run is.
+    pub fn report(&self) {
+        if let Some(point) = self.measured.trace.last() {
+            let by_time = self.limits.max_seconds.map_or(0.0, |most| point.seconds / most);
+            let by_updates =
+                self.limits.updates.map_or(0.0, |most| point.updates as f64 / most as f64);
+            let done = (point.epoch / self.limits.epochs).max(by_time).max(by_updates).min(1.0);
+            self.observer.on(Event::Progress { point, done });
+        }
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.stop.is_some()
+    }
+
+    /// The first reason stands.
+    pub fn stop_for(&mut self, reason: Stop) {
+        self.stop.get_or_insert(reason);
+    }
+
+    pub fn finish(mut self) -> Measured {
+        self.settle();
+        if let Some((point, w)) = self
+            .scorer
+            .take()
+            .and_then(Scorer::into_best)
+            .filter(|_| self.stop != Some(Stop::Diverged))
+        {
+            (self.measured.best, self.measured.w) = (Some(point), w);
+        }
+        let points = self.measured.trace.len();
+        self.measured.logged.values_mut().for_each(|series| series.resize(points, None));
+        Measured { stop: self.stop.unwrap_or(Stop::Epochs), ..self.measured }
+    }
+
+    fn add_point(&mut self, stamp: Stamp, objective: f64) {
+        let Stamp { rows, updates, seconds, lr, bytes, consensus } = stamp;
+        let epoch = rows as f64 / self.grid.epoch_rows as f64;
+        // By way of its shortest decimal, so that 0.001 is not recorded as 0.0010000000474974513.
+        let lr = lr.and_then(|lr| fast_float2::parse(format!("{lr:e}")).ok());
+        let gap = self.evaluator.outline.gap(objective);
+        let trace = &mut self.measured.trace;
+        trace.push(Point {
+            epoch,
+            updates,
+            seconds,
+            lr,
+            objective,
+            gap,
+            bytes: Some(bytes),
+            consensus,
+            train: None,
+            validation: None,
+            validation_loss: None,
+            test: None,
+        });
+        // A run may start at the optimum, where the objective is no measure of the problem's scale.
+        let start = trace[0].objective.max(self.evaluator.outline.constant);
+        let scale = start.abs().max(start - self.evaluator.outline.optimum.unwrap_or(start));
+        let most = start + DIVERGED * if scale > 0.0 { scale } else { 1.0 };
+        let is_at_target = self.limits.stop_at_target
+            && trace.len() >= WINDOW
+            && holds_from(&trace[trace.len() - WINDOW..], self.limits.target_gap);
+        if !objective.is_finite() || objective > most {
+            self.stop = Some(Stop::Diverged);
+        } else if is_at_target && self.stop != Some(Stop::Interrupted) {
+            self.stop = Some(Stop::Target);
+        } else if let Some(tol) = self.limits.tol {
+            let plateau =
+                self.plateau.get_or_insert_with(|| Plateau::new(tol, self.is_exact, trace[0]));
+            if plateau.is_reached(trace[trace.len() - 1]) {
+                self.stop_for(Stop::Tolerance);
+            }
+        }
+    }
+}

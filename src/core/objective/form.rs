@@ -1,0 +1,52 @@
+//! The forms of objective that have fused loops.
+
+use fearless_simd::Simd;
+
+use super::Loss;
+use crate::core::kernel::DenseView;
+use crate::core::kernel::dense::Table;
+
+#[derive(Clone, Copy, Default)]
+pub(crate) enum Form {
+    #[default]
+    General,
+    Linear(Linear),
+    Factors(Factors),
+}
+
+impl Form {
+    #[inline]
+    pub fn linear(self) -> Option<Linear> {
+        if let Self::Linear(linear) = self { Some(linear) } else { None }
+    }
+}
+
+/// One weight for each feature, then the intercept.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Linear {
+    pub features: usize,
+    /// Without one, its parameter is still there, on a feature that is always zero.
+    pub intercept: bool,
+    pub loss: Loss,
+    pub sparse: bool,
+}
+
+impl Linear {
+    #[inline(always)]
+    pub fn table<'a, S: Simd>(&self, simd: S, dense: DenseView<'a>) -> Table<'a, S> {
+        Table::new(simd, dense, self.intercept)
+    }
+}
+
+/// A row's columns are its user and its item, apart from any that training never saw. Each has a
+/// block: its factors, then its bias.
+#[derive(Clone, Copy)]
+pub(crate) struct Factors {
+    pub ids: usize,
+    pub rank: usize,
+    pub mean: f32,
+    /// The ratings' spread. Factors are in the ratings' units, as biases are, so their product is divided
+    /// by this. Then a step size and a penalty mean the same in any units.
+    pub unit: f32,
+    pub loss: Loss,
+}

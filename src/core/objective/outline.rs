@@ -1,0 +1,76 @@
+//! The facts about an objective that a run is planned by.
+
+use super::{Form, Penalty, Shape};
+use crate::core::kernel::RowView;
+use crate::support::peers::Ranks;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Outline<'a> {
+    pub shape: Shape,
+    pub form: Form,
+    pub penalty: Penalty,
+    /// The rows of an epoch, on all ranks together.
+    pub rows: usize,
+    /// The rows in this process's memory.
+    pub stored: Option<RowView<'a>>,
+    /// Under MPI, if each rank holds only its own rows: the ranks, and this one's shard.
+    pub rank_shard: Option<(Ranks, &'a [u32])>,
+    pub values_per_row: usize,
+    pub has_classes: bool,
+    /// The values in the validation and test rows, if there are any.
+    pub held_out_values: Option<usize>,
+    /// Whether a value needs no pass over the rows.
+    pub is_cheap: bool,
+    pub optimum: Option<f64>,
+    /// The value at a gap of 1, if it is above the optimum.
+    pub baseline: Option<f64>,
+    /// The value of the best constant prediction, whether or not an optimum is known.
+    pub constant: f64,
+}
+
+impl Outline<'_> {
+    pub fn gap(&self, value: f64) -> Option<f64> {
+        let gap = (value - self.optimum?) / (self.baseline? - self.optimum?);
+        gap.is_finite().then_some(gap.max(0.0))
+    }
+
+    /// Roughly the parameters that one row touches.
+    pub fn touched_by_a_row(&self) -> usize {
+        let Shape { sparse, blocks, block_len, .. } = self.shape;
+        block_len * if sparse { self.values_per_row + 1 } else { blocks }
+    }
+
+    /// Roughly the multiplications in an epoch.
+    pub fn epoch_work(&self) -> f64 {
+        self.rows as f64 * self.touched_by_a_row() as f64
+    }
+
+    /// Whether a pass over the rows takes long enough to be worth saving.
+    pub fn is_large(&self) -> bool {
+        self.epoch_work() >= 2e7
+    }
+
+    /// A sparse value comes with its column.
+    pub fn row_bytes(&self) -> usize {
+        let is_sparse = matches!(self.stored, Some(RowView::Sparse(_)));
+        (1 + self.values_per_row * (1 + usize::from(is_sparse))) * size_of::<f32>()
+    }
+
+    pub fn label(&self, row: u32) -> f32 {
+        self.stored.map_or(0.0, |stored| stored.label(row))
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, rows: &[u32]) {
+        if let Some(stored) = &self.stored {
+            stored.prefetch(rows);
+        }
+    }
+
+    /// Turns sums over the rows here into sums over all of them. Every rank must call it.
+    pub fn sum_over_ranks(&self, sums: &mut [f64]) {
+        if let Some((ranks, _)) = self.rank_shard {
+            ranks.0.total(sums);
+        }
+    }
+}

@@ -1,0 +1,210 @@
+//! A scalar rule, compiled into vector loops and hidden behind `dyn`.
+
+use std::array::from_fn;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use super::sparse::SparseRows;
+use super::{FusedLoop, Rule, Step, Updater};
+use crate::core::kernel::dense::Stepper;
+use crate::core::kernel::{
+    AtomicFloat, Drawn, InPlace, Kernels, LANES, Lanes, Lines, RowView, SharedLines, count_commit,
+    update_exactly, vectorized, vectors, vectors_mut,
+};
+use crate::core::objective::Linear;
+
+/// State lies in planes: the first float of every parameter, then the second of each, and so on.
+pub(crate) trait Compiled: Send + Sync {
+    fn planes(&self) -> usize;
+
+    /// Whether it has a [step size](Rule::step_size).
+    fn can_shrink(&self) -> bool;
+
+    /// Replaces each gradient by its step, and subtracts that from any parameters that it is given.
+    fn steps(&self, kernels: Kernels, step: Step, of: Coordinates<'_>, state: &mut [f32]);
+
+    /// As [`steps`](Self::steps), on shared state of which no write may be lost. `places` has
+    /// the place of each gradient's state in a plane. Returns how many swaps failed.
+    fn steps_by_swap(
+        &self,
+        step: Step,
+        of: Coordinates<'_>,
+        places: &mut dyn Iterator<Item = usize>,
+        state: &[AtomicFloat],
+    ) -> u64;
+
+    /// Takes one step for each row, without ever storing a gradient.
+    ///
+    /// On dense rows it never writes by compare-and-swap.
+    fn descend(&self, steps: FusedSteps<'_>, store: InPlace<'_>);
+}
+
+/// Some parameters' gradients, values and penalty rates. With no rates, the values may be left out too.
+pub(crate) struct Coordinates<'a> {
+    pub g: &'a mut [f32],
+    pub w: &'a mut [f32],
+    pub rates: &'a [f32],
+}
+
+/// Consecutive steps of a linear model at batch 1, all of one step size.
+#[derive(Clone, Copy)]
+pub(crate) struct FusedSteps<'a> {
+    pub kernels: Kernels,
+    pub model: Linear,
+    pub rows: RowView<'a>,
+    pub drawn: Drawn<'a>,
+    /// The penalty's rate for each parameter.
+    pub rates: Option<&'a [f32]>,
+    pub first: Step,
+    pub t_per_step: u64,
+    /// What multiplies the worker's gradients.
+    pub weight: f32,
+    /// What multiplies the intercept's gradient. On dense rows it is 1.
+    pub intercept_step: f32,
+}
+
+pub(super) fn compile<const STATE: usize>(rule: impl Rule<STATE>) -> Arc<dyn Compiled> {
+    Arc::new(Loops(rule))
+}
+
+struct Loops<R, const STATE: usize>(R);
+
+impl<R: Rule<STATE>, const STATE: usize> Compiled for Loops<R, STATE> {
+    fn planes(&self) -> usize {
+        STATE
+    }
+
+    fn can_shrink(&self) -> bool {
+        R::step_size(self.0.prepare(1.0, 1), &[0.0; STATE]).is_some()
+    }
+
+    fn steps(
+        &self,
+        kernels: Kernels,
+        step: Step,
+        Coordinates { g, w, rates }: Coordinates<'_>,
+        state: &mut [f32],
+    ) {
+        vectorized!(kernels, |_| {
+            let mut running = Running::new(&self.0, step, rates, planes(g.len(), state));
+            let w = vectors_mut(w);
+            for (vector, g) in vectors_mut(g).iter_mut().enumerate() {
+                let old = <[Lanes]>::get(w, vector).copied().unwrap_or_default();
+                let steps = running.steps(vector, *g, old);
+                *g = steps;
+                if let Some(w) = w.get_mut(vector) {
+                    *w = from_fn(|lane| old[lane] - steps[lane]);
+                }
+            }
+        })
+    }
+
+    fn steps_by_swap(
+        &self,
+        step: Step,
+        of: Coordinates<'_>,
+        places: &mut dyn Iterator<Item = usize>,
+        state: &[AtomicFloat],
+    ) -> u64 {
+        let (updater, len, mut retries) =
+            (Updater::new(&self.0, step), state.len() / STATE.max(1), 0);
+        for ((slot, g), at) in of.g.iter_mut().enumerate().zip(places) {
+            let cells = from_fn(|plane| &state[plane * len + at]);
+            let penalized = of.rates.get(slot).map(|rate| (of.w[slot], *rate));
+            *g = update_exactly(cells, &mut retries, |state| updater.step(*g, penalized, state));
+        }
+        retries
+    }
+
+    fn descend(&self, steps: FusedSteps<'_>, store: InPlace<'_>) {
+        let FusedSteps { kernels, model, drawn, first, weight, t_per_step, .. } = steps;
+        let slope = move |p, y| weight * model.loss.slope(p, y);
+        let rates = steps.rates.unwrap_or_default();
+        let first =
+            Step { scale: 1.0, is_damped: false, penalty: first.penalty.times(weight), ..first };
+        match (steps.rows, store) {
+            (RowView::Dense(dense), InPlace::Plain { w, state }) => vectorized!(kernels, |simd| {
+                let running = &mut Running::new(&self.0, first, rates, planes(w.len(), state));
+                let w = &mut vectors_mut(w)[..=model.features / LANES];
+                model.table(simd, dense).descend(drawn, w, slope, running);
+            }),
+            (RowView::Dense(dense), InPlace::Shared { w, state, commits, .. }) => {
+                vectorized!(kernels, |simd| {
+                    let planes = from_fn(|plane| SharedLines(simd, &state[plane * w.len()..]));
+                    let running = Running::new(&self.0, first, rates, planes);
+                    let running = &mut Running { t_per_step, commits: Some(commits), ..running };
+                    model.table(simd, dense).descend(drawn, SharedLines(simd, w), slope, running);
+                })
+            }
+            (RowView::Sparse(rows), store) => {
+                SparseRows { rule: &self.0, steps, rows }.run_on(store)
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn planes<const STATE: usize>(len: usize, mut state: &mut [f32]) -> [&mut [Lanes]; STATE] {
+    from_fn(|_| {
+        let (plane, rest) = std::mem::take(&mut state).split_at_mut(len);
+        state = rest;
+        vectors_mut(plane)
+    })
+}
+
+/// A rule with its state, part of the way through some steps.
+struct Running<'a, R: Rule<STATE>, L, const STATE: usize> {
+    rule: &'a R,
+    next: Step,
+    t_per_step: u64,
+    updater: Updater<R, STATE>,
+    /// Empty if there is no penalty.
+    rates: &'a [Lanes],
+    planes: [L; STATE],
+    /// Where a thread that shares the parameters counts its steps.
+    commits: Option<&'a AtomicU64>,
+}
+
+impl<'a, R: Rule<STATE>, L, const STATE: usize> Running<'a, R, L, STATE> {
+    #[inline(always)]
+    fn new(rule: &'a R, next: Step, rates: &'a [f32], planes: [L; STATE]) -> Self {
+        Self {
+            rule,
+            next,
+            t_per_step: 1,
+            updater: Updater::new(rule, next),
+            rates: vectors(rates),
+            planes,
+            commits: None,
+        }
+    }
+}
+
+impl<R: Rule<STATE>, L: Lines, const STATE: usize> Stepper for Running<'_, R, L, STATE> {
+    #[inline(always)]
+    fn begin(&mut self) {
+        self.updater = Updater::new(self.rule, self.next);
+        self.next.t += self.t_per_step;
+    }
+
+    #[inline(always)]
+    fn end(&mut self) {
+        self.commits.into_iter().for_each(count_commit);
+    }
+
+    #[inline(always)]
+    fn steps(&mut self, vector: usize, g: Lanes, w: Lanes) -> Lanes {
+        let mut planes = [[0.0; LANES]; STATE];
+        for (plane, stored) in planes.iter_mut().zip(&self.planes) {
+            *plane = stored.get(vector);
+        }
+        let steps = match <[Lanes]>::get(self.rates, vector) {
+            None => self.updater.steps(g, None, &mut planes),
+            Some(rates) => self.updater.steps(g, Some((w, *rates)), &mut planes),
+        };
+        for (stored, plane) in self.planes.iter_mut().zip(planes) {
+            stored.set(vector, plane);
+        }
+        steps
+    }
+}

@@ -1,0 +1,165 @@
+//! Which worker sees which rows.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::dirichlet;
+use crate::support::choice::{Choice, Range, Spelling, unknown};
+use crate::support::error::{Error, Result};
+use crate::support::random::{self, Purpose};
+
+/// How the training rows are split among the workers.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub enum Shard {
+    /// Each worker gets a random share.
+    #[default]
+    Random,
+    /// Each worker gets a run of consecutive rows.
+    Contiguous,
+    /// The rows are sorted by label, then cut, so that the workers' data differ.
+    ByLabel,
+    /// One stream over all rows, drawn from in the order that jobs start.
+    Shared,
+    /// Each worker draws its shares of the classes from a Dirichlet distribution.
+    Dirichlet {
+        /// The smaller it is, the more the shards differ.
+        alpha: f64,
+    },
+}
+
+const DEFAULT_ALPHA: f64 = 0.5;
+const ALPHA: Range = Range { holds: |x| (1e-6..=1e9).contains(&x), wanted: "from 1e-6 to 1e9" };
+
+impl FromStr for Shard {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let mut choice = Choice::parse(text)?;
+        let shard = match choice.name {
+            "random" => Self::Random,
+            "contiguous" => Self::Contiguous,
+            "by-label" => Self::ByLabel,
+            "shared" => Self::Shared,
+            "dirichlet" => Self::Dirichlet { alpha: choice.number("alpha", DEFAULT_ALPHA, ALPHA)? },
+            other => {
+                return Err(unknown(
+                    "shard mode",
+                    other,
+                    &["random", "contiguous", "by-label", "shared", "dirichlet"],
+                ));
+            }
+        };
+        choice.finish(shard)
+    }
+}
+
+impl fmt::Display for Shard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Random => f.pad("random"),
+            Self::Contiguous => f.pad("contiguous"),
+            Self::ByLabel => f.pad("by-label"),
+            Self::Shared => f.pad("shared"),
+            Self::Dirichlet { alpha } => {
+                Spelling::of("dirichlet").option("alpha", alpha, DEFAULT_ALPHA).fmt(f)
+            }
+        }
+    }
+}
+
+impl Shard {
+    /// How many streams of rows the workers draw from.
+    pub(crate) fn count(self, workers: usize) -> usize {
+        if self == Shard::Shared { 1 } else { workers }
+    }
+
+    /// Each shard's rows. Sizes differ by at most one, and a lone shard is the file, in order.
+    pub(crate) fn split(
+        self,
+        rows: usize,
+        label: impl Fn(usize) -> f32,
+        has_classes: bool,
+        workers: usize,
+        seed: u64,
+    ) -> Vec<Vec<u32>> {
+        let shards = self.count(workers);
+        let mut rows: Vec<u32> = (0..rows as u32).collect();
+        if shards == 1 {
+            return vec![rows];
+        }
+        let (label, random) = (
+            |row: &u32| label(*row as usize),
+            &mut random::stream(seed, Purpose::Sharding, [0, 0]),
+        );
+        match self {
+            Shard::Random => random::shuffle(random, &mut rows),
+            Shard::ByLabel => rows.sort_by(|a, b| label(a).total_cmp(&label(b))),
+            Shard::Dirichlet { alpha } => {
+                let sizes = super::strata::group(&mut rows, label, has_classes);
+                rows = dirichlet::deal(&rows, &sizes, shards, alpha, random);
+            }
+            Shard::Contiguous | Shard::Shared => {}
+        }
+        let mut rest = rows.as_slice();
+        let cut = |shard| {
+            let (own, later) = rest.split_at(share(rows.len(), shards, shard));
+            rest = later;
+            let mut own = own.to_vec();
+            // File order lets a cyclic pass read memory forwards.
+            if matches!(self, Shard::Random | Shard::Dirichlet { .. }) {
+                own.sort_unstable();
+            }
+            own
+        };
+        (0..shards).map(cut).collect()
+    }
+}
+
+/// The size of part number `part` when `total` is cut into `parts`, the larger ones first.
+pub(crate) fn share(total: usize, parts: usize, part: usize) -> usize {
+    total / parts + usize::from(part < total % parts)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn backwards(row: usize) -> f32 {
+        -(row as f32)
+    }
+
+    #[test]
+    fn shards_partition_the_rows_evenly() {
+        let rows = 103;
+        for mode in [Shard::Random, Shard::Contiguous, Shard::ByLabel] {
+            for workers in [1, 2, 7, 103] {
+                let shards = mode.split(rows, backwards, false, workers, 5);
+                assert_eq!(shards.len(), workers);
+                assert!(shards.iter().all(|shard| shard.len().abs_diff(103 / workers) <= 1));
+                let mut all = shards.concat();
+                all.sort_unstable();
+                assert_eq!(all, (0..103).collect::<Vec<_>>());
+            }
+        }
+    }
+
+    #[test]
+    fn each_mode_cuts_in_its_own_order() {
+        let rows = 7;
+        assert_eq!(
+            Shard::Contiguous.split(rows, backwards, false, 2, 0),
+            [vec![0, 1, 2, 3], vec![4, 5, 6]]
+        );
+        assert_eq!(
+            Shard::ByLabel.split(rows, backwards, false, 2, 0),
+            [vec![6, 5, 4, 3], vec![2, 1, 0]]
+        );
+        assert_eq!(Shard::Shared.split(rows, backwards, false, 2, 0), [vec![0, 1, 2, 3, 4, 5, 6]]);
+        assert_eq!(Shard::ByLabel.split(rows, backwards, false, 1, 0), [vec![0, 1, 2, 3, 4, 5, 6]]);
+        assert_ne!(
+            Shard::Random.split(rows, backwards, false, 2, 0),
+            Shard::Random.split(rows, backwards, false, 2, 1)
+        );
+    }
+}

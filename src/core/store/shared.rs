@@ -1,0 +1,297 @@
+//! Parameters that threads read and write at once, without a lock.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crossbeam::utils::CachePadded;
+
+use super::{Part, Store};
+use crate::core::kernel::{AtomicFloat, FloatCell, Floats, InPlace, Kernels, LANES, count_commit};
+use crate::core::rule::{Compiled, Coordinates, Step};
+
+/// How threads write the store.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Sharing {
+    /// By compare-and-swap, which overwrites no other thread's write.
+    pub is_lossless: bool,
+    /// Each thread has rule state of its own.
+    pub has_private_state: bool,
+}
+
+pub(crate) struct SharedStore {
+    kernels: Kernels,
+    sharing: Sharing,
+    /// The parameters, then the state, from `start` on. The slack on both sides keeps them on cache
+    /// lines of their own.
+    cells: Vec<AtomicFloat>,
+    start: usize,
+    len: usize,
+    planes: usize,
+    /// The updates that each thread has committed. Only that thread writes its own.
+    commits: Vec<CachePadded<AtomicU64>>,
+}
+
+impl SharedStore {
+    pub fn new(
+        kernels: Kernels,
+        w: &[f32],
+        planes: usize,
+        threads: usize,
+        sharing: Sharing,
+    ) -> Self {
+        let states = if sharing.has_private_state { threads } else { 1 };
+        let count = (states * planes + 1) * w.len() + LANES;
+        let cells: Vec<_> = std::iter::repeat_with(AtomicFloat::default).take(count).collect();
+        let start = (LANES - cells.as_ptr().addr() / size_of::<AtomicFloat>() % LANES) % LANES;
+        cells[start..].iter().zip(w).for_each(|(cell, w)| cell.set(*w));
+        Self {
+            kernels,
+            sharing,
+            cells,
+            start,
+            len: w.len(),
+            planes,
+            commits: (0..threads).map(|_| CachePadded::default()).collect(),
+        }
+    }
+
+    /// One thread's handle.
+    pub fn view(&self, thread: usize) -> SharedView<'_> {
+        let (w, rest) = self.cells[self.start..].split_at(self.len);
+        let (state_len, is_private) = (self.planes * self.len, self.sharing.has_private_state);
+        SharedView {
+            kernels: self.kernels,
+            w,
+            state: &rest[usize::from(is_private) * thread * state_len..][..state_len],
+            lossless: self.sharing.is_lossless,
+            retries: 0,
+            lost_writes: None,
+            commits: &self.commits,
+            own: &self.commits[thread],
+        }
+    }
+}
+
+pub(crate) struct SharedView<'a> {
+    kernels: Kernels,
+    w: &'a [AtomicFloat],
+    state: &'a [AtomicFloat],
+    lossless: bool,
+    commits: &'a [CachePadded<AtomicU64>],
+    own: &'a AtomicU64,
+    /// Failed swaps so far.
+    pub retries: u64,
+    /// While it is set, it counts the parameters whose write overwrote another thread's.
+    pub lost_writes: Option<u64>,
+}
+
+impl SharedView<'_> {
+    /// It reads a cache line of every other thread, so call it seldom.
+    pub fn commits_by_others(&self) -> u64 {
+        self.commits.iter().map(|commits| commits.load(Relaxed)).sum::<u64>()
+            - self.own.load(Relaxed)
+    }
+
+    /// Overwrites whole lines of the parameters, from number `first` on.
+    pub fn write(&self, first: usize, values: &[f32]) {
+        self.kernels.store_shared(&self.w[first..], values);
+    }
+
+    /// Subtracts as usual, and returns how many writes overwrote another thread's.
+    ///
+    /// A cache line changes hands whole, so the first float of each speaks for the rest.
+    #[cold]
+    fn subtract_counting(&self, part: Part<'_>, steps: &[f32]) -> u64 {
+        let mut lost = 0;
+        part.runs(self.w, |run, at| {
+            for (cells, steps) in run.chunks(LANES).zip(steps[at..].chunks(LANES)) {
+                let mut seen = [0.0; LANES];
+                seen.iter_mut().zip(cells).for_each(|(seen, cell)| *seen = cell.get());
+                if cells[0].overwrites(seen[0], seen[0] - steps[0]) {
+                    lost += cells.len() as u64;
+                }
+                (1..cells.len()).for_each(|at| cells[at].set(seen[at] - steps[at]));
+            }
+        });
+        lost
+    }
+
+    #[inline(always)]
+    fn gather(&self, part: Part<'_>, cells: &[AtomicFloat], into: &mut Floats) {
+        match part {
+            Part::All => {
+                into.resize(cells.len());
+                self.kernels.load_shared(cells, into);
+            }
+            Part::Blocks { .. } => part.gather(cells, self.w.len(), into, AtomicFloat::get),
+        }
+    }
+}
+
+impl Store for SharedView<'_> {
+    #[inline]
+    fn read(&self, part: Part<'_>, into: &mut Floats) {
+        self.gather(part, self.w, into);
+    }
+
+    #[inline]
+    fn steps(
+        &mut self,
+        kernels: Kernels,
+        rule: &dyn Compiled,
+        step: Step,
+        part: Part<'_>,
+        of: Coordinates<'_>,
+        scratch: &mut Floats,
+    ) {
+        if self.state.is_empty() {
+            return rule.steps(kernels, step, of, &mut []);
+        } else if self.lossless {
+            self.retries +=
+                rule.steps_by_swap(step, of, &mut part.indices(self.w.len()), self.state);
+            return;
+        }
+        self.gather(part, self.state, scratch);
+        rule.steps(kernels, step, of, scratch);
+        match part {
+            Part::All => self.kernels.store_shared(self.state, scratch),
+            Part::Blocks { .. } => {
+                part.scatter(self.state, self.w.len(), scratch, AtomicFloat::set)
+            }
+        }
+    }
+
+    #[inline]
+    fn subtract(&mut self, _: Kernels, part: Part<'_>, steps: &[f32]) {
+        if self.lossless {
+            part.pair(self.w, steps, |w, step| self.retries += w.subtract_exactly(*step));
+        } else if let Some(lost) = self.lost_writes {
+            self.lost_writes = Some(lost + self.subtract_counting(part, steps));
+        } else if matches!(part, Part::All) {
+            self.kernels.subtract_shared(self.w, steps);
+        } else {
+            part.pair(self.w, steps, |w, step| w.set(w.get() - step));
+        }
+        count_commit(self.own);
+    }
+
+    #[inline]
+    fn in_place(&mut self) -> InPlace<'_> {
+        InPlace::Shared {
+            w: self.w,
+            state: self.state,
+            commits: self.own,
+            retries: self.lossless.then_some(&mut self.retries),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::core::rule::AnyRule;
+    use crate::core::store::Plain;
+
+    fn step(lr: f32, t: u64) -> Step {
+        Step { lr, t, scale: 1.0, penalty: Default::default(), is_damped: false }
+    }
+
+    fn of(g: &mut [f32]) -> Coordinates<'_> {
+        Coordinates { g, w: &mut [], rates: &[] }
+    }
+
+    fn store(len: usize, planes: usize, threads: usize, is_lossless: bool) -> SharedStore {
+        let sharing = Sharing { is_lossless, has_private_state: false };
+        SharedStore::new(Kernels::best(), &vec![0.0; len], planes, threads, sharing)
+    }
+
+    #[test]
+    fn whole_lines_move_alike_at_every_vector_level() {
+        let values: Vec<f32> = (0..2 * LANES).map(|at| at as f32).collect();
+        for level in crate::VectorLevel::available() {
+            let kernels = Kernels::new(level).unwrap();
+            let store = SharedStore::new(kernels, &values, 0, 1, Sharing::default());
+            let (mut view, mut read) = (store.view(0), Floats::default());
+            view.subtract(kernels, Part::All, &Vec::from_iter(values.iter().map(|x| 3.0 * x)));
+            view.write(LANES, &values[..LANES]);
+            view.read(Part::All, &mut read);
+            assert!(
+                (0..LANES)
+                    .all(|at| read[at] == -2.0 * values[at] && read[LANES + at] == values[at])
+            );
+        }
+    }
+
+    #[test]
+    fn compare_and_swap_loses_no_write() {
+        let store = store(LANES, 0, 4, true);
+        std::thread::scope(|scope| {
+            for mut view in (0..4).map(|thread| store.view(thread)) {
+                scope.spawn(move || {
+                    for _ in 0..20_000 {
+                        view.subtract(Kernels::best(), Part::All, &[1.0; LANES]);
+                    }
+                });
+            }
+        });
+        assert_eq!(store.view(0).commits_by_others(), 60_000);
+        assert!(store.view(0).w.iter().all(|w| w.get() == -80_000.0));
+    }
+
+    #[test]
+    fn blocks_reach_their_own_parameters_and_state_alone() {
+        fn exercise(store: &mut impl Store) {
+            let part = Part::Blocks { blocks: &[4, 1], block_len: 2 };
+            let mut floats = Floats::default();
+            store.subtract(Kernels::best(), part, &Floats::copy_of(&[2.0, 4.0, 6.0, 8.0]));
+            // With a gradient of zero, only momentum that was kept can move a parameter.
+            let adam: AnyRule = "adam".parse().unwrap();
+            let mut moved = |part, t, mut g: Floats| {
+                let step = step(1.0, t);
+                store.steps(
+                    Kernels::best(),
+                    adam.compiled().unwrap(),
+                    step,
+                    part,
+                    of(&mut g),
+                    &mut floats,
+                );
+                (0..g.len()).filter(|at| g[*at] != 0.0).collect::<Vec<_>>()
+            };
+            assert_eq!(moved(part, 1, Floats::copy_of(&[0.0, 0.0, 7.0])), [2]);
+            assert_eq!(moved(part, 2, Floats::zeros(LANES)), [2]);
+            assert_eq!(moved(Part::All, 3, Floats::zeros(2 * LANES)), [2]);
+            store.read(Part::All, &mut floats);
+            assert_eq!(floats[..10], [0.0, 0.0, -6.0, -8.0, 0.0, 0.0, 0.0, 0.0, -2.0, -4.0]);
+            store.read(part, &mut floats);
+            assert_eq!(*floats, *Floats::copy_of(&[-2.0, -4.0, -6.0, -8.0]));
+        }
+        for lossless in [false, true] {
+            exercise(&mut store(2 * LANES, 2, 1, lossless).view(0));
+        }
+        exercise(&mut Plain { w: &mut [0.0; 2 * LANES], state: &mut [0.0; 4 * LANES] });
+    }
+
+    /// With gradients of 1, AdaGrad's sum counts the writes that were kept.
+    #[test]
+    fn swaps_lose_no_write_of_rule_state() {
+        const STEPS: usize = 50_000;
+        let rule: AnyRule = "adagrad".parse().unwrap();
+        let step = step(0.0, 1);
+        let store = store(LANES, 1, 4, true);
+        let parts = [Part::All, Part::Blocks { blocks: &[1, 0], block_len: LANES / 2 }];
+        std::thread::scope(|scope| {
+            for thread in 0..4 {
+                let (mut view, rule) = (store.view(thread), rule.compiled().unwrap());
+                scope.spawn(move || {
+                    for _ in 0..STEPS {
+                        let (g, scratch) = (&mut [1.0; LANES], &mut Floats::default());
+                        view.steps(Kernels::best(), rule, step, parts[thread % 2], of(g), scratch);
+                    }
+                });
+            }
+        });
+        let sums: Vec<f32> = store.view(0).state.iter().map(AtomicFloat::get).collect();
+        assert_eq!(sums, [4.0 * STEPS as f32; LANES]);
+    }
+}

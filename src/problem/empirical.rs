@@ -1,0 +1,147 @@
+//! Rows with a model, as an objective: their mean loss, plus a penalty.
+
+use std::sync::OnceLock;
+
+use super::data::{Dataset, Loaded};
+use super::model::{Batch, Model, block_use, sum_over_rows};
+use super::solve::Known;
+use crate::core::kernel::{Drawn, Floats, Kernels};
+use crate::core::objective::{Objective, Outline, Penalty, Sample, Shape, Touched};
+use crate::support::error::Result;
+
+#[derive(Clone, Copy)]
+pub(crate) struct EmpiricalRisk<'a> {
+    pub kernels: Kernels,
+    pub loaded: &'a Loaded,
+    pub model: &'a dyn Model,
+    pub intercept: bool,
+    pub penalty: Penalty,
+    pub known: &'a Known,
+    pub block_use: &'a OnceLock<Vec<f64>>,
+}
+
+impl EmpiricalRisk<'_> {
+    fn batch<'b>(&'b self, drawn: Drawn<'b>) -> Batch<'b> {
+        Batch { kernels: self.kernels, data: &self.loaded.train, drawn }
+    }
+
+    fn penalty_at(&self, w: &[f32]) -> f64 {
+        let parameters = if self.penalty.is_none() { 0 } else { self.model.shape().parameters() };
+        let penalized = (0..parameters).filter(|at| self.model.is_penalized(*at));
+        penalized.map(|at| self.penalty.value(w[at].into())).sum()
+    }
+
+    /// Whether a score is an accuracy, and not an RMSE.
+    pub fn classifies(&self) -> bool {
+        !self.loaded.schema.classes().is_empty()
+    }
+
+    /// The mean loss on `data`, without the penalty. Under MPI every rank must call it.
+    pub fn loss_on(&self, data: &Dataset, w: &[f32]) -> f64 {
+        let w = &Floats::copy_of(w);
+        sum_over_rows(self.kernels, data, |batch| self.model.loss_sum(batch, w))
+            / data.all_rows() as f64
+    }
+
+    /// The score on `data` of what `predict` pushes for each batch. Under MPI every rank must call it.
+    pub fn score(&self, data: &Dataset, predict: impl Fn(Batch<'_>, &mut Vec<f32>) + Sync) -> f64 {
+        let classifies = self.classifies();
+        let term = |prediction: f32, label: f32| match classifies {
+            true => f64::from(prediction == label),
+            false => (f64::from(prediction) - f64::from(label)).powi(2),
+        };
+        let sum = sum_over_rows(self.kernels, data, |batch| {
+            let mut predictions = Vec::new();
+            predict(batch, &mut predictions);
+            predictions
+                .iter()
+                .zip(batch.rows())
+                .map(|(prediction, row)| term(*prediction, row.label))
+                .sum()
+        });
+        let mean = sum / data.all_rows() as f64;
+        if classifies { mean } else { mean.sqrt() }
+    }
+}
+
+impl Objective for EmpiricalRisk<'_> {
+    fn outline(&self) -> Outline<'_> {
+        let (Loaded { train, validation, test, .. }, known) = (self.loaded, self.known);
+        let fixed = if self.intercept { 0 } else { self.model.intercepts().len() };
+        let held_out =
+            validation.iter().chain(test).map(|data| data.all_rows() * data.values_per_row());
+        Outline {
+            shape: Shape { fixed, ..self.model.shape() },
+            form: self.model.form(),
+            penalty: self.penalty,
+            rows: train.all_rows(),
+            stored: Some(train.view()),
+            rank_shard: train.rank_shard().map(|own| (own.ranks, &own.shard[..])),
+            values_per_row: train.values_per_row(),
+            has_classes: self.classifies(),
+            held_out_values: held_out.reduce(|all, more| all + more),
+            is_cheap: known.least_squares.is_some(),
+            optimum: known.optimum,
+            baseline: known.baseline,
+            constant: known.constant,
+        }
+    }
+
+    fn initialize(&self, seed: u64, w: &mut [f32]) -> Result<()> {
+        self.model.initialize(seed, w);
+        Ok(())
+    }
+
+    fn value(&self, w: &[f32]) -> Result<f64> {
+        match &self.known.least_squares {
+            Some(form) => Ok(form.loss(w) + self.penalty_at(w)),
+            None => self.value_by_pass(w),
+        }
+    }
+
+    #[inline]
+    fn gradient(&self, w: &[f32], sample: &Sample<'_>, g: &mut [f32]) -> Result<()> {
+        self.model.gradient(self.batch(sample.drawn), w, sample.slots, g);
+        Ok(())
+    }
+
+    fn solution(&self) -> Option<Vec<f64>> {
+        self.known.minimizer.clone()
+    }
+
+    fn value_by_pass(&self, w: &[f32]) -> Result<f64> {
+        Ok(self.loss_on(&self.loaded.train, w) + self.penalty_at(w))
+    }
+
+    fn is_penalized(&self, parameter: usize) -> bool {
+        self.model.is_penalized(parameter)
+    }
+
+    fn touch(&self, drawn: Drawn<'_>, touched: &mut Touched) {
+        self.model.touch(self.batch(drawn), touched);
+    }
+
+    fn block_use(&self) -> &[f64] {
+        self.block_use.get_or_init(|| block_use(self.kernels, &self.loaded.train, self.model))
+    }
+
+    fn loss_sum(&self, drawn: Drawn<'_>, w: &[f32]) -> f64 {
+        self.model.loss_sum(self.batch(drawn), w)
+    }
+
+    fn scores(&self, w: &[f32], all: bool) -> [Option<f64>; 4] {
+        let (Loaded { train, validation, test, .. }, w) = (self.loaded, &Floats::copy_of(w));
+        let of = |data| self.score(data, |batch, out| self.model.predict(batch, w, out));
+        let training = || {
+            self.known.least_squares.as_ref().map_or_else(|| of(train), |form| form.loss(w).sqrt())
+        };
+        let loss = validation.as_ref().map(|data| self.loss_on(data, w));
+        [
+            all.then(training),
+            validation.as_ref().map(of),
+            loss,
+            test.as_ref().filter(|_| all).map(of),
+        ]
+        .map(|score| score.filter(|score| score.is_finite()))
+    }
+}

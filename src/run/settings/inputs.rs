@@ -1,0 +1,56 @@
+//! The files that a run reads.
+
+use super::{Config, Init, ProblemPlan};
+use crate::core::cluster::Speeds;
+use crate::problem::data::{Holdout, Source, cached_year};
+use crate::support::choice::names_a_file;
+use crate::support::error::Result;
+use crate::support::files::Files;
+
+/// The settings whose one value is a path. A comma is part of it.
+pub(crate) const PATH_SETTINGS: &[&str] = &["data", "test", "validation", "replay", "machine"];
+
+/// For a setting that takes either a named choice or a path, whether `text` is a path. None for other settings.
+pub(crate) fn is_path_of(setting: &str, text: &str) -> Option<bool> {
+    let names = match setting {
+        "init" => Init::NAMES,
+        "speeds" => Speeds::NAMES,
+        _ => return None,
+    };
+    Some(names_a_file(text, names))
+}
+
+impl Files {
+    /// Adds the inputs of a run: its data, its test file, its starting model, its machine, its speeds and its record, which may name
+    /// the data and the test file.
+    pub(crate) fn with_inputs_of(mut self, config: &Config) -> Result<Self> {
+        let loading = ProblemPlan::new(config)?.loading;
+        let data = match loading.source {
+            Source::File(path) => Some(path),
+            Source::Year => cached_year(),
+            Source::Synthetic(_) | Source::Memory(_) => None,
+        };
+        if let Some(path) = data {
+            self = self.input("the data", path);
+        }
+        if let Holdout::File(path) = loading.holdout {
+            self = self.input("--test", path);
+        }
+        if let Holdout::File(path) = loading.validation {
+            self = self.input("--validation", path);
+        }
+        if let Some(path) = config.init.as_ref().and_then(Init::path) {
+            self = self.input("--init", path);
+        }
+        if let Some(path) = config.machine.as_ref().and_then(|machine| machine.path()) {
+            self = self.input("--machine", path);
+        }
+        if let Some((path, _)) = config.speeds.as_ref().and_then(Speeds::file) {
+            self = self.input("--speeds", path);
+        }
+        if let Some(record) = &config.replay {
+            self = self.input("--replay", record.to_string());
+        }
+        Ok(self)
+    }
+}
