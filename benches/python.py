@@ -86,7 +86,34 @@ def method() -> None:
         print(f"  {own.name:26} {1e6 * extra / 200_000:5.2f} (goal 10)")
 
 
+class Bowl(sgdlab.Objective):
+    def initial(self) -> Any:
+        return np.ones(100)
+
+    def value(self, w: Any) -> float:
+        return float(w @ w / 2)
+
+    def gradient(self, w: Any, batch: Any) -> Any:
+        return 1.0 * w
+
+
+def objective() -> None:
+    own, w, updates = Bowl(), np.ones(100), 200_000
+
+    def calls() -> None:
+        for _ in range(updates):
+            own.gradient(w, None)
+
+    print("a Python objective's microseconds an update at d = 100, beyond its own gradient")
+    cases: dict[str, dict[str, Any]] = {"serial": {}, "simulated, delay 8": {"delay": 8}}
+    for name, settings in cases.items():
+        run = partial(sgdlab.train, own, lr=1e-5, updates=updates, **settings)
+        extra = statistics.median(seconds(run) - seconds(calls) for _ in range(ROUNDS))
+        print(f"  {name:26} {1e6 * extra / updates:5.2f} (goal 5)")
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     fit()
     method()
+    objective()

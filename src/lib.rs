@@ -40,6 +40,8 @@ pub use crate::core::metrics::{
     Distribution, Event, Observer, Point, Reached, Record, Staleness, Stop, Trial, Warning,
     WarningKind, WorkerReport,
 };
+pub use crate::core::metrics::{Measure, Target};
+pub use crate::core::objective::{AnyObjective, Objective, Sample};
 pub use crate::core::objective::{Loss, Shape, Touched};
 pub use crate::core::plan::Engine;
 pub use crate::core::rule::{AnyRule, Rule};

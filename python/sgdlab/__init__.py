@@ -1,14 +1,17 @@
 """A laboratory for parallel SGD.
 
 `train` makes one run. `compare`, `scale` and `staleness` run studies. Subclass `Method` to add a
-distributed method of your own. Keywords are the flags of the `sgdlab` command, with underscores.
+distributed method of your own, and `Objective` to add a problem. Keywords are the flags of the
+`sgdlab` command, with underscores.
 """
 
 from typing import TYPE_CHECKING, Any
 
-from sgdlab._core import Arrival, Job, Server, Update, __version__
+from sgdlab._core import Arrival, Batch, Job, Server, Update, __version__
 from sgdlab._feedback import SgdlabWarning
-from sgdlab._method import Method, Needs
+from sgdlab._method import BuiltIn, Method, Needs
+from sgdlab._objective import Objective
+from sgdlab._own import check_gradient
 from sgdlab._run import Model, Run, load_model, train
 from sgdlab._study import Figure, Study, compare, load_study, scale, staleness
 
@@ -33,17 +36,21 @@ else:
 
 __all__ = [
     "Arrival",
+    "Batch",
+    "BuiltIn",
     "Figure",
     "Job",
     "Method",
     "Model",
     "Needs",
+    "Objective",
     "Run",
     "Server",
     "SgdlabWarning",
     "Study",
     "Update",
     "__version__",
+    "check_gradient",
     "compare",
     "load_model",
     "load_study",

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sgdlab._own import is_objective
 from sgdlab._settings import items_of
 
 
@@ -81,6 +82,12 @@ def take_data(
     }
     models = items_of(keywords.get("model"))
     layout = Layout(is_ratings=any(str(model).split(":")[0] == "mf" for model in models))
+    if is_objective(data):
+        if y is not None or held_out:
+            raise TypeError("an objective takes no y, test or validation: score it with measure=")
+        return None, layout
+    if isinstance(data, list) and data and isinstance(data[0], str) and "quadratic" in data[0]:
+        data = ",".join(data)
     if data is None or is_source(data):
         if y is not None:
             raise TypeError("y is for data in memory: name a file's label with label=")

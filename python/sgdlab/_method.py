@@ -4,19 +4,33 @@ import copy
 import dataclasses
 import difflib
 import functools
-import hashlib
 from collections.abc import Callable
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sgdlab._core import Arrival, Job, Server, Update
+from sgdlab._core import Arrival, Halves, Job, Server, Update
 from sgdlab._feedback import warn
-from sgdlab._fingerprint import fingerprint
 
 _CALLS = ("start_worker", "work", "start_server", "receive", "update", "report")
 _SCALARS = (bool, int, float, str, np.generic)
+
+
+def name_of(own: Any) -> str:
+    """Its `name`, or else a function's name, or else its class's with its public numbers and strings."""
+    # Reading a method's name stores it, which would hide later changes to the attributes.
+    name = getattr(copy.copy(own), "name", None) or getattr(own, "__name__", None)
+    return str(name or _spelt(own)).replace(",", ";")
+
+
+def _spelt(own: Any) -> str:
+    options = (
+        f":{key}={value}"
+        for key, value in getattr(own, "__dict__", {}).items()
+        if isinstance(value, _SCALARS) and not key.startswith("_") and key != "optimum"
+    )
+    return (type(own).__name__ + "".join(options)).replace(",", ";")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -32,6 +46,7 @@ class Needs:
     local_steps: a job may have several batches, and sends a difference in place of a gradient.
     own_steps: it computes its steps without the run's rule.
     own_update: the server sets the parameters itself, and never calls `server.step`.
+    like: a built-in method, whose needs it has as well.
     """
 
     vectors: int = 1
@@ -45,6 +60,7 @@ class Needs:
     local_steps: bool = False
     own_steps: bool = False
     own_update: bool = False
+    like: str | None = None
 
 
 class Method:
@@ -57,12 +73,7 @@ class Method:
     @functools.cached_property
     def name(self) -> str:
         """Its name in results: the class's, with its public numbers and strings, unless you set it."""
-        options = (
-            f":{key}={value}"
-            for key, value in vars(self).items()
-            if isinstance(value, _SCALARS) and not key.startswith("_")
-        )
-        return (type(self).__name__ + "".join(options)).replace(",", ";")
+        return _spelt(self)
 
     def needs(self) -> Needs:
         """What it needs of a run."""
@@ -72,7 +83,7 @@ class Method:
         """Called before a worker's first job."""
 
     def work(self, job: Job) -> None:
-        """Does one job, which must send at least one vector."""
+        """Does one job, which must send at least one vector, or skip."""
         if job.sends_difference:
             job.send_local_steps()
         else:
@@ -96,6 +107,38 @@ class Method:
         return server.vector(0)
 
 
+class BuiltIn(Method):
+    """A built-in method, such as `BuiltIn("scaffold")`, to subclass or to call from your own."""
+
+    def __init__(self, method: str = "plain") -> None:
+        self.method = method
+
+    @functools.cached_property
+    def _halves(self) -> Halves:
+        return Halves(self.method)
+
+    def needs(self) -> Needs:
+        return Needs(like=self.method)
+
+    def start_worker(self, job: Job) -> None:
+        self._halves.start_worker()
+
+    def work(self, job: Job) -> None:
+        self._halves.work()
+
+    def start_server(self, server: Server) -> None:
+        self._halves.start_server()
+
+    def receive(self, arrival: Arrival, server: Server) -> Literal["apply", "hold", "drop"]:
+        return self._halves.receive()
+
+    def update(self, update: Update, server: Server) -> None:
+        self._halves.update()
+
+    def report(self, server: Server) -> ArrayLike:
+        return self._halves.report()
+
+
 @dataclasses.dataclass
 class Description:
     """A method, as the native code reads it."""
@@ -106,34 +149,10 @@ class Description:
     vectors: int
     vectors_per_worker: int
     switches: list[str]
+    like: str | None
 
 
-class Methods:
-    """The user's own methods in one call."""
-
-    def __init__(self) -> None:
-        self._methods: dict[str, Method] = {}
-
-    def add(self, given: Method | type[Method]) -> str:
-        """Returns its name."""
-        method = given() if isinstance(given, type) else given
-        # Reading the name stores it, which would hide later changes to the attributes.
-        name = copy.copy(method).name
-        known = self._methods.setdefault(name, method)
-        if known is not method and fingerprint(known) != fingerprint(method):
-            raise ValueError(f"two methods are called '{name}': set each one's `name`")
-        return name
-
-    def describe(self) -> list[Description]:
-        return [_describe(name, method) for name, method in self._methods.items()]
-
-    def version(self) -> str:
-        """A hash of their code and attributes, so that a study redoes their runs when those change."""
-        fingerprints = sorted(fingerprint(method) for method in self._methods.values())
-        return hashlib.sha256("".join(fingerprints).encode()).hexdigest()[:16]
-
-
-def _describe(name: str, method: Method) -> Description:
+def describe(name: str, method: Method) -> Description:
     needs = method.needs() if callable(method.needs) else method.needs
     if not isinstance(needs, Needs):
         raise TypeError(f"{name}.needs must return a sgdlab.Needs, not {needs!r}")
@@ -156,4 +175,5 @@ def _describe(name: str, method: Method) -> Description:
         vectors=needs.vectors,
         vectors_per_worker=needs.vectors_per_worker,
         switches=[key for key, value in vars(needs).items() if value],
+        like=needs.like,
     )

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sgdlab import _core
 from sgdlab._data import Arrays, Layout, columns_of, in_memory, is_frame, is_source, take_data
 from sgdlab._feedback import progress_line, warn
-from sgdlab._method import Methods
+from sgdlab._own import Own
 from sgdlab._schema import feature_names, stored, with_classes, with_names
 from sgdlab._settings import Path, manual, spell
 
@@ -136,10 +136,12 @@ def train(
 ) -> Run:
     """Makes one run, as `sgdlab train` does. Ctrl-C stops it.
 
-    data: a path, a generator's name, an array, a SciPy sparse matrix or a data frame.
+    data: a path, a generator's name, an array, a SciPy sparse matrix, a data frame or an `Objective`.
     y: the labels of data in memory, or the name of a data frame's column.
     test, validation: a path, a pair (X, y), or a data frame that has the label.
     method: a built-in method's name, or a `Method` of your own.
+    measure: names such as "gradient", or a dict of your own functions of the parameters.
+    compress: a name, or a function (vector, rng) that returns the decoded vector and its bits.
     progress: whether to show it. By default, in a terminal or a notebook.
     record, save_model: files to write.
 
@@ -170,12 +172,10 @@ def train_quietly(
 ) -> Run:
     """Its warnings are only in its result."""
     arrays, layout = take_data(data, y, keywords, columns)
-    methods = Methods()
-    settings = spell(keywords, methods, lists=False)
-    own = next(iter(methods.describe()), None)
-    settings = [setting for setting in settings if own is None or setting[0] != "method"]
+    own = Own(data)
+    settings = spell(keywords, own, lists=False)
     with progress_line(progress) as show:
-        result, fitted = _core.train(settings, arrays, own, record, show)
+        result, fitted = _core.train(settings, arrays, own.describe(), record, show)
     if layout.columns is not None:
         fitted = with_names(fitted, layout.columns, layout.label)
     return Run(json.loads(result), fitted, layout)

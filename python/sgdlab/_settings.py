@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from sgdlab import _core
-from sgdlab._method import Method, Methods
+from sgdlab._own import Own
 
 Path = str | os.PathLike[str]
 Settings = list[tuple[str, str]]
@@ -34,8 +34,8 @@ def items_of(value: Any) -> list[Any]:
     return list(value) if is_list else [value]
 
 
-def spell(keywords: Mapping[str, Any], methods: Methods, *, lists: bool) -> Settings:
-    """None leaves a setting at its default. Any `Method` is added to `methods`."""
+def spell(keywords: Mapping[str, Any], own: Own, *, lists: bool) -> Settings:
+    """None leaves a setting at its default. The user's code is added to `own`."""
     settings = []
     for keyword, value in keywords.items():
         if keyword not in _TABLE:
@@ -47,20 +47,11 @@ def spell(keywords: Mapping[str, Any], methods: Methods, *, lists: bool) -> Sett
         items = items_of(value)
         if not items:
             raise ValueError(f"{keyword} is an empty list")
-        if len(items) > 1 and not lists and _TABLE[keyword][0] != "COLUMNS":
+        if len(items) > 1 and not lists and _TABLE[keyword][0] not in ("COLUMNS", "MEASURES"):
             raise TypeError(f"{keyword} has several values: use sgdlab.compare for a list")
-        texts = [
-            methods.add(item)
-            if keyword == "method" and _is_method(item)
-            else text_of(keyword, item)
-            for item in items
-        ]
+        texts = [own.add(keyword, item) or text_of(keyword, item) for item in items]
         settings.append((keyword.replace("_", "-"), ",".join(texts)))
     return settings
-
-
-def _is_method(value: object) -> bool:
-    return isinstance(value, Method) or (isinstance(value, type) and issubclass(value, Method))
 
 
 def manual() -> str:

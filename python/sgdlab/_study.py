@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from sgdlab import _core
 from sgdlab._data import take_data
 from sgdlab._feedback import progress_line, warn
-from sgdlab._method import Description, Methods
+from sgdlab._own import Code, Own
 from sgdlab._run import trace_of
 from sgdlab._settings import Path, Settings, items_of, spell, text_of
 
@@ -127,7 +127,7 @@ class Design:
     kind: str
     settings: Settings
     runs: list[tuple[str, Settings]]
-    methods: list[Description]
+    own: Code
     version: str
     repeats: int
     rank_by: str
@@ -155,16 +155,16 @@ def _execute(
     if not isinstance(repeats, int | np.integer) or not 1 <= repeats < 2**32:
         raise ValueError(f"repeats must be a whole number from 1 to below 2**32, not {repeats!r}")
     arrays, _ = take_data(data, y, keywords)
-    methods = Methods()
-    settings = spell(keywords, methods, lists=True)
-    named = [(title, spell(own, methods, lists=True)) for title, own in (runs or {}).items()]
+    own = Own(data)
+    settings = spell(keywords, own, lists=True)
+    named = [(title, spell(run, own, lists=True)) for title, run in (runs or {}).items()]
     out = pathlib.Path("results", kind) if out is None else pathlib.Path(out)
-    version = methods.version() if version is None else str(version)
+    version = own.version() if version is None else str(version)
     design = Design(
         kind,
         settings,
         named,
-        methods.describe(),
+        own.describe(),
         version,
         repeats,
         rank_by,
@@ -185,12 +185,12 @@ def compare(data: Any = None, y: Any = None, **settings: Any) -> Study:
 
     out: the folder for the results. The same call does only the runs that are missing there.
     repeats: the seeds for each combination. The default is 5.
-    rank_by: "target" or "validation".
+    rank_by: "target", "validation", or a measure such as "gradient".
     save_model: a file for the best model.
     runs: named runs in place of the full grid, as in {"GD": {"batch": "full"}}.
     question: the report's title.
-    version: of your own methods. Their stored runs are reused only under the same one. The default
-        is a hash of their code and attributes.
+    version: of your own code. Its stored runs are reused only under the same one. The default
+        is a hash of that code and its attributes.
     """
     return _execute("compare", data, y, **settings)
 

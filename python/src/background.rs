@@ -12,7 +12,7 @@ use sgdlab::threads::{fork_safe, stack_bytes};
 use sgdlab::{Event, Observer, Warning};
 
 use crate::exception;
-use crate::method::PythonMethod;
+use crate::own::Own;
 
 const POLL: Duration = Duration::from_millis(50);
 
@@ -73,11 +73,11 @@ impl Observer for Watcher {
 }
 
 impl Watcher {
-    /// Runs `work`, which may call `methods`. It tells `show` of its progress, and stops at Ctrl-C.
+    /// Runs `work`, which may call the user's `own` code. It tells `show` of its progress, and stops at Ctrl-C.
     pub fn run<T: Send>(
         &self,
         show: &Bound<'_, PyAny>,
-        methods: &[PythonMethod],
+        own: &Own,
         work: impl FnOnce() -> sgdlab::Result<T> + Send,
     ) -> PyResult<T> {
         let (py, show, mut signal) = (show.py(), show.clone().unbind(), None);
@@ -92,17 +92,13 @@ impl Watcher {
         };
         let result = poll(
             py,
-            || fork_safe(|| if methods.is_empty() { work() } else { on_one_python_thread(work) }),
+            || fork_safe(|| if own.is_empty() { work() } else { on_one_python_thread(work) }),
             meanwhile,
         )?;
         match signal {
             Some(signal) => Err(signal),
-            None => result.map_err(|error| {
-                methods
-                    .iter()
-                    .find_map(PythonMethod::take_exception)
-                    .unwrap_or_else(|| exception(error))
-            }),
+            None => result
+                .map_err(|error| own.caller.take_exception().unwrap_or_else(|| exception(error))),
         }
     }
 }

@@ -1,7 +1,6 @@
 //! The worker's half of a Python method, and the job that it sees.
 
-use numpy::ndarray::Ix1;
-use numpy::{AllowTypeChange, PyArray1, PyArrayLikeDyn};
+use numpy::{PyArray1, PyArrayMethods};
 use pyo3::exceptions::{PyIndexError, PyRuntimeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
@@ -15,16 +14,34 @@ pub type Array<'py> = Bound<'py, PyArray1<f32>>;
 /// A vector of any dtype and stride.
 pub fn values(array: &Bound<'_, PyAny>) -> PyResult<Vec<f32>> {
     if let Ok(exact) = array.cast::<PyArray1<f32>>() {
-        return Ok(numpy::PyArrayMethods::try_readonly(exact)?.as_array().to_vec());
+        return Ok(exact.try_readonly()?.as_array().to_vec());
     }
-    let array: PyArrayLikeDyn<'_, f32, AllowTypeChange> = array.extract()?;
-    let vector = array.as_array().into_dimensionality::<Ix1>();
-    vector.map(|vector| vector.to_vec()).map_err(|_| {
-        PyValueError::new_err(format!(
-            "a vector must have one dimension, but its shape is {:?}",
-            array.as_array().shape()
-        ))
-    })
+    Ok(double_values(array)?.into_iter().map(|value| value as f32).collect())
+}
+
+pub fn double_values(array: &Bound<'_, PyAny>) -> PyResult<Vec<f64>> {
+    if let Ok(exact) = array.cast::<PyArray1<f64>>() {
+        return Ok(exact.try_readonly()?.as_array().to_vec());
+    }
+    let converted = array.py().import("numpy")?.call_method1("asarray", (array, "float64"))?;
+    match converted.cast::<PyArray1<f64>>() {
+        Ok(vector) => Ok(vector.try_readonly()?.as_array().to_vec()),
+        Err(_) => {
+            let shape: Vec<usize> = converted.getattr("shape")?.extract()?;
+            Err(PyValueError::new_err(format!(
+                "a vector must have one dimension, but its shape is {shape:?}"
+            )))
+        }
+    }
+}
+
+pub fn whole_bits(bits: f64) -> PyResult<u64> {
+    match (0.0..1e12).contains(&bits) {
+        true => Ok(bits.ceil() as u64),
+        false => {
+            Err(PyValueError::new_err(format!("bits must be from 0 to below 1e12, not {bits}")))
+        }
+    }
 }
 
 /// A mistake in how the method called sgdlab.
@@ -46,7 +63,7 @@ impl Lent for sgdlab::Job<'_> {
 scoped_thread_local!(static mut RUNNING: for<'a> &'a mut (dyn Lent + 'a));
 
 /// A Python object can outlive any borrow, so it looks the running job up at each call.
-fn with<T>(code: impl FnOnce(&mut sgdlab::Job<'_>) -> PyResult<T>) -> PyResult<T> {
+pub fn with<T>(code: impl FnOnce(&mut sgdlab::Job<'_>) -> PyResult<T>) -> PyResult<T> {
     let (mut code, mut result) = (Some(code), None);
     if RUNNING.is_set() {
         RUNNING.with(|job| job.lend(&mut |job| result = code.take().map(|code| code(job))));
@@ -142,6 +159,30 @@ impl Job {
         })
     }
 
+    /// As `gradient`, over this worker's whole shard. With no rows, its exact gradient.
+    fn full_gradient<'py>(&self, point: &Bound<'py, PyAny>) -> PyResult<Array<'py>> {
+        let at = values(point)?;
+        with(|job| {
+            let mut g = vec![0.0; job.parameters()];
+            job.full_gradient(&at, &mut g).map_err(misuse)?;
+            Ok(PyArray1::from_slice(point.py(), &g))
+        })
+    }
+
+    /// True with this `chance`, alike for every job that read the same update. Each `number` is another coin.
+    #[pyo3(signature = (chance, number = 0))]
+    fn coin(&self, chance: f64, number: u64) -> PyResult<bool> {
+        with(|job| Ok(job.coin(chance, number)))
+    }
+
+    /// Sends nothing this time.
+    fn skip(&self) -> PyResult<()> {
+        with(|job| {
+            job.skip();
+            Ok(())
+        })
+    }
+
     /// Where one step of the run's rule for the gradient `g` takes `point`. The worker keeps the rule's state.
     fn step<'py>(&self, point: &Bound<'py, PyAny>, g: &Bound<'py, PyAny>) -> PyResult<Array<'py>> {
         let (mut moved, g) = (values(point)?, values(g)?);
@@ -156,10 +197,17 @@ impl Job {
         Ok(PyArray1::from_slice(point.py(), &moved))
     }
 
-    /// Adds a vector to the job's message.
-    fn send(&self, vector: &Bound<'_, PyAny>) -> PyResult<()> {
-        let vector = values(vector)?;
-        with(|job| job.send(&vector).map_err(misuse))
+    /// Adds a vector to the job's message. `bits` is the size of its code, if that is not 32 for each value.
+    #[pyo3(signature = (vector, bits = None))]
+    fn send(&self, vector: &Bound<'_, PyAny>, bits: Option<f64>) -> PyResult<()> {
+        let (vector, bits) = (values(vector)?, bits.map(whole_bits).transpose()?);
+        with(|job| {
+            match bits {
+                Some(bits) => job.send_bits(&vector, bits),
+                None => job.send(&vector),
+            }
+            .map_err(misuse)
+        })
     }
 
     /// Sends the gradient of the job's batch at the parameters that it read, as plain SGD does.
@@ -178,10 +226,15 @@ impl Job {
         with(|job| job.show_model(&model).map_err(misuse))
     }
 
-    /// Adds a figure to the trace. Each point gets the mean of those logged since the point before.
-    fn log(&self, name: &str, value: f64) -> PyResult<()> {
+    /// Adds a figure to the trace. Each point gets the mean of those logged since the point before, or the `latest`.
+    #[pyo3(signature = (name, value, latest = false))]
+    fn log(&self, name: &str, value: f64, latest: bool) -> PyResult<()> {
         with(|job| {
-            job.log(name, value);
+            if latest {
+                job.log_latest(name, value)
+            } else {
+                job.log(name, value)
+            }
             Ok(())
         })
     }

@@ -2,8 +2,11 @@
 //! results as JSON.
 
 mod background;
+mod built_in;
 mod job;
 mod method;
+mod objective;
+mod own;
 mod rows;
 mod run;
 mod server;
@@ -59,6 +62,9 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(check_writable, module)?)?;
     module.add_function(wrap_pyfunction!(run::train, module)?)?;
     module.add_function(wrap_pyfunction!(study::study, module)?)?;
+    module.add_function(wrap_pyfunction!(run::check_gradient, module)?)?;
+    module.add_class::<built_in::Halves>()?;
+    module.add_class::<objective::Batch>()?;
     module.add_class::<run::Fitted>()?;
     module.add_class::<study::Report>()?;
     module.add_class::<job::Job>()?;

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use pyo3::prelude::*;
-use sgdlab::{AnyMethod, Error, Method, Needs, Plain, ServerHalf, WorkerHalf};
+use sgdlab::{AnyMethod, Method, Needs, Plain, ServerHalf, WorkerHalf};
 
-use crate::job::PythonWorker;
+use crate::job::{PythonWorker, misuse};
+use crate::own::Caller;
 use crate::server::PythonServer;
 
 /// A method, as `sgdlab._method` describes it.
@@ -21,34 +21,28 @@ struct Description {
     vectors_per_worker: usize,
     /// The needs that are switched on.
     switches: Vec<String>,
+    /// A built-in method whose needs it has too.
+    like: Option<String>,
 }
 
 #[derive(Clone)]
 pub struct PythonMethod {
     description: Arc<Description>,
-    /// The first that its code raised, with its traceback. A Rust error can hold only text.
-    exception: Arc<Mutex<Option<PyErr>>>,
-}
-
-impl<'py> FromPyObject<'_, 'py> for PythonMethod {
-    type Error = PyErr;
-
-    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
-        Ok(Self { description: Arc::new(object.extract()?), exception: Arc::default() })
-    }
+    needs: Needs,
+    caller: Caller,
 }
 
 impl PythonMethod {
-    pub fn named(&self) -> AnyMethod {
-        AnyMethod::new(&self.description.name, self.clone())
-    }
-
-    pub fn take_exception(&self) -> Option<PyErr> {
-        self.exception.lock().take()
+    pub fn named(description: &Bound<'_, PyAny>, caller: Caller) -> PyResult<AnyMethod> {
+        let description: Description = description.extract()?;
+        let like: AnyMethod =
+            description.like.as_deref().unwrap_or("plain").parse().map_err(misuse)?;
+        let (name, needs) = (description.name.clone(), description.added_to(like.needs()));
+        Ok(AnyMethod::new(name, Self { description: Arc::new(description), needs, caller }))
     }
 
     pub fn vectors(&self) -> usize {
-        self.description.vectors
+        self.needs.counts().0
     }
 
     pub fn defines(&self, call: &str) -> bool {
@@ -61,21 +55,17 @@ impl PythonMethod {
 
     /// Runs the method's own code, with the GIL.
     pub fn attach<T>(&self, code: impl FnOnce(Python<'_>) -> PyResult<T>) -> sgdlab::Result<T> {
-        Python::attach(|py| {
-            code(py).map_err(|raised| {
-                let error = Error::Worker(raised.to_string());
-                self.exception.lock().get_or_insert(raised);
-                error
-            })
-        })
+        self.caller.attach(code)
     }
 }
 
-impl Method for PythonMethod {
-    fn needs(&self) -> Needs {
-        let Description { vectors, vectors_per_worker, switches, .. } = &*self.description;
-        switches.iter().fold(
-            Needs::new().vectors(*vectors).vectors_per_worker(*vectors_per_worker),
+impl Description {
+    fn added_to(&self, needs: Needs) -> Needs {
+        let (vectors, per_worker) = needs.counts();
+        self.switches.iter().fold(
+            needs
+                .vectors(self.vectors.max(vectors))
+                .vectors_per_worker(self.vectors_per_worker + per_worker),
             |needs, switch| match switch.as_str() {
                 "reads" => needs.reads(),
                 "sync_only" => needs.sync_only(),
@@ -89,6 +79,12 @@ impl Method for PythonMethod {
                 _ => needs,
             },
         )
+    }
+}
+
+impl Method for PythonMethod {
+    fn needs(&self) -> Needs {
+        self.needs
     }
 
     fn worker(&self) -> Box<dyn WorkerHalf> {

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use sgdlab::{Config, Prediction, Problem};
+use sgdlab::{Prediction, Problem};
 
 use crate::background::{Watcher, detached};
 use crate::exception;
-use crate::method::PythonMethod;
+use crate::own::Own;
 use crate::rows::{Arrays, Splits};
 
 /// Returns the result as JSON, and the model. Any `record` is saved there.
@@ -17,19 +17,13 @@ use crate::rows::{Arrays, Splits};
 pub fn train(
     settings: Vec<(String, String)>,
     arrays: Option<Splits<'_>>,
-    method: Option<PythonMethod>,
+    own: Own,
     record: Option<PathBuf>,
     show: &Bound<'_, PyAny>,
 ) -> PyResult<(String, Fitted)> {
     let (watcher, rows) = (Watcher::default(), arrays.as_ref().map(Splits::borrowed));
-    let run = watcher.run(show, method.as_slice(), || {
-        let config = settings
-            .iter()
-            .try_fold(Config::new(), |config, (name, text)| config.set(name, text))?;
-        let config = method
-            .iter()
-            .fold(config, |config, method| config.method(method.named()))
-            .keep_record(record.is_some());
+    let run = watcher.run(show, &own, || {
+        let config = own.config(&settings)?.keep_record(record.is_some());
         record.as_ref().map(sgdlab::check_writable).transpose()?;
         let problem = match &rows {
             Some(rows) => Problem::from_rows_observed(rows, &config, &watcher),
@@ -44,6 +38,11 @@ pub fn train(
         Ok(run)
     })?;
     Ok((serde_json::to_string(&run.outcome).map_err(malformed)?, Fitted(run.model)))
+}
+
+#[pyfunction]
+pub fn check_gradient(own: Own, show: &Bound<'_, PyAny>) -> PyResult<()> {
+    Watcher::default().run(show, &own, || Problem::load(&own.config(&[])?)?.check_gradient())
 }
 
 pub fn malformed(cause: serde_json::Error) -> PyErr {

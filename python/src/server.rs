@@ -40,7 +40,7 @@ impl Lent for &sgdlab::Server<'_> {
 
 scoped_thread_local!(static mut RUNNING: for<'a> &'a mut (dyn Lent + 'a));
 
-fn read<T>(code: impl FnOnce(&sgdlab::Server<'_>) -> T) -> PyResult<T> {
+pub fn read<T>(code: impl FnOnce(&sgdlab::Server<'_>) -> T) -> PyResult<T> {
     match RUNNING.is_set() {
         true => Ok(RUNNING.with(|server| code(server.get()))),
         false => Err(PyRuntimeError::new_err(
@@ -49,14 +49,54 @@ fn read<T>(code: impl FnOnce(&sgdlab::Server<'_>) -> T) -> PyResult<T> {
     }
 }
 
-fn change<T>(code: impl FnOnce(&mut sgdlab::Server<'_>) -> T) -> PyResult<T> {
+pub fn change<T>(code: impl FnOnce(&mut sgdlab::Server<'_>) -> T) -> PyResult<T> {
     let (mut code, mut result) = (Some(code), None);
     read(|_| ())?;
     RUNNING.with(|server| server.lend(&mut |server| result = code.take().map(|code| code(server))));
     result.ok_or_else(|| PyRuntimeError::new_err("report may not change the server"))
 }
 
-fn overwrite(old: &mut [f32], new: &[f32]) -> PyResult<()> {
+/// A call of the server's half that is under way, which a built-in half can be asked to make.
+trait Call {
+    fn make(&mut self, name: &str, half: &mut dyn ServerHalf) -> Option<PyResult<&'static str>>;
+}
+
+impl<F: FnMut(&mut dyn ServerHalf) -> PyResult<&'static str>> Call for (&str, F) {
+    fn make(&mut self, name: &str, half: &mut dyn ServerHalf) -> Option<PyResult<&'static str>> {
+        (name == self.0).then(|| self.1(half))
+    }
+}
+
+scoped_thread_local!(static mut CALL: for<'a> &'a mut (dyn Call + 'a));
+
+/// Has `half` make the call of this name. Returns any fate.
+pub fn delegate(name: &str, half: &mut dyn ServerHalf) -> PyResult<&'static str> {
+    let made = CALL.is_set().then(|| CALL.with(|call| call.make(name, half))).flatten();
+    made.unwrap_or_else(|| {
+        Err(PyRuntimeError::new_err(format!(
+            "a built-in method's {name} can be called only from your own {name}"
+        )))
+    })
+}
+
+fn name_of(fate: Fate) -> &'static str {
+    FATES.iter().find(|(own, _)| *own == fate).map_or("apply", |(_, name)| name)
+}
+
+/// Copies back the vectors that Python was shown.
+fn take_back(shown: &Bound<'_, PyList>, vectors: &mut [Vector]) -> PyResult<()> {
+    if shown.len() != vectors.len() {
+        return Err(PyValueError::new_err(
+            "a method may change a message's vectors, but not their number",
+        ));
+    }
+    vectors
+        .iter_mut()
+        .zip(shown)
+        .try_for_each(|(vector, shown)| overwrite(vector.values_mut(), &values(&shown)?))
+}
+
+pub fn overwrite(old: &mut [f32], new: &[f32]) -> PyResult<()> {
     if new.len() != old.len() {
         return Err(PyValueError::new_err(format!(
             "a vector has {} values, but the model has {} parameters",
@@ -113,6 +153,23 @@ impl Server {
         read(|server| server.seed())
     }
 
+    /// The seconds on the training clock when the latest message arrived.
+    #[getter]
+    fn time(&self) -> PyResult<f64> {
+        read(|server| server.time())
+    }
+
+    /// A worker's share of the rows.
+    fn share(&self, worker: usize) -> PyResult<f32> {
+        check_worker(worker).and_then(|()| read(|server| server.share(worker)))
+    }
+
+    /// The coin of the jobs that read the current parameters.
+    #[pyo3(signature = (chance, number = 0))]
+    fn coin(&self, chance: f64, number: u64) -> PyResult<bool> {
+        read(|server| server.coin(chance, number))
+    }
+
     /// The step size, after the schedule and the warm-up.
     fn lr(&self) -> PyResult<f32> {
         read(|server| server.lr())
@@ -151,9 +208,12 @@ impl Server {
         check_worker(worker).and_then(|()| change(|server| server.cancel(worker)))
     }
 
-    /// Adds a figure to the trace.
-    fn log(&self, name: &str, value: f64) -> PyResult<()> {
-        change(|server| server.log(name, value))
+    /// Adds a figure to the trace, as `Job.log` does.
+    #[pyo3(signature = (name, value, latest = false))]
+    fn log(&self, name: &str, value: f64, latest: bool) -> PyResult<()> {
+        change(
+            |server| if latest { server.log_latest(name, value) } else { server.log(name, value) },
+        )
     }
 }
 
@@ -255,23 +315,28 @@ impl ServerHalf for PythonServer {
                 worker: arrival.worker(),
                 staleness: arrival.staleness(),
                 rows: arrival.rows(),
-                proposed: FATES.iter().find(|(fate, _)| *fate == arrival.proposed()).map_or("apply", |(_, name)| name),
+                proposed: name_of(arrival.proposed()),
                 vectors: list(py, arrival.vectors())?,
                 read: (!arrival.read().is_empty()).then(|| PyArray1::from_slice(py, arrival.read()).unbind()),
                 weight: arrival.weight(),
                 scale: 1.0,
             };
             let shown = Bound::new(py, shown)?;
-            let answer = own.call_method1(intern!(py, "receive"), (&shown, server))?;
-            let shown = shown.borrow();
-            if shown.vectors.bind(py).len() != arrival.vectors().len() {
-                return Err(PyValueError::new_err("receive may change a message's vectors, but not their number"));
-            }
-            for (at, vector) in arrival.vectors_mut().iter_mut().enumerate() {
-                overwrite(vector.values_mut(), &values(&shown.vectors.bind(py).get_item(at)?)?)?;
-            }
-            arrival.set_weight(shown.weight);
-            arrival.scale_step(shown.scale);
+            let settle = |arrival: &mut sgdlab::Arrival<'_>| {
+                let mut shown = shown.borrow_mut();
+                arrival.set_weight(shown.weight);
+                arrival.scale_step(std::mem::replace(&mut shown.scale, 1.0));
+                take_back(shown.vectors.bind(py), arrival.vectors_mut())
+            };
+            let by_built_in = |half: &mut dyn ServerHalf| {
+                settle(arrival)?;
+                let fate = change(|server| half.receive(arrival, server))?.map_err(misuse)?;
+                let mut shown = shown.borrow_mut();
+                (shown.vectors, shown.weight) = (list(py, arrival.vectors())?, arrival.weight());
+                Ok(name_of(fate))
+            };
+            let answer = CALL.set(&mut ("receive", by_built_in), || own.call_method1(intern!(py, "receive"), (&shown, server)))?;
+            settle(arrival)?;
             let name = answer.extract::<&str>().ok();
             let fate = FATES.iter().find(|(_, own)| Some(*own) == name).map(|(fate, _)| *fate);
             fate.ok_or_else(|| PyValueError::new_err(format!("receive must return 'apply', 'hold' or 'drop', such as arrival.proposed, not {answer:?}")))
@@ -294,7 +359,17 @@ impl ServerHalf for PythonServer {
                 weight: update.weight(),
                 step_scale,
             };
-            match own.call_method1(intern!(py, "update"), (shown, server))?.is_none() {
+            let vectors = shown.vectors.bind(py).clone();
+            let by_built_in = |half: &mut dyn ServerHalf| {
+                take_back(&vectors, update.vectors_mut())?;
+                change(|server| half.update(update, server))?.map(|()| "").map_err(misuse)
+            };
+            match CALL
+                .set(&mut ("update", by_built_in), || {
+                    own.call_method1(intern!(py, "update"), (shown, server))
+                })?
+                .is_none()
+            {
                 true => Ok(()),
                 false => Err(PyValueError::new_err(
                     "update must return nothing: call server.step or server.set_vector",

@@ -7,7 +7,7 @@ use sgdlab::{Observer, Plot, Stop, Study};
 
 use crate::background::{Watcher, detached};
 use crate::exception;
-use crate::method::PythonMethod;
+use crate::own::Own;
 use crate::rows::Splits;
 use crate::run::malformed;
 
@@ -19,7 +19,7 @@ pub struct Design {
     kind: String,
     settings: Settings,
     runs: Vec<(String, Settings)>,
-    methods: Vec<PythonMethod>,
+    own: Own,
     version: String,
     repeats: usize,
     rank_by: String,
@@ -36,15 +36,14 @@ pub fn study(
     show: &Bound<'_, PyAny>,
 ) -> PyResult<(Report, Vec<String>)> {
     let (watcher, rows) = (Watcher::default(), arrays.as_ref().map(Splits::copied));
-    let report = watcher.run(show, &design.methods, || {
+    let report = watcher.run(show, &design.own, || {
         let mut study = Study::new(design.kind.parse()?)
             .version(&design.version)
             .repeats(design.repeats)?
             .rank_by(design.rank_by.parse()?);
         study = design.question.iter().fold(study, Study::question);
         study = rows.into_iter().try_fold(study, Study::with_data)?;
-        study =
-            design.methods.iter().map(PythonMethod::named).try_fold(study, Study::with_method)?;
+        study = design.own.add_to(study)?;
         study = design
             .settings
             .iter()

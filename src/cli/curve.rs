@@ -11,7 +11,7 @@ const LINES: usize = 8;
 const DOTS: [[u32; 2]; 4] = [[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]];
 const BLANK: u32 = 0x2800;
 /// Smaller gaps are rounding, and would flatten the rest of the curve.
-const LEAST_GAP: f64 = 1e-12;
+const LEAST_GAP: f64 = f64::EPSILON;
 
 /// Draws the gap, or the objective if there is no gap, on a log scale against epochs.
 pub fn draw(out: &mut dyn Write, trace: &[Point]) -> io::Result<()> {

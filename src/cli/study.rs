@@ -54,7 +54,7 @@ pub fn own_flags() -> [Arg; 7] {
         )
         .value_name("I/N")
         .value_parser(part),
-        flag("rank-by", "What ranks the cells: target (the default: the time to the target gap) or validation (the validation score).").value_name("WHAT"),
+        flag("rank-by", "What ranks the cells: target (the default: the time to the target), validation (the validation score), or a measure such as gradient (its final value).").value_name("WHAT"),
 flag("save-model", "Train the best cell's run again, and write its model as JSON.").value_name("FILE").value_parser(value_parser!(PathBuf)),
 flag("dry-run", "List the cells, and run nothing.").action(ArgAction::SetTrue),
         flags::json("Print the findings and the summary's rows as JSON."),

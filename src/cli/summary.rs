@@ -5,13 +5,15 @@ use std::io::{self, Write};
 use serde_json::Value;
 
 use super::curve;
+use crate::core::metrics::traced;
 use crate::support::text::{counted, duration, figure, percent, printable, significant};
 use crate::{Config, Network, Outcome, Staleness, Stop, TestScore, WarningKind};
 
 /// Settings that are worth stating even at their defaults.
 const ALWAYS_SHOWN: [&str; 6] = ["model", "rule", "schedule", "batch", "strategy", "workers"];
 /// Settings that other lines cover.
-const SHOWN_ELSEWHERE: [&str; 5] = ["data", "label", "prep", "lr", "target-gap"];
+const SHOWN_ELSEWHERE: [&str; 7] =
+    ["target", "measure", "data", "label", "prep", "lr", "target-gap"];
 
 pub fn write(out: &mut dyn Write, outcome: &Outcome, given: &[&str]) -> io::Result<()> {
     let lines = [
@@ -21,6 +23,8 @@ pub fn write(out: &mut dyn Write, outcome: &Outcome, given: &[&str]) -> io::Resu
         ("stopped", Some(stopped(outcome))),
         ("objective", Some(objective(outcome))),
         ("gap", gap(outcome)),
+        ("target", target(outcome)),
+        ("measured", measured(outcome)),
         ("validated", validated(outcome)),
         ("test", outcome.end.test.map(|own| score(own, outcome.data.test_rows))),
         ("staleness", outcome.staleness.as_ref().map(|own| staleness(own, outcome.simulated))),
@@ -63,6 +67,13 @@ fn setting(outcome: &Outcome, name: &str) -> Option<String> {
 fn data(outcome: &Outcome) -> String {
     let (data, source) = (&outcome.data, setting(outcome, "data").unwrap_or_default());
     let (rows, features) = (counted(data.rows, "row"), counted(data.features, "feature"));
+    if data.label.is_empty() {
+        return format!(
+            "{source}: an objective of {}, with {} to an epoch",
+            counted(data.features, "parameter"),
+            counted(data.rows, "sample")
+        );
+    }
     let origin =
         if data.synthetic { "synthetic".to_owned() } else { format!("label in {}", data.label) };
     format!(
@@ -91,7 +102,8 @@ fn step_size(outcome: &Outcome) -> Option<String> {
     let aim = match tuning.tuned_for.as_str() {
         "final" => "final objective",
         "target" => "epochs to the target",
-        _ => "validation loss",
+        "validation" => "validation loss",
+        measure => measure,
     };
     let cost = format!("{} epochs in {}", figure(tuning.epochs), duration(tuning.seconds));
     Some(format!("{lr}, tuned for {aim} by {trials} ({cost})"))
@@ -135,7 +147,21 @@ fn objective(outcome: &Outcome) -> String {
 
 fn gap(outcome: &Outcome) -> Option<String> {
     let (gap, tail) = (figure(outcome.end.gap?), figure(outcome.end.tail_gap?));
-    let target = setting(outcome, "target-gap")?;
+    let one = if outcome.data.label.is_empty() { "the start" } else { "a constant prediction" };
+    Some(format!("{gap} (tail {tail}), where 0 is the optimum and 1 {one}"))
+}
+
+fn measured(outcome: &Outcome) -> Option<String> {
+    let (names, last) = (setting(outcome, "measure")?, outcome.trace.len() - 1);
+    let spell = |name| {
+        Some(format!("{name} {}", figure(traced(&outcome.trace, &outcome.logged, last, name)?)))
+    };
+    Some(names.split(',').filter_map(spell).collect::<Vec<_>>().join(", "))
+}
+
+fn target(outcome: &Outcome) -> Option<String> {
+    let target = setting(outcome, "target")
+        .or_else(|| outcome.end.gap.and(setting(outcome, "target-gap")))?;
     let arrival = outcome.to_target.map_or("not reached".to_owned(), |reached| {
         format!(
             "reached at epoch {}, after {}",
@@ -143,10 +169,7 @@ fn gap(outcome: &Outcome) -> Option<String> {
             on_clock(outcome, reached.seconds)
         )
     });
-    Some(format!(
-        "{gap} (tail {tail}), where 0 is the optimum and 1 a constant prediction\n{:>9}  {target} {arrival}",
-        "target"
-    ))
+    Some(format!("{target} {arrival}"))
 }
 
 fn validated(outcome: &Outcome) -> Option<String> {

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use super::data::{Dataset, Loaded};
 use super::model::{Batch, Model, block_use, sum_over_rows};
-use super::solve::Known;
+use super::solve::{Known, exact_gradient, exact_loss};
 use crate::core::kernel::{Drawn, Floats, Kernels};
 use crate::core::objective::{Objective, Outline, Penalty, Sample, Shape, Touched};
 use crate::support::error::Result;
@@ -65,6 +65,10 @@ impl EmpiricalRisk<'_> {
 }
 
 impl Objective for EmpiricalRisk<'_> {
+    fn parameters(&self) -> usize {
+        self.model.shape().parameters()
+    }
+
     fn outline(&self) -> Outline<'_> {
         let (Loaded { train, validation, test, .. }, known) = (self.loaded, self.known);
         let fixed = if self.intercept { 0 } else { self.model.intercepts().len() };
@@ -75,6 +79,7 @@ impl Objective for EmpiricalRisk<'_> {
             form: self.model.form(),
             penalty: self.penalty,
             rows: train.all_rows(),
+            has_rows: true,
             stored: Some(train.view()),
             rank_shard: train.rank_shard().map(|own| (own.ranks, &own.shard[..])),
             values_per_row: train.values_per_row(),
@@ -110,7 +115,20 @@ impl Objective for EmpiricalRisk<'_> {
     }
 
     fn value_by_pass(&self, w: &[f32]) -> Result<f64> {
-        Ok(self.loss_on(&self.loaded.train, w) + self.penalty_at(w))
+        /// Below this gap, the rounding of f32 scores would begin to show.
+        const FINE: f64 = 1e-6;
+        let (data, penalty) = (&self.loaded.train, self.penalty_at(w));
+        let value = self.loss_on(data, w) + penalty;
+        let is_close = self.outline().gap(value).is_some_and(|gap| gap < FINE);
+        Ok(self
+            .model
+            .glm()
+            .filter(|_| is_close)
+            .map_or(value, |glm| exact_loss(data, glm, w) + penalty))
+    }
+
+    fn full_gradient(&self, w: &[f32]) -> Result<Option<Vec<f64>>> {
+        Ok(self.model.glm().map(|glm| exact_gradient(&self.loaded.train, glm, w)))
     }
 
     fn is_penalized(&self, parameter: usize) -> bool {

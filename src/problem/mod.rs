@@ -2,5 +2,7 @@
 
 pub(crate) mod data;
 pub(crate) mod empirical;
+pub(crate) mod given;
 pub(crate) mod model;
+pub(crate) mod quadratic;
 pub(crate) mod solve;

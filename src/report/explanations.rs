@@ -6,20 +6,22 @@ use crate::support::text::{counted, significant};
 
 /// The question, if the user gave none.
 pub(super) fn question(analysis: &Analysis) -> &'static str {
-    match (analysis.manifest.kind, analysis.manifest.rank_by) {
+    match (analysis.manifest.kind, &analysis.manifest.rank_by) {
         (StudyKind::Scale, _) => "Do more workers reach the target sooner?",
         (StudyKind::Staleness, _) => "Which step sizes survive which delays?",
         (_, RankBy::Validation) => "Which settings predict the validation rows best?",
+        (_, RankBy::Measure(_)) => "Which settings end lowest?",
         _ => "Which settings reach the target soonest?",
     }
 }
 
 /// The name of the figure that shows the answer.
 pub(super) fn main_figure(analysis: &Analysis) -> &'static str {
-    match (analysis.manifest.kind, analysis.manifest.rank_by) {
+    match (analysis.manifest.kind, &analysis.manifest.rank_by) {
         (StudyKind::Scale, _) => "speed-up",
         (StudyKind::Staleness, _) => "stability-1",
         (_, RankBy::Validation) => "held-out",
+        _ if analysis.aim().is_some() => "measure",
         _ if analysis.can_compare_seconds() => "gap-seconds",
         _ => "gap-epochs",
     }
@@ -28,7 +30,7 @@ pub(super) fn main_figure(analysis: &Analysis) -> &'static str {
 /// The terms of the answer, each with a sentence that follows it.
 pub(super) fn terms(analysis: &Analysis) -> Vec<(&'static str, String)> {
     let (cell, run) = (&analysis.cells[0], &analysis.cells[0].runs[0]);
-    let (constant, target) = (significant(run.constant_objective, 5), cell.target_gap());
+    let (constant, target) = (significant(run.constant_objective, 5), cell.target_level());
     let zero = match run.optimum {
         Some(optimum) => format!("at the exact optimum, where the training objective is {}", significant(optimum.objective, 5)),
         None => "at the lowest training objective that any run here reached, since the optimum is not known".to_owned(),
@@ -47,10 +49,13 @@ pub(super) fn terms(analysis: &Analysis) -> Vec<(&'static str, String)> {
         ),
         (
             "The target",
-            format!(
-                "is a gap of {target}: {}% of the way from that constant to the best model is left.",
-                significant(100.0 * target, 3)
-            ),
+            match cell.target_measure() {
+                "gap" => format!(
+                    "is a gap of {target}: {}% of the way from that constant to the best model is left.",
+                    significant(100.0 * target, 3)
+                ),
+                _ => format!("is {}.", cell.target_in_words()),
+            },
         ),
         (
             "The tail gap",
@@ -66,6 +71,14 @@ pub(super) fn terms(analysis: &Analysis) -> Vec<(&'static str, String)> {
             ),
         ),
     ];
+    if run.data.label.is_empty() {
+        // An objective has no predictions.
+        terms.iter_mut().for_each(|(_, text)| {
+            *text = text
+                .replace("for the best constant prediction", "at the start")
+                .replace("that constant", "the start");
+        });
+    }
     let scores: std::collections::BTreeSet<_> =
         analysis.cells.iter().filter_map(|cell| cell.score_name()).collect();
     for score in scores {
@@ -124,6 +137,7 @@ pub(super) fn caption(kind: &str) -> &'static str {
         "gap-seconds" => {
             "Lower is better. The clock leaves out loading, tuning and evaluation. The first dot on the target wins: a line may dip below it sooner without staying there."
         }
+        "measure" => "The measure that the study aims at. Lower is better.",
         "held-out" => {
             "The score on rows that training saw, and on rows that it did not. Where they part, the model overfits."
         }

@@ -46,7 +46,11 @@ pub(crate) fn table(
         analysis.scaling.iter().flat_map(|series| &series.points).map(|point| point.cell).collect();
     let usual = if scaled.is_empty() { USUAL_COLUMNS } else { SCALING_COLUMNS };
     let names: Vec<String> = match columns {
-        [] => usual.iter().filter_map(|name| quantities.resolve("columns", name).ok()).collect(),
+        [] => usual
+            .iter()
+            .chain(&analysis.measures())
+            .filter_map(|name| quantities.resolve("columns", name).ok())
+            .collect(),
         _ => {
             columns.iter().map(|name| quantities.resolve("columns", name)).collect::<Result<_>>()?
         }
@@ -129,8 +133,8 @@ pub(crate) fn table(
     let is_text = |at: usize| rows.iter().any(|row| matches!(row[at], Some(Datum::Text(_))));
     let body = rows.iter().map(|row| names.iter().zip(row).map(spell).collect::<Vec<_>>());
     let medians = format!(
-        "Medians of the repeats. The target is a gap of {}.",
-        quantities.cell(cells[0]).target_gap()
+        "Medians of the repeats. The target is {}.",
+        quantities.cell(cells[0]).target_in_words()
     );
     let common = Some(shared(quantities, &cells))
         .filter(|shared| !shared.is_empty())

@@ -6,17 +6,26 @@ use serde_json::{Map, Value};
 
 use super::analysis::{Analysis, Cell, Column, MedianRange};
 use super::summary;
-use crate::core::metrics::{Point, Stop};
+use crate::core::metrics::{ALONG_A_RUN, Stop, traced};
 use crate::run::settings::{Config, PATH_SETTINGS, is_path_of, text_of};
 use crate::run::train::Outcome;
 use crate::support::choice::{nearest, with_defaults};
 use crate::support::error::{Result, refuse};
 use crate::support::text::significant;
 
-/// What a trace can be drawn against, and what it has at each point.
-pub(crate) const ALONG_A_RUN: [&str; 4] = ["epochs", "seconds", "updates", "bytes"];
-pub(crate) const LEVELS: [&str; 6] =
-    ["gap", "objective", "consensus", "train", "validation", "test"];
+/// What a trace has at each point, besides what only grows.
+const LEVELS: [&str; 10] = [
+    "gap",
+    "objective",
+    "excess",
+    "gradient",
+    "distance",
+    "consensus",
+    "train",
+    "validation",
+    "validation-loss",
+    "test",
+];
 /// Each is an RMSE or an accuracy, as the cell's label is a number or a class.
 pub(crate) const SCORES: [&str; 3] = ["train", "validation", "test"];
 /// A staleness study has one of each for every delay.
@@ -62,32 +71,8 @@ pub(crate) fn split(text: &str) -> Spelt {
 
 /// The figure of this name at point `at` of a run's trace.
 pub(crate) fn along(run: &Outcome, at: usize, name: &str) -> Option<f64> {
-    let Point {
-        epoch,
-        updates,
-        seconds,
-        objective,
-        gap,
-        bytes,
-        consensus,
-        train,
-        validation,
-        test,
-        ..
-    } = run.trace[at];
-    match name {
-        "epochs" => Some(epoch),
-        "seconds" => Some(seconds),
-        "updates" => Some(updates as f64),
-        "bytes" => bytes.map(|bytes| bytes as f64),
-        "gap" => gap.or((!objective.is_finite()).then_some(f64::INFINITY)),
-        "objective" => Some(objective),
-        "consensus" => consensus,
-        "train" => train,
-        "validation" => validation,
-        "test" => test,
-        logged => *run.logged.get(logged)?.get(at)?,
-    }
+    let has_diverged = name == "gap" && !run.trace[at].objective.is_finite();
+    traced(&run.trace, &run.logged, at, name).or(has_diverged.then_some(f64::INFINITY))
 }
 
 pub(crate) struct Quantities<'a> {
@@ -143,9 +128,7 @@ impl<'a> Quantities<'a> {
     pub fn resolve(&self, flag: &str, given: &str) -> Result<String> {
         let (given, cells) = (given.trim(), 0..self.rows.len());
         let name = match &*given.replace('_', "-").replace(':', ".") {
-            _ if self.analysis.cells.iter().any(|cell| cell.runs[0].logged.contains_key(given)) => {
-                given.to_owned()
-            }
+            _ if self.is_own(given) => given.to_owned(),
             "epoch" => "epochs".to_owned(),
             "step-size" => "lr".to_owned(),
             "speed-up" => "speedup".to_owned(),
@@ -205,6 +188,30 @@ impl<'a> Quantities<'a> {
         }
     }
 
+    /// Whether it is a measure of the user's, or a figure that a method logged.
+    fn is_own(&self, name: &str) -> bool {
+        let has =
+            |run: &Outcome| run.logged.contains_key(name) || run.end.measures.contains_key(name);
+        self.analysis.cells.iter().any(|cell| has(&cell.runs[0]))
+    }
+
+    /// Whether it has a value at the points of a trace.
+    pub fn is_traced(&self, name: &str) -> bool {
+        name == "lr" || ALONG_A_RUN.contains(&name) || LEVELS.contains(&name) || self.is_own(name)
+    }
+
+    /// Whether curves can be drawn against it: it never falls along a run, and grows along some.
+    pub fn is_progress(&self, name: &str) -> bool {
+        let values = |run| {
+            Vec::from_iter((0..(run as &Outcome).trace.len()).filter_map(|at| along(run, at, name)))
+        };
+        let traces = || self.analysis.cells.iter().flat_map(|cell| &cell.runs).map(values);
+        ALONG_A_RUN.contains(&name)
+            || (self.is_own(name)
+                && traces().all(|values| values.is_sorted())
+                && traces().any(|values| values.first() < values.last()))
+    }
+
     fn column_of(&self, at: usize) -> Option<&'a Column> {
         self.analysis
             .stability
@@ -227,39 +234,15 @@ impl<'a> Quantities<'a> {
             "theory-step" => self.column_of(at)?.theory.map(Datum::exactly),
             "bytes-to-target" => cell.bytes_to_target().map(Datum::Number),
             "speedup" if self.rows[at].get("hardware_speedup").is_none_or(Value::is_null) => None,
-            _ if name != "epochs"
-                && (ALONG_A_RUN.contains(&name)
-                    || LEVELS.contains(&name)
-                    || cell.runs[0].logged.contains_key(name)) =>
-            {
-                let kept = |run: &Outcome| {
-                    let until = run
-                        .end
-                        .best_epoch
-                        .filter(|_| !ALONG_A_RUN.contains(&name))
-                        .unwrap_or(f64::INFINITY);
-                    let last = (0..run.trace.len())
-                        .rev()
-                        .filter(|at| run.trace[*at].epoch <= until)
-                        .find_map(|at| along(run, at, name));
-                    match name {
-                        "test" => run.end.test.map(|score| score.value()),
-                        "validation" => run.end.validation.map(|score| score.value()),
-                        _ => last,
-                    }
-                };
-                let is_held_out = [
-                    ("test", cell.runs[0].data.test_rows),
-                    ("validation", cell.runs[0].data.validation_rows),
-                ]
-                .iter()
-                .any(|(set, rows)| *set == name && *rows > 0);
-                (is_held_out || cell.runs.iter().any(|run| kept(run).is_some())).then(|| {
-                    Datum::Number(
-                        cell.over_runs(|run| kept(run).filter(|_| run.stop != Stop::Diverged)),
-                    )
-                })
+            "test" | "validation" => {
+                let (data, is_test) = (&cell.runs[0].data, name == "test");
+                let score = |run: &Outcome| if is_test { run.end.test } else { run.end.validation };
+                let kept = |run: &Outcome| score(run).filter(|_| run.stop != Stop::Diverged);
+                let rows = if is_test { data.test_rows } else { data.validation_rows };
+                (rows > 0 || cell.runs.iter().any(|run| score(run).is_some()))
+                    .then(|| Datum::Number(cell.over_runs(|run| Some(kept(run)?.value()))))
             }
+            _ if name != "epochs" && self.is_traced(name) => cell.ending(name).map(Datum::Number),
             _ if MAY_MISS.contains(&name) => {
                 let [median, low, high] =
                     ["", "_low", "_high"].map(|suffix| in_row(suffix).and_then(Value::as_f64));
@@ -320,7 +303,11 @@ impl<'a> Quantities<'a> {
         match name {
             "lr" => "step size".to_owned(),
             "speedup" => "speed-up".to_owned(),
-            "bytes" => "bytes sent".to_owned(),
+            "bytes" | "bits" => format!("{name} sent"),
+            "excess" => "f − f*".to_owned(),
+            "gradient" => "squared gradient norm".to_owned(),
+            "distance" => "squared distance to the solution".to_owned(),
+            _ if self.is_own(name) => name.to_owned(),
             "train" => format!("training {score}"),
             "test" | "validation" => format!("{name} {score}"),
             _ if name.starts_with("seconds") && cells.iter().all(Cell::is_simulated) => {

@@ -2,7 +2,8 @@
 
 use serde_json::{Map, Value};
 
-use super::analysis::{Analysis, Bottleneck, MedianRange};
+use super::analysis::{Analysis, Bottleneck, Cell, MedianRange};
+use crate::core::metrics::ALWAYS_MEASURED;
 use crate::run::settings::Config;
 use crate::run::train::{Outcome, TestScore};
 
@@ -93,13 +94,28 @@ pub(crate) fn rows(analysis: &Analysis) -> Vec<Map<String, Value>> {
         |name: &&str| *name != "lr" && cells.iter().any(|cell| cell.settings.contains_key(*name));
     let settings: Vec<&str> =
         Config::SETTINGS.iter().map(|setting| setting.name).filter(is_used).collect();
-    cells.iter().map(|cell| cell.row(!analysis.scaling.is_empty(), &settings)).collect()
+    let mut measures = Vec::from(["excess", "samples"]);
+    measures.extend(analysis.measures().into_iter().filter(|name| !ALWAYS_MEASURED.contains(name)));
+    measures.retain(|name| analysis.cells.iter().any(|cell| cell.ending(name).is_some()));
+    let row = |(summary, cell): (&CellSummary<'_>, &Cell)| {
+        let mut row = summary.row(!analysis.scaling.is_empty(), &settings);
+        for name in &measures {
+            let key = if row.contains_key(*name) {
+                format!("measured_{name}")
+            } else {
+                (*name).to_owned()
+            };
+            row.insert(key, cell.ending(name).map(|end| end.median).into());
+        }
+        row
+    };
+    cells.iter().zip(&analysis.cells).map(row).collect()
 }
 
 impl<'a> CellSummary<'a> {
     fn of(analysis: &'a Analysis, at: usize) -> Self {
         let cell = &analysis.cells[at];
-        let arrival = cell.arrival(cell.target_gap());
+        let arrival = cell.arrival(cell.target_level());
         let point = analysis.scaling.iter().flat_map(|s| &s.points).find(|point| point.cell == at);
         let speedup = point.and_then(|point| point.speedup);
         let factors = point.and_then(|point| point.factors);

@@ -41,7 +41,7 @@ pub(crate) fn main(analysis: &Analysis) -> Vec<Table> {
             let rankings = analysis
                 .rankings()
                 .into_iter()
-                .map(|ranked| ranking(&ranked, analysis.among(&ranked)));
+                .map(|ranked| ranking(&ranked, analysis.among(&ranked), &analysis.measures()));
             analysis.scaling.iter().map(scaling).chain(rankings).collect()
         }
     }
@@ -49,7 +49,8 @@ pub(crate) fn main(analysis: &Analysis) -> Vec<Table> {
 
 /// The tables that only the page has room for.
 pub(crate) fn further(analysis: &Analysis) -> Vec<Table> {
-    if analysis.manifest.kind == StudyKind::Staleness {
+    let has_other_target = analysis.cells.iter().any(|cell| cell.target_measure() != "gap");
+    if analysis.manifest.kind == StudyKind::Staleness || has_other_target {
         return Vec::new();
     }
     let at_gap = |gap: f64| {
@@ -64,7 +65,7 @@ pub(crate) fn further(analysis: &Analysis) -> Vec<Table> {
     [0.1, 0.001].map(at_gap).into()
 }
 
-fn ranking(ranked: &[&Cell], task: Option<String>) -> Table {
+fn ranking(ranked: &[&Cell], task: Option<String>, measures: &[&str]) -> Table {
     let score = ranked[0].score_name().unwrap_or_default();
     let [validation, test] =
         ["validation", "test"].map(|rows| format!("{rows} {}", score.to_lowercase()));
@@ -74,11 +75,15 @@ fn ranking(ranked: &[&Cell], task: Option<String>) -> Table {
         };
         let (mean, p99) = (staleness(|spread| spread.mean), staleness(|spread| spread.p99 as f64));
         let mut row = vec![("run", Some(cell.name.clone())), ("lr", cell.lr().map(figure))];
-        row.extend(to_target(cell, cell.target_gap()));
+        row.extend(to_target(cell, cell.target_level()));
         let bytes =
             cell.bytes_to_target().map(|bytes| bytes.median).filter(|bytes| bytes.is_finite());
         row.push(("bytes sent", bytes.map(|bytes| crate::support::text::bytes(bytes as u64))));
         row.push(("tail gap", Some(tail_gap(cell))));
+        for name in measures {
+            let end = cell.ending(name).map(|end| end.median).filter(|end| end.is_finite());
+            row.push((name, end.map(figure)));
+        }
         for (heading, score) in
             [(&validation, cell.score(|end| end.validation)), (&test, cell.score(|end| end.test))]
         {
@@ -92,8 +97,8 @@ fn ranking(ranked: &[&Cell], task: Option<String>) -> Table {
     };
     let task = task.map(|task| format!(", with {task}")).unwrap_or_default();
     let title = format!(
-        "To a gap of {}{task}: median [least, greatest] of the repeats",
-        ranked[0].target_gap()
+        "To {}{task}: median [least, greatest] of the repeats",
+        ranked[0].target_in_words()
     );
     Table::new(title, ranked.iter().map(row).collect())
 }

@@ -4,7 +4,7 @@ use super::grid::{Axes, CellPlan, CellSet, Choices};
 use super::registry::Registry;
 use super::{DEFAULT_REPEATS, Preview, RankBy, Study, StudyKind};
 use crate::core::cluster::MachineModel;
-use crate::core::metrics::{Warning, WarningKind};
+use crate::core::metrics::{Measure, Warning, WarningKind};
 use crate::core::schedule::Curve;
 use crate::core::step::Merge;
 use crate::core::strategy::Kind;
@@ -45,6 +45,11 @@ impl Design {
             entries.push((None, study.axes.clone()));
         }
         for (_, axes) in &mut entries {
+            if let RankBy::Measure(name) = &study.rank_by
+                && name.parse::<Measure>().is_ok()
+            {
+                axes.add_to_list("measure", name);
+            }
             axes.list_own_data(&study.registry.names("data"));
         }
         if entries.iter().any(|(_, axes)| {
@@ -65,10 +70,11 @@ impl Design {
         }
         let (mut cells, skipped) =
             grid.finish(|name| entries.iter().any(|(_, axes)| axes.get(name).is_some()))?;
-        if study.rank_by == RankBy::Validation {
+        if study.rank_by != RankBy::Target {
             if study.kind != StudyKind::Compare {
                 refuse!(
-                    "--rank-by validation is for compare, since {} measures the time to the target",
+                    "--rank-by {} is for compare, since {} measures the time to the target",
+                    study.rank_by,
                     study.kind
                 );
             }
@@ -76,7 +82,13 @@ impl Design {
                 .iter_mut()
                 .filter(|cell| cell.choices.iter().all(|(name, _)| name != "tune-for"))
             {
-                cell.config.tune_for = cell.config.tune_for.map(|_| TuneFor::Validation);
+                cell.config.tune_for = cell
+                    .config
+                    .tune_for
+                    .as_ref()
+                    .map(|_| study.rank_by.to_string().parse())
+                    .transpose()?;
+                cell.config.check()?;
             }
         }
         if study.kind != StudyKind::Compare
@@ -123,7 +135,8 @@ impl Design {
     /// `cell` as it runs. Given no budget, a scaling study's goes on to the target, if `problem` has one.
     pub fn budgeted(&self, cell: &CellPlan, problem: &Problem) -> CellPlan {
         let mut cell = cell.clone();
-        let has_gap = problem.optimum().is_some_and(|optimum| optimum.baseline.is_some());
+        let has_gap = cell.config.target.is_some()
+            || problem.optimum().is_some_and(|optimum| optimum.baseline.is_some());
         if self.runs_to_target && has_gap && is_open_ended(&cell) {
             cell.config = cell.config.epochs(SCALING_EPOCHS).stop_at_target(true);
         }
@@ -150,7 +163,7 @@ fn is_open_ended(cell: &CellPlan) -> bool {
     c.epochs.or(c.max_seconds).is_none()
         && c.updates.is_none()
         && c.stop_at_target != Some(false)
-        && c.tune_for.is_none_or(|aim| aim == TuneFor::Target)
+        && c.tune_for.as_ref().is_none_or(|aim| *aim == TuneFor::Target)
         && c.schedule.as_ref().is_none_or(|schedule| schedule.curve != Curve::Cosine)
 }
 

@@ -69,7 +69,7 @@ pub(super) fn execute(
         kind,
         question,
         command,
-        rank_by: study.rank_by,
+        rank_by: study.rank_by.clone(),
         figures: study
             .figures
             .iter()

@@ -195,7 +195,10 @@ impl<'a> Executor<'a> {
             .map(Some);
             let warnings = watch.and_then(|watch| watch.finish(workers)).into_iter().collect();
             // About a third of a second of reading, and enough epochs for a median.
-            let roof = Some(runner.roof((0.3 / seconds_per_epoch).clamp(3.0, 300.0) as usize)?);
+            let has_rows = runner.objective.outline().stored.is_some();
+            let roof = has_rows
+                .then(|| runner.roof((0.3 / seconds_per_epoch).clamp(3.0, 300.0) as usize))
+                .transpose()?;
             if !self.is_interrupted() {
                 let (cell, machine) = (cell.tag.cell.clone(), runner.machine());
                 self.folder.save(

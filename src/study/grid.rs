@@ -6,13 +6,14 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::registry::Registry;
+use crate::problem::data::Source;
 use crate::run::settings;
 use crate::run::settings::{Checked, Config, Lr, ProblemPlan, Refusal, TuneFor};
 use crate::support::error::{Error, Result, refuse};
 
 const MOST_CELLS: usize = 20_000;
 /// A comma in these is part of the one value.
-const LISTS_OF_COLUMNS: [&str; 2] = ["drop", "one-hot"];
+const LISTS: [&str; 3] = ["drop", "one-hot", "measure"];
 
 /// Settings, each with its values.
 #[derive(Clone, Debug, Default)]
@@ -24,8 +25,11 @@ pub(super) type Choices = Vec<(String, String)>;
 impl Axes {
     /// Sets what the user gave, once each value is known to be valid.
     pub fn read(&mut self, name: &str, text: &str, registry: &Registry) -> Result<()> {
-        let is_one = LISTS_OF_COLUMNS.contains(&name)
-            || settings::PATH_SETTINGS.contains(&name)
+        // A file's name may have a comma, but a quadratic's cannot.
+        let is_listed_data = name == "data"
+            && text.split(',').all(|one| matches!(one.trim().parse(), Ok(Source::Objective(_))));
+        let is_one = LISTS.contains(&name)
+            || (settings::PATH_SETTINGS.contains(&name) && !is_listed_data)
             || (settings::is_path_of(name, text).is_some() && Path::new(text).is_file());
         let values = if is_one {
             vec![text.to_owned()]
@@ -48,6 +52,14 @@ impl Axes {
 
     pub fn get(&self, name: &str) -> Option<&[String]> {
         self.0.iter().find(|(own, _)| own == name).map(|(_, values)| values.as_slice())
+    }
+
+    /// For a setting whose one value is a list.
+    pub fn add_to_list(&mut self, name: &str, item: &str) {
+        let mut items = self.get(name).map_or_else(Vec::new, |list| split(&list[0]));
+        items.retain(|own| own != item);
+        items.push(item.to_owned());
+        self.set_values(name, vec![items.join(",")]);
     }
 
     pub fn set_default(&mut self, name: &str, list: &str) {

@@ -15,8 +15,10 @@ use std::path::{Path, PathBuf};
 use self::design::Design;
 use self::grid::Axes;
 use self::registry::{Entry, Registry};
+use crate::core::compress::Compressor;
 use crate::core::method::AnyMethod;
-use crate::core::metrics::{Event, Observer, Warning, WarningKind};
+use crate::core::metrics::{Event, Measure, Observer, Warning, WarningKind};
+use crate::core::objective::AnyObjective;
 use crate::core::rule::AnyRule;
 use crate::problem::data::Rows;
 use crate::problem::model::AnyModel;
@@ -123,12 +125,27 @@ impl Study {
         self.with(Entry::Data(rows))
     }
 
+    /// As [`with_data`](Self::with_data), for an objective.
+    pub fn with_objective(self, objective: AnyObjective) -> Result<Self> {
+        self.with(Entry::Objective(objective))
+    }
+
+    /// As [`with_rule`](Self::with_rule), for `measure`.
+    pub fn with_measure(self, measure: Measure) -> Result<Self> {
+        self.with(Entry::Measure(measure))
+    }
+
+    /// As [`with_rule`](Self::with_rule), for `compress`.
+    pub fn with_compressor(self, compressor: Compressor) -> Result<Self> {
+        self.with(Entry::Compressor(compressor))
+    }
+
     fn with(mut self, entry: Entry) -> Result<Self> {
         self.registry.add(entry)?;
         Ok(self)
     }
 
-    /// The version of your own rules, models and methods. Their stored runs are reused only under the
+    /// The version of your own code. Their stored runs are reused only under the
     /// same version, so change it whenever their code changes. Other runs are reused under any.
     ///
     /// The default is a hash of the running program's file, so any rebuild that changes the program

@@ -6,7 +6,10 @@ use std::{env, io};
 
 use xxhash_rust::xxh3::Xxh3;
 
+use crate::core::compress::Compressor;
 use crate::core::method::AnyMethod;
+use crate::core::metrics::Measure;
+use crate::core::objective::AnyObjective;
 use crate::core::rule::AnyRule;
 use crate::problem::data::{Rows, Source};
 use crate::problem::model::AnyModel;
@@ -19,6 +22,9 @@ pub(super) enum Entry {
     Model(AnyModel),
     Method(AnyMethod),
     Data(Rows<'static>),
+    Objective(AnyObjective),
+    Measure(Measure),
+    Compressor(Compressor),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -36,7 +42,9 @@ impl Entry {
             Self::Rule(_) => "rule",
             Self::Model(_) => "model",
             Self::Method(_) => "method",
-            Self::Data(_) => "data",
+            Self::Data(_) | Self::Objective(_) => "data",
+            Self::Measure(_) => "measure",
+            Self::Compressor(_) => "compress",
         }
     }
 
@@ -46,6 +54,9 @@ impl Entry {
             Self::Model(model) => model.to_string(),
             Self::Method(method) => method.to_string(),
             Self::Data(rows) => rows.name().to_owned(),
+            Self::Objective(objective) => objective.named.name.clone(),
+            Self::Measure(measure) => measure.to_string(),
+            Self::Compressor(compressor) => compressor.to_string(),
         }
     }
 
@@ -56,6 +67,9 @@ impl Entry {
             Self::Model(model) => config.model(model),
             Self::Method(method) => config.method(method),
             Self::Data(rows) => config.data(rows.into()),
+            Self::Objective(objective) => config.data(objective.into()),
+            Self::Measure(measure) => config.measure([measure]),
+            Self::Compressor(compressor) => config.compress(compressor),
         }
     }
 }
@@ -64,7 +78,7 @@ impl Entry {
 fn kind_of(setting: &str) -> Option<&str> {
     match setting {
         "rule" | "outer-rule" => Some("rule"),
-        "model" | "method" | "data" => Some(setting),
+        "model" | "method" | "data" | "measure" | "compress" => Some(setting),
         _ => None,
     }
 }
@@ -99,7 +113,7 @@ impl Registry {
     fn find(&self, setting: &str, name: &str) -> Option<&Entry> {
         // A result spells rows as `<name>`.
         self.entries_for(setting).find(|entry| {
-            entry.name() == name || matches!(entry, Entry::Data(rows) if rows.to_string() == name)
+            entry.name() == name || (setting == "data" && format!("<{}>", entry.name()) == name)
         })
     }
 
@@ -114,7 +128,12 @@ impl Registry {
 
     /// As [`Config::set`], with the registered names too.
     pub fn set(&self, config: Config, setting: &str, text: &str) -> Result<Config> {
-        if let Some(entry) = self.find(setting, text) {
+        if setting == "measure" && text.contains(',') {
+            let each = text.split(',').map(|name| {
+                Ok(self.set(Config::new(), setting, name.trim())?.measure.unwrap_or_default())
+            });
+            return Ok(config.measure(each.collect::<Result<Vec<_>>>()?.concat()));
+        } else if let Some(entry) = self.find(setting, text) {
             return Ok(entry.put(config, setting));
         }
         config.set(setting, text).map_err(|cause| match kind_of(setting) {
@@ -125,7 +144,7 @@ impl Registry {
                     false => format!(", and your {}", own.join(", ")),
                 };
                 Error::usage(format!(
-                    "{cause}{known}. To use a {kind} of your own, call Study::with_{kind} before you name it"
+                    "{cause}{known}. To use a {kind} of your own, call Study::with_{kind} before you name it", kind = kind.replace("compress", "compressor")
                 ))
             }
             _ => cause,
@@ -150,7 +169,10 @@ impl Registry {
         let rules = [&config.rule, &config.outer_rule];
         let is_built_in = rules.into_iter().flatten().all(AnyRule::is_built_in)
             && config.model.as_ref().is_none_or(AnyModel::is_built_in)
-            && config.method.as_ref().is_none_or(AnyMethod::is_built_in);
+            && config.method.as_ref().is_none_or(AnyMethod::is_built_in)
+            && config.objective().is_none_or(|objective| objective.is_built_in)
+            && config.measure.iter().flatten().all(Measure::is_built_in)
+            && config.compress.as_ref().is_none_or(|compressor| compressor.own.is_none());
         if is_built_in {
             return Ok(None);
         }

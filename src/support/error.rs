@@ -55,3 +55,17 @@ macro_rules! refuse {
     };
 }
 pub(crate) use refuse;
+
+/// The text of a panic.
+pub(crate) fn describe_panic(panic: &(dyn std::any::Any + Send)) -> &str {
+    let text = panic.downcast_ref::<String>().map(String::as_str);
+    text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message")
+}
+
+/// Runs a user's code, and makes an error of any panic. `whose` is its subject.
+pub(crate) fn guarded<T>(whose: impl Display, code: impl FnOnce() -> Result<T>) -> Result<T> {
+    match std::panic::catch_unwind(std::panic::AssertUnwindSafe(code)) {
+        Ok(result) => result.map_err(|cause| Error::Worker(format!("{whose} failed: {cause}"))),
+        Err(panic) => Err(Error::Worker(format!("{whose} panicked: {}", describe_panic(&*panic)))),
+    }
+}

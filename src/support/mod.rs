@@ -6,6 +6,7 @@ pub(crate) mod files;
 pub(crate) mod linalg;
 pub(crate) mod machine;
 pub(crate) mod memory;
+pub(crate) mod named;
 pub(crate) mod peers;
 pub(crate) mod random;
 pub(crate) mod text;

@@ -25,12 +25,20 @@ pub(crate) enum Purpose {
     Sampling = 13,
     ValidationSplit = 14,
     Ties = 15,
+    Sample = 16,
+    Coin = 17,
+    Heterogeneity = 18,
+    Availability = 19,
 }
 
 /// The stream for `purpose` that is numbered `label`, for example `[shard, pass]`.
 pub(crate) fn stream(seed: u64, purpose: Purpose, label: [u64; 2]) -> Random {
-    let key = [purpose as u64, label[0], label[1]].into_iter().fold(mix(seed), |k, x| mix(k ^ x));
-    Random::seed_from_u64(key)
+    Random::seed_from_u64(key(seed, purpose, label))
+}
+
+/// That stream's own seed.
+pub(crate) fn key(seed: u64, purpose: Purpose, label: [u64; 2]) -> u64 {
+    [purpose as u64, label[0], label[1]].into_iter().fold(mix(seed), |k, x| mix(k ^ x))
 }
 
 /// SplitMix64's output function.

@@ -7,7 +7,7 @@ use crate::support::files_under;
 /// A module may name only those before it.
 const ORDER: &str = "support core::kernel core::sampling core::objective core::rule core::schedule core::store \
     core::compress core::cluster core::strategy core::metrics core::step core::method core::plan core::engine \
-    problem::data problem::model problem::solve problem run::settings run::train results report study cli";
+    problem::quadratic problem::data problem::model problem::solve problem run::settings run::train results report study cli";
 
 #[test]
 fn no_module_imports_a_later_one() {

@@ -18,6 +18,7 @@ mod methods;
 mod models;
 mod mpi;
 mod multicore;
+mod objectives;
 mod offsets;
 mod options;
 mod oracles;

@@ -128,6 +128,8 @@ pub const SAMPLES: &[Sample] = &[
     ("tol", "1e-9 0.1", |_| 0.15),
     ("early-stop", "0.5 2", |f| when(f.is_validated(), 0.5)),
     ("target-gap", "0.5 1e-4", |_| 0.25),
+    ("target", "gradient=1e-3 objective=0.5", |f| when(!f.has("target-gap"), 0.1)),
+    ("measure", "gradient excess", |_| 0.1),
     ("stop-at-target", "true", |f| when(f.is_convex() && !f.is("loss", "hinge"), 0.15)),
     ("seed", "1 42 18446744073709551615", |_| 0.6),
     // The other flags make the record.

@@ -1,12 +1,12 @@
 //! A compressed vector as 32-bit words. Every engine decodes the same words, so all get the same bits.
 
-use super::{Compressor, Kind};
+use super::Kind;
 use crate::support::random::{self, Purpose};
 
 /// A compressor, for one run.
 #[derive(Clone, Copy)]
 pub(crate) struct Codec {
-    pub compressor: Compressor,
+    pub(super) kind: Kind,
     /// Feedback needs an error smaller than the vector. Without it, a random compressor is unbiased instead.
     pub has_feedback: bool,
 }
@@ -14,7 +14,7 @@ pub(crate) struct Codec {
 impl Codec {
     /// The size of a vector of `d` values, without the numbers that frame any message.
     pub fn bytes(self, d: usize) -> usize {
-        match self.compressor.0 {
+        match self.kind {
             Kind::None => 4 * d,
             Kind::TopK(entries) => 8 * entries.of(d),
             Kind::RandK(entries) => 4 * entries.of(d),
@@ -27,7 +27,7 @@ impl Codec {
     pub fn encode(self, v: &[f32], seed: u64, label: [u64; 2], code: &mut Vec<u32>) {
         let d = v.len();
         code.clear();
-        match self.compressor.0 {
+        match self.kind {
             Kind::None => code.extend(v.iter().map(|value| value.to_bits())),
             Kind::TopK(entries) => {
                 // Sizes sort as their bits do. They are inverted so that the largest, then the first, come first.
@@ -77,7 +77,7 @@ impl Codec {
         let (d, scale) = (v.len(), f32::from_bits(code[0]));
         let signed = |is_negative: u32, size: f32| if is_negative == 1 { -size } else { size };
         v.fill(0.0);
-        match self.compressor.0 {
+        match self.kind {
             Kind::None => v.copy_from_slice(bytemuck::cast_slice(code)),
             Kind::TopK(_) => {
                 code.as_chunks()
@@ -147,7 +147,7 @@ mod tests {
     use super::*;
 
     fn codec(text: &str, has_feedback: bool) -> Codec {
-        Codec { compressor: text.parse().unwrap(), has_feedback }
+        text.parse::<super::super::Compressor>().unwrap().codec(has_feedback)
     }
 
     fn compressed(codec: Codec, v: &[f32], draw: u64) -> (Vec<f32>, usize) {

@@ -8,6 +8,8 @@ use std::str::FromStr;
 pub(crate) use self::codec::Codec;
 use crate::support::choice::{Choice, Range, Spelling, unknown};
 use crate::support::error::{Error, Result, refuse};
+use crate::support::named::Named;
+use std::sync::Arc;
 
 const SHARE: Range = Range { holds: |x| x > 0.0 && x <= 1.0, wanted: "above 0 and at most 1" };
 const DEFAULT_SHARE: f64 = 0.01;
@@ -16,9 +18,14 @@ const DEFAULT_LEVELS: u32 = 16;
 const MOST_LEVELS: u64 = 1 << 24;
 
 /// How a worker shortens what it sends, parsed from `none`, `top-k:k=10`, `rand-k:share=0.01`,
-/// `qsgd:levels=16` or `sign`.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Compressor(Kind);
+/// `qsgd:levels=16` or `sign`, or your own.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Compressor {
+    kind: Kind,
+    pub(crate) own: Option<Named<Function>>,
+}
+
+type Function = dyn Fn(&mut [f32], u64) -> Result<u64> + Send + Sync;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 enum Kind {
@@ -65,9 +72,25 @@ impl Entries {
 }
 
 impl Compressor {
+    /// `compress` replaces a vector by what its receiver would decode, and returns the bits of its code.
+    /// Its second argument is a seed, which differs for each message.
+    pub fn new(
+        name: impl fmt::Display,
+        compress: impl Fn(&mut [f32], u64) -> Result<u64> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            kind: Kind::None,
+            own: Some(Named { name: name.to_string(), code: Arc::new(compress) }),
+        }
+    }
+
+    pub(crate) fn codec(&self, has_feedback: bool) -> Codec {
+        Codec { kind: self.kind, has_feedback }
+    }
+
     /// Whether it sends every entry of a model's `parameters`. Fails if it would send more.
-    pub(crate) fn keeps_all(self, parameters: usize) -> Result<bool> {
-        let (Kind::TopK(entries) | Kind::RandK(entries)) = self.0 else { return Ok(false) };
+    pub(crate) fn keeps_all(&self, parameters: usize) -> Result<bool> {
+        let (Kind::TopK(entries) | Kind::RandK(entries)) = self.kind else { return Ok(false) };
         if entries.of(parameters) > parameters {
             refuse!(
                 "--compress {self} asks for more entries than the model's {parameters} parameters"
@@ -99,14 +122,14 @@ impl FromStr for Compressor {
                 ));
             }
         };
-        choice.finish(Self(kind))
+        choice.finish(Self { kind, own: None })
     }
 }
 
 impl fmt::Display for Compressor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0 {
-            Kind::None => Spelling::of("none"),
+        match self.kind {
+            Kind::None => Spelling::of(self.own.as_ref().map_or("none", |own| &own.name)),
             Kind::TopK(entries) => entries.spell("top-k"),
             Kind::RandK(entries) => entries.spell("rand-k"),
             Kind::Qsgd { levels } => Spelling::of("qsgd").option("levels", levels, DEFAULT_LEVELS),

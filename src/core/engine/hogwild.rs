@@ -239,8 +239,11 @@ impl HogwildWorker<'_> {
             };
             if has_phases {
                 self.job_in_phases(timer, is_sample, counts_races)?;
-                if !self.worker.message.log.is_empty() {
-                    threads.control.lock().monitor.log.merge(&self.worker.message.log);
+                let message = &self.worker.message;
+                if !message.log.is_empty() || message.counts().extra_samples != 0 {
+                    let monitor = &mut threads.control.lock().monitor;
+                    monitor.log.merge(&message.log);
+                    monitor.extra_samples += message.counts().extra_samples;
                 }
             } else {
                 self.worker.rows.advance(steps * batch);
@@ -292,12 +295,15 @@ impl HogwildWorker<'_> {
         if let Some(began) = began {
             timer.finish(began, self.waiting, sleep_until);
         }
-        let sent = task.guard(Some(timer.number), || Vector::only(worker.message.vectors_mut()))?;
-        sent.scale(task.weight_in_buffer(timer.number, 1));
-        store.lost_writes = counts_races.then_some(0);
-        task.commit(store, sent, counter.commit(), &mut space.job.descent.scratch);
-        if let Some(lost) = store.lost_writes.take() {
-            timer.log.races.count_writes(sent.values().len(), lost);
+        if !worker.message.vectors().is_empty() {
+            let sent =
+                task.guard(Some(timer.number), || Vector::only(worker.message.vectors_mut()))?;
+            sent.scale(task.weight_in_buffer(timer.number, 1));
+            store.lost_writes = counts_races.then_some(0);
+            task.commit(store, sent, counter.commit(), &mut space.job.descent.scratch);
+            if let Some(lost) = store.lost_writes.take() {
+                timer.log.races.count_writes(sent.values().len(), lost);
+            }
         }
         self.places.extend(self.recorder.map(Recorder::take_place));
         counter.advance(1);

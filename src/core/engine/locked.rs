@@ -132,6 +132,9 @@ impl LockedServer<'_> {
         // Until this ends well, no other thread may use a server that a failure has left half changed.
         state.is_over = true;
         let (server, mut is_over) = (&mut state.server, false);
+        if !threads.run.task.fast.unseen_arrivals {
+            server.aggregator.server.time = threads.control.lock().clock.seconds();
+        }
         server.deliver(number, worker)?;
         if server.aggregator.rows() >= state.until {
             let mut control = threads.control.lock();

@@ -64,7 +64,8 @@ pub(super) fn work(
             }
             None => status,
         };
-        let Instructions { stop, until, step_size, .. } = group.meet(status)?;
+        let Instructions { stop, until, step_size, seconds, .. } = group.meet(status)?;
+        let resumed = std::time::Instant::now();
         if stop {
             let (log, applied) = (group.log(), aggregator.server.updates - dropped);
             (log.updates, log.dropped) = (applied, dropped);
@@ -83,6 +84,10 @@ pub(super) fn work(
             if task.protocol.mixes {
                 own_log.merge(&worker.message.log);
             }
+            // Every copy of the server must see the same time, so all take the first worker's.
+            if number == 0 && !task.fast.unseen_arrivals {
+                worker.message.counts_mut().seconds = seconds + resumed.elapsed().as_secs_f64();
+            }
             aggregator.take_model(number, &mut worker.message);
             group.exchange(&mut worker, round, &weights, |author, weight, message| {
                 let sender = Sender {
@@ -92,6 +97,9 @@ pub(super) fn work(
                     weight,
                     proposed: Fate::Hold,
                 };
+                if author == 0 {
+                    aggregator.server.time = message.counts().seconds;
+                }
                 let is_counted = aggregator.add_to_round(sender, message)?;
                 if author == number {
                     was_discarded = !is_counted;
@@ -135,5 +143,7 @@ fn with_all_models<'m>(
     point.resize(status.point.len());
     mean.write(point);
     // Every worker sends as much as every other.
-    Ok(Status { bytes: status.bytes * run.task.workers as u64, point, log, ..status })
+    let (bytes, extra_samples) =
+        (status.bytes * run.task.workers as u64, status.extra_samples * run.task.workers as i64);
+    Ok(Status { bytes, extra_samples, point, log, ..status })
 }

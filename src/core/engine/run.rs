@@ -39,7 +39,12 @@ impl<'a> Run<'a> {
     pub(super) fn parameter_server(&self) -> Result<ParameterServer<'a>> {
         let (plan, rows) = (self.plan, self.task.outline.rows);
         let policy = self.batch_plan.policy(plan, rows);
-        ParameterServer::new(self.aggregator(0..plan.workers)?, policy, plan.keeps_record)
+        ParameterServer::new(
+            self.aggregator(0..plan.workers)?,
+            policy,
+            &self.batch_plan.batches,
+            plan.keeps_record,
+        )
     }
 
     pub(super) fn worker(&self, number: usize, rows: RowSource) -> Result<Worker> {

@@ -9,9 +9,8 @@ use parking_lot::Mutex;
 use super::timer::WorkerTimer;
 use super::{Instructions, Run, RunControl};
 use crate::core::metrics::{Measured, WorkerLog, WorkerStats};
-use crate::core::step::describe_panic;
 use crate::core::store::{Abandoned, Barrier, Waiting, take_waited};
-use crate::support::error::{Error, Result};
+use crate::support::error::{Error, Result, describe_panic};
 use crate::support::machine::{pin, topology};
 use crate::support::threads::{builder, pool_of};
 
@@ -64,6 +63,13 @@ impl<'a> WorkerThreads<'a> {
                     }
                     *log = timer.log;
                 };
+                // A pool's thread has a large stack already, and may be one that Python knows.
+                if self.run.plan.workers == 1
+                    && self.placement.is_empty()
+                    && rayon::current_thread_index().is_some()
+                {
+                    return guarded();
+                }
                 let named = builder().name(format!("worker {number}"));
                 if let Err(cause) = named.spawn_scoped(scope, guarded) {
                     return fail(Error::Worker(format!(

@@ -13,13 +13,15 @@ pub(crate) struct Drawn<'a> {
     /// `rows`, and whatever is known to follow them.
     queue: &'a [u32],
     lookahead: usize,
+    /// The worker that drew them, and how many rows it had drawn before.
+    pub origin: (usize, u64),
 }
 
 impl<'a> Drawn<'a> {
     /// The first `count` of `queue`. Each is paired with the row `lookahead` places later.
     #[inline]
     pub fn first_of(queue: &'a [u32], count: usize, lookahead: usize) -> Self {
-        Self { rows: &queue[..count], queue, lookahead }
+        Self { rows: &queue[..count], queue, lookahead, origin: (0, 0) }
     }
 
     /// Rows whose successors are unknown, so that only their own later ones can be prefetched.
@@ -30,7 +32,13 @@ impl<'a> Drawn<'a> {
 
     #[inline]
     pub fn slice(self, start: usize, len: usize) -> Self {
-        Self::first_of(&self.queue[start..], len, self.lookahead)
+        let origin = (self.origin.0, self.origin.1 + start as u64);
+        Self { origin, ..Self::first_of(&self.queue[start..], len, self.lookahead) }
+    }
+
+    #[inline(always)]
+    pub fn from(self, origin: (usize, u64)) -> Self {
+        Self { origin, ..self }
     }
 
     /// The row at this place, which may lie beyond `rows`, if it is known.

@@ -1,11 +1,12 @@
 //! `--compress` and `--feedback`, around any method's halves.
 
 use super::WorkerVector;
-use crate::core::compress::Codec;
+use crate::core::compress::Compressor;
 use crate::core::step::{Arrival, Job, Merge, Server, ServerHalf, Update, WorkerHalf};
 use crate::core::strategy::Fate;
 use crate::support::choice::words;
 use crate::support::error::Result;
+use crate::support::random::{self, Purpose};
 
 words! {
     /// What a worker does about the part of a vector v that its compressor Q leaves out.
@@ -22,7 +23,7 @@ words! {
 /// A worker's half that compresses the first vector that `inner` sends.
 pub(crate) struct Compressed {
     inner: Box<dyn WorkerHalf>,
-    codec: Codec,
+    compressor: Compressor,
     feedback: Feedback,
     /// e, or h.
     memory: WorkerVector,
@@ -30,8 +31,8 @@ pub(crate) struct Compressed {
 }
 
 impl Compressed {
-    pub fn new(inner: Box<dyn WorkerHalf>, codec: Codec, feedback: Feedback) -> Self {
-        Self { inner, codec, feedback, memory: WorkerVector::default(), jobs: 0 }
+    pub fn new(inner: Box<dyn WorkerHalf>, compressor: Compressor, feedback: Feedback) -> Self {
+        Self { inner, compressor, feedback, memory: WorkerVector::default(), jobs: 0 }
     }
 }
 
@@ -56,7 +57,20 @@ impl WorkerHalf for Compressed {
                 _ => (*v, *kept) = (*v + *kept, *v + *kept),
             }
         }
-        message.compress(self.codec, seed, label);
+        match &self.compressor.own {
+            None => message.compress(
+                self.compressor.codec(self.feedback != Feedback::None),
+                seed,
+                label,
+            ),
+            Some(own) => {
+                let bits = (own.code)(
+                    message.compressible(),
+                    random::key(seed, Purpose::Compression, label),
+                )?;
+                message.set_bits(0, bits);
+            }
+        }
         let sign = if self.feedback == Feedback::Ef21 { 1.0 } else { -1.0 };
         memory
             .iter_mut()

@@ -28,9 +28,9 @@ pub use needs::Needs;
 pub use plain::Plain;
 
 use self::worker_vector::WorkerVector;
-use crate::core::step::{ServerHalf, WorkerHalf, describe_panic};
+use crate::core::step::{ServerHalf, WorkerHalf};
 use crate::support::choice::{Choice, NON_NEGATIVE, Range, Spelling, unknown};
-use crate::support::error::{Error, Result};
+use crate::support::error::{Error, Result, describe_panic};
 
 /// A distributed method. It runs in the simulator, on threads and over MPI, under any rule and model.
 ///
@@ -132,6 +132,29 @@ impl AnyMethod {
         catch_unwind(AssertUnwindSafe(traits)).map_err(|panic| {
             Error::Worker(format!("--method {self} panicked: {}", describe_panic(&*panic)))
         })
+    }
+}
+
+/// A method of your own can hold a built-in one, and call its halves from its own.
+impl Method for AnyMethod {
+    fn needs(&self) -> Needs {
+        self.method.needs()
+    }
+
+    fn worker(&self) -> Box<dyn WorkerHalf> {
+        if self.is_saga() { Box::new(Saga) } else { self.method.worker() }
+    }
+
+    fn server(&self) -> Box<dyn ServerHalf> {
+        self.method.server()
+    }
+}
+
+impl WorkerHalf for Saga {
+    fn work(&mut self, _: &mut crate::core::step::Job<'_>) -> Result<()> {
+        Err(Error::usage(
+            "saga keeps a number for every row, outside any worker's half, so it cannot be wrapped",
+        ))
     }
 }
 

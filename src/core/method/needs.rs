@@ -22,6 +22,11 @@ pub struct Needs {
 }
 
 impl Needs {
+    /// Its [`vectors`](Self::vectors) and [`vectors_per_worker`](Self::vectors_per_worker), for a method that adds to them.
+    pub const fn counts(&self) -> (usize, usize) {
+        (self.vectors, self.vectors_per_worker)
+    }
+
     /// A job reads the parameters, has one batch, and sends a dense gradient, under any strategy and rule.
     pub fn new() -> Self {
         Self {

@@ -7,7 +7,7 @@ use crate::support::peers::{Packet, Unpacker};
 /// For each figure, a value at each point of the trace. None where nothing was logged.
 pub(crate) type Logged = BTreeMap<String, Vec<Option<f64>>>;
 
-/// Each figure's name, sum and count since the last point of the trace.
+/// Each figure's name, sum and count since the last point of the trace. A count of zero marks a latest value.
 #[derive(Clone, Default)]
 pub(crate) struct Log(Vec<(String, f64, u64)>);
 
@@ -28,6 +28,10 @@ impl Log {
         self.add_sum(name, value, 1);
     }
 
+    pub fn set(&mut self, name: &str, value: f64) {
+        self.add_sum(name, value, 0);
+    }
+
     #[inline]
     pub fn merge(&mut self, other: &Self) {
         other.0.iter().for_each(|(name, sum, count)| self.add_sum(name, *sum, *count));
@@ -35,6 +39,7 @@ impl Log {
 
     fn add_sum(&mut self, name: &str, sum: f64, count: u64) {
         match self.0.iter_mut().find(|figure| figure.0 == name) {
+            Some(figure) if count == 0 => (figure.1, figure.2) = (sum, 0),
             Some(figure) => (figure.1, figure.2) = (figure.1 + sum, figure.2 + count),
             None => self.0.push((name.to_owned(), sum, count)),
         }
@@ -45,7 +50,7 @@ impl Log {
         for (name, sum, count) in self.0.drain(..) {
             let series = into.entry(name).or_default();
             series.resize(point, None);
-            series.push(Some(sum / count as f64).filter(|mean| mean.is_finite()));
+            series.push(Some(sum / count.max(1) as f64).filter(|mean| mean.is_finite()));
         }
     }
 

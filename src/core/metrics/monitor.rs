@@ -3,8 +3,10 @@
 use std::time::Instant;
 
 use super::Evaluator;
+use super::MeasureKind;
+use super::Measures;
 use super::scoring::{Scored, Scorer};
-use super::trace::{WINDOW, holds_from};
+use super::trace::{WINDOW, aim_at, holds_from};
 use super::{
     Detail, Event, Events, Grid, Log, Logged, Network, Observer, Plateau, Point, Stop, WorkerStats,
 };
@@ -15,6 +17,8 @@ use crate::support::error::{Error, Result};
 /// An objective that has risen by this many times its scale has diverged.
 const DIVERGED: f64 = 1e6;
 
+/// A budget of updates alone is given up if the server makes none for so many rows, and a hundred epochs.
+const MOST_IDLE_ROWS: u64 = 2_000_000;
 const SNAPSHOT_BYTES: usize = 256 << 20;
 const POLL_SECONDS: f64 = 0.01;
 
@@ -41,6 +45,8 @@ pub(crate) struct Stamp {
     pub seconds: f64,
     pub lr: Option<f32>,
     pub bytes: u64,
+    /// The row gradients that have been computed, less `rows`.
+    pub extra_samples: i64,
     pub consensus: Option<f64>,
 }
 
@@ -62,11 +68,26 @@ pub(crate) struct Measured {
     pub failure: Option<Error>,
 }
 
+impl Measured {
+    pub fn aim_at(&mut self, measure: Option<&str>) {
+        aim_at(&mut self.trace, &self.logged, 0, measure);
+    }
+}
+
 pub(crate) struct Monitor<'a> {
     pub evaluator: Evaluator<'a>,
     pub grid: Grid,
     /// What the method has logged since the latest snapshot.
     pub log: Log,
+    /// As a stamp's, for an engine that has no server to count them.
+    pub extra_samples: i64,
+    /// Set if the engine itself ends the run at `max_seconds`.
+    pub ignores_clock: bool,
+    measures: &'a Measures,
+    /// Empty unless a measure needs it.
+    solution: Vec<f64>,
+    /// The latest count of updates, and the rows at which it was first seen.
+    last_update: (u64, u64),
     limits: Limits,
     observer: &'a dyn Observer,
     began: Instant,
@@ -88,6 +109,7 @@ impl<'a> Monitor<'a> {
         evaluator: Evaluator<'a>,
         grid: Grid,
         limits: Limits,
+        measures: &'a Measures,
         is_exact: bool,
         scored: Scored,
         observer: &'a dyn Observer,
@@ -97,6 +119,16 @@ impl<'a> Monitor<'a> {
             evaluator,
             grid,
             log: Log::default(),
+            extra_samples: 0,
+            ignores_clock: limits.is_replay,
+            measures,
+            solution: measures
+                .list
+                .iter()
+                .find(|it| it.0 == MeasureKind::Distance)
+                .and_then(|_| evaluator.objective.solution())
+                .unwrap_or_default(),
+            last_update: (0, 0),
             limits,
             observer,
             began: Instant::now(),
@@ -141,13 +173,20 @@ impl<'a> Monitor<'a> {
     /// Takes a snapshot by `copy` if one is due, and then the next `within` so many rows. Cheap enough to call with
     /// the clock running.
     pub fn visit(&mut self, stamp: Stamp, within: u64, copy: impl FnOnce(&mut Floats)) {
+        if stamp.updates != self.last_update.0 {
+            self.last_update = (stamp.updates, stamp.rows);
+        }
+        let is_endless = self.limits.epochs.is_infinite() && self.limits.max_seconds.is_none();
         if self.observer.is_interrupted() {
             self.stop_for(Stop::Interrupted);
         } else if self.limits.updates.is_some_and(|most| stamp.updates >= most) {
             self.stop_for(Stop::Updates);
-        } else if stamp.rows >= self.grid.budget {
+        } else if stamp.rows >= self.grid.budget
+            || (is_endless
+                && stamp.rows - self.last_update.1 > MOST_IDLE_ROWS.max(100 * self.grid.epoch_rows))
+        {
             self.stop_for(Stop::Epochs);
-        } else if !self.limits.is_replay
+        } else if !self.ignores_clock
             && self.limits.max_seconds.is_some_and(|most| stamp.seconds >= most)
         {
             self.stop_for(Stop::Time);
@@ -165,7 +204,7 @@ impl<'a> Monitor<'a> {
             self.snapshots.push(Default::default());
         }
         let snapshot = &mut self.snapshots[self.pending];
-        snapshot.0 = stamp;
+        snapshot.0 = Stamp { extra_samples: stamp.extra_samples + self.extra_samples, ..stamp };
         copy(&mut snapshot.1);
         self.log.flush(self.measured.trace.len() + self.pending, &mut self.measured.logged);
         self.pending += 1;
@@ -204,6 +243,7 @@ impl<'a> Monitor<'a> {
             {
                 self.score_last_point(stamp.rows);
             }
+            self.judge_last_point();
         }
         self.measured.evaluation_seconds += began.elapsed().as_secs_f64();
     }
@@ -283,26 +323,49 @@ impl<'a> Monitor<'a> {
     }
 
     fn add_point(&mut self, stamp: Stamp, objective: f64) {
-        let Stamp { rows, updates, seconds, lr, bytes, consensus } = stamp;
+        let Stamp { rows, updates, seconds, lr, bytes, consensus, extra_samples } = stamp;
         let epoch = rows as f64 / self.grid.epoch_rows as f64;
         // By way of its shortest decimal, so that 0.001 is not recorded as 0.0010000000474974513.
         let lr = lr.and_then(|lr| fast_float2::parse(format!("{lr:e}")).ok());
         let gap = self.evaluator.outline.gap(objective);
-        let trace = &mut self.measured.trace;
-        trace.push(Point {
+        let excess = self
+            .evaluator
+            .outline
+            .optimum
+            .map(|optimum| objective - optimum)
+            .filter(|excess| excess.is_finite())
+            .map(|excess| excess.max(0.0));
+        let (bytes, samples) = (Some(bytes), Some(rows.saturating_add_signed(extra_samples)));
+        let mut point = Point {
             epoch,
             updates,
             seconds,
             lr,
             objective,
             gap,
-            bytes: Some(bytes),
+            bytes,
             consensus,
-            train: None,
-            validation: None,
-            validation_loss: None,
-            test: None,
-        });
+            excess,
+            samples,
+            ..Point::default()
+        };
+        if objective.is_finite() {
+            let measured = self.evaluator.measure(
+                &self.measures.list,
+                &self.solution,
+                &self.measured.w,
+                &mut point,
+            );
+            self.or_fail(measured.map(|()| 0.0));
+        }
+        self.measured.trace.push(point);
+    }
+
+    fn judge_last_point(&mut self) {
+        let Measured { trace, logged, .. } = &mut self.measured;
+        let last = trace.len() - 1;
+        aim_at(trace, logged, last, self.measures.target.as_deref());
+        let objective = trace[last].objective;
         // A run may start at the optimum, where the objective is no measure of the problem's scale.
         let start = trace[0].objective.max(self.evaluator.outline.constant);
         let scale = start.abs().max(start - self.evaluator.outline.optimum.unwrap_or(start));
@@ -312,12 +375,12 @@ impl<'a> Monitor<'a> {
             && holds_from(&trace[trace.len() - WINDOW..], self.limits.target_gap);
         if !objective.is_finite() || objective > most {
             self.stop = Some(Stop::Diverged);
-        } else if is_at_target && self.stop != Some(Stop::Interrupted) {
+        } else if is_at_target && !matches!(self.stop, Some(Stop::Interrupted | Stop::Diverged)) {
             self.stop = Some(Stop::Target);
         } else if let Some(tol) = self.limits.tol {
             let plateau =
-                self.plateau.get_or_insert_with(|| Plateau::new(tol, self.is_exact, trace[0]));
-            if plateau.is_reached(trace[trace.len() - 1]) {
+                self.plateau.get_or_insert_with(|| Plateau::new(tol, self.is_exact, &trace[0]));
+            if plateau.is_reached(&trace[last]) {
                 self.stop_for(Stop::Tolerance);
             }
         }

@@ -66,4 +66,7 @@ pub struct Trial {
     /// Their mean validation loss, which the search then goes by.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub validation_loss: Option<f64>,
+    /// The mean of the measure that the search aimed at, over the last tenth of the runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tail_measure: Option<f64>,
 }

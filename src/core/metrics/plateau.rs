@@ -14,26 +14,33 @@ pub(crate) struct Plateau {
     is_exact: bool,
     start: f64,
     best: f64,
-    previous: Point,
+    previous: (f64, u64, f64),
     /// The latest epochs in a row that stayed near the best, and that rose by more than `tol`.
     flat: u32,
     rising: u32,
 }
 
 impl Plateau {
-    pub fn new(tol: f64, is_exact: bool, first: Point) -> Self {
+    pub fn new(tol: f64, is_exact: bool, first: &Point) -> Self {
         let start = first.objective;
-        Self { tol, is_exact, start, best: start, previous: first, flat: 0, rising: 0 }
+        Self {
+            tol,
+            is_exact,
+            start,
+            best: start,
+            previous: (first.epoch, first.updates, start),
+            flat: 0,
+            rising: 0,
+        }
     }
 
     /// Takes the trace's next point, and returns whether the run has converged there.
-    pub fn is_reached(&mut self, point: Point) -> bool {
-        let previous = self.previous;
-        if point.epoch.floor() == previous.epoch.floor() || point.updates == previous.updates {
+    pub fn is_reached(&mut self, point: &Point) -> bool {
+        let (epoch, updates, objective) = self.previous;
+        if point.epoch.floor() == epoch.floor() || point.updates == updates {
             return false;
         }
-        let (above_best, change) =
-            (point.objective - self.best, point.objective - previous.objective);
+        let (above_best, change) = (point.objective - self.best, point.objective - objective);
         let is_flat = match self.is_exact {
             true => above_best.abs() < self.tol && change.abs() < self.tol,
             false => {
@@ -42,7 +49,8 @@ impl Plateau {
         };
         self.flat = if is_flat { self.flat + 1 } else { 0 };
         self.rising = if change >= self.tol { self.rising + 1 } else { 0 };
-        (self.best, self.previous) = (self.best.min(point.objective), point);
+        (self.best, self.previous) =
+            (self.best.min(point.objective), (point.epoch, point.updates, point.objective));
         self.flat >= if self.is_exact { 1 } else { PATIENCE } && self.rising < PATIENCE
     }
 }
@@ -65,10 +73,10 @@ mod tests {
             seconds: 0.0,
             lr: None,
             objective: objectives[at],
-            gap: None,
+            ..Point::default()
         };
-        let mut plateau = Plateau::new(0.01, is_exact, point(0));
-        (1..objectives.len()).find(|at| plateau.is_reached(point(*at)))
+        let mut plateau = Plateau::new(0.01, is_exact, &point(0));
+        (1..objectives.len()).find(|at| plateau.is_reached(&point(*at)))
     }
 
     #[test]

@@ -73,7 +73,7 @@ impl Scorer {
         // Accuracy would not do: with a rare class it stays flat while the model learns.
         let loss = point.validation_loss.unwrap_or(f64::INFINITY);
         if self.best.as_ref().is_none_or(|(least, ..)| loss < *least) {
-            self.best = Some((loss, *point, Floats::copy_of(w)));
+            self.best = Some((loss, point.clone(), Floats::copy_of(w)));
         }
         self.is_over =
             self.best.as_ref().is_some_and(|(_, best, _)| point.epoch - best.epoch >= patience);

@@ -1,12 +1,14 @@
 //! A run's curve, and the figures that are read from it.
 
+use super::Logged;
 use serde::{Deserialize, Deserializer, Serialize};
+use std::collections::BTreeMap;
 
 /// The points whose mean must be at the target.
 pub(super) const WINDOW: usize = 5;
 
 /// The state of a run at one moment.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Point {
     /// Rows processed, over the rows of the training set.
@@ -40,9 +42,69 @@ pub struct Point {
     /// The RMSE or the accuracy on the test rows.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub test: Option<f64>,
+    /// The objective less its optimum, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub excess: Option<f64>,
+    /// The row gradients that all the workers have computed, whether or not they were used.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub samples: Option<u64>,
+    /// Under `--measure gradient`, the squared norm of the objective's gradient.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gradient: Option<f64>,
+    /// Under `--measure distance`, the squared distance from the solution.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub distance: Option<f64>,
+    /// Your own [measures](crate::Measure), by name.
+    #[serde(flatten)]
+    pub measures: BTreeMap<String, Option<f64>>,
+    /// The value of the target's measure, unless that is the gap.
+    #[serde(skip)]
+    pub(crate) aim: Option<Option<f64>>,
+}
+
+/// What only grows along a run.
+pub(crate) const ALONG_A_RUN: [&str; 6] =
+    ["epochs", "seconds", "updates", "samples", "bytes", "bits"];
+
+/// A field of point number `at` by its name, or a figure that was logged there.
+pub(crate) fn traced(trace: &[Point], logged: &Logged, at: usize, name: &str) -> Option<f64> {
+    let point = &trace[at];
+    match name {
+        "epochs" => Some(point.epoch),
+        "seconds" => Some(point.seconds),
+        "updates" => Some(point.updates as f64),
+        "bytes" => point.bytes.map(|bytes| bytes as f64),
+        "gap" => point.gap,
+        "objective" => Some(point.objective),
+        "consensus" => point.consensus,
+        "train" => point.train,
+        "validation" => point.validation,
+        "test" => point.test,
+        _ if logged.contains_key(name) => *logged[name].get(at)?,
+        "bits" => point.bytes.map(|bytes| 8.0 * bytes as f64),
+        "lr" => point.lr,
+        "validation_loss" | "validation-loss" => point.validation_loss,
+        "excess" => point.excess,
+        "samples" => point.samples.map(|samples| samples as f64),
+        "gradient" => point.gradient,
+        "distance" => point.distance,
+        own => *point.measures.get(own)?,
+    }
+}
+
+/// Makes the `measure`, if there is one, what the target is for at the points from `first` on.
+pub(crate) fn aim_at(trace: &mut [Point], logged: &Logged, first: usize, measure: Option<&str>) {
+    for at in first..trace.len() {
+        trace[at].aim = measure.map(|name| traced(trace, logged, at, name));
+    }
 }
 
 impl Point {
+    /// The value that the target is for.
+    pub(crate) fn level(&self) -> Option<f64> {
+        self.aim.unwrap_or(self.gap)
+    }
+
     /// Whether the step before it is a run's first or one of Newton's, which may fall by many decades.
     pub(crate) fn ends_a_leap(&self) -> bool {
         self.updates == 1 || (self.updates > 1 && self.lr.is_none())
@@ -96,16 +158,16 @@ pub enum Stop {
 /// Whether the first of `points` is at the target, and so is the mean of up to five from it.
 pub(super) fn holds_from(points: &[Point], target: f64) -> bool {
     let window = &points[..points.len().min(WINDOW)];
-    let sum: Option<f64> = window.iter().map(|point| point.gap).sum();
-    points[0].gap.is_some_and(|gap| gap <= target)
+    let sum: Option<f64> = window.iter().map(Point::level).sum();
+    points[0].level().is_some_and(|gap| gap <= target)
         && sum.is_some_and(|sum| sum <= target * window.len() as f64)
 }
 
 /// When the gap first fell to `target` and stayed about there, by log interpolation.
 pub(crate) fn reached(trace: &[Point], target: f64) -> Option<Reached> {
     let at = (0..trace.len()).find(|at| holds_from(&trace[*at..], target))?;
-    let (before, point) = (trace[at.saturating_sub(1)], trace[at]);
-    let share = match (before.gap?, point.gap?) {
+    let (before, point) = (&trace[at.saturating_sub(1)], &trace[at]);
+    let share = match (before.level().unwrap_or(target), point.level()?) {
         (above, below) if above > target && below > 0.0 => {
             (above / target).ln() / (above / below).ln()
         }
@@ -128,7 +190,7 @@ pub(crate) fn reached(trace: &[Point], target: f64) -> Option<Reached> {
 /// of Newton's jumps past the target, that whole step counts: it may fall by so many decades that
 /// interpolation would credit it with a small part of its cost.
 pub(crate) fn cost_to_reach(trace: &[Point], stop: Stop, target: f64) -> Option<Reached> {
-    let (start, tail) = (trace.first()?.gap?, tail_mean(trace, |point| point.gap)?);
+    let (start, tail) = (trace.iter().find_map(Point::level)?, tail_mean(trace, Point::level)?);
     let crossing =
         reached(trace, target).filter(|_| stop != Stop::Diverged && tail <= start.max(target))?;
     let after = trace.iter().find(|point| point.epoch >= crossing.epoch);
@@ -154,18 +216,13 @@ mod tests {
 
     fn trace(gaps: &[f64]) -> Vec<Point> {
         let point = |(at, gap): (usize, &f64)| Point {
-            bytes: None,
-            consensus: None,
-            train: None,
-            validation: None,
-            validation_loss: None,
-            test: None,
             epoch: at as f64,
             updates: at as u64,
             seconds: 10.0 * at as f64,
             lr: None,
             objective: *gap,
             gap: Some(*gap),
+            ..Point::default()
         };
         gaps.iter().enumerate().map(point).collect()
     }

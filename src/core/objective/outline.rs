@@ -11,6 +11,8 @@ pub(crate) struct Outline<'a> {
     pub penalty: Penalty,
     /// The rows of an epoch, on all ranks together.
     pub rows: usize,
+    /// If not, its "rows" are independent samples, and no worker has a shard.
+    pub has_rows: bool,
     /// The rows in this process's memory.
     pub stored: Option<RowView<'a>>,
     /// Under MPI, if each rank holds only its own rows: the ranks, and this one's shard.
@@ -29,6 +31,29 @@ pub(crate) struct Outline<'a> {
 }
 
 impl Outline<'_> {
+    /// Of a function that keeps no rows here.
+    pub fn plain(parameters: usize, rows: Option<usize>, optimum: Option<f64>) -> Self {
+        const SAMPLES_PER_EPOCH: usize = 1000;
+        /// A value of so many multiplications is not worth saving.
+        const FEW: f64 = 1e6;
+        Self {
+            shape: Shape { is_padded: false, ..Shape::dense(parameters) },
+            form: Form::General,
+            penalty: Penalty::default(),
+            rows: rows.unwrap_or(SAMPLES_PER_EPOCH),
+            has_rows: rows.is_some(),
+            stored: None,
+            rank_shard: None,
+            values_per_row: parameters,
+            has_classes: false,
+            held_out_values: None,
+            is_cheap: rows.unwrap_or(1) as f64 * parameters as f64 <= FEW,
+            optimum,
+            baseline: None,
+            constant: 0.0,
+        }
+    }
+
     pub fn gap(&self, value: f64) -> Option<f64> {
         let gap = (value - self.optimum?) / (self.baseline? - self.optimum?);
         gap.is_finite().then_some(gap.max(0.0))

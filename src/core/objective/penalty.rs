@@ -53,7 +53,7 @@ impl Penalty<f32> {
     /// The largest second derivative of the smooth terms.
     #[inline(always)]
     pub fn curvature(self) -> f32 {
-        self.l2 + 2.0 * self.nonconvex
+        if self.nonconvex > 0.0 { self.l2 + 2.0 * self.nonconvex } else { self.l2 }
     }
 
     /// Adds the smooth terms' gradient at `w`, times `rates`, to `g`.

@@ -10,7 +10,7 @@ use crate::core::kernel::LOOKAHEAD;
 use crate::core::method::CompensationKind;
 use crate::core::metrics::{Warning, WarningKind};
 use crate::core::objective::Outline;
-use crate::core::sampling::{Ahead, Cursor, Order, RowSource, Shard, share, stratify};
+use crate::core::sampling::{Ahead, Cursor, Order, RowSource, Shard, Supply, share, stratify};
 use crate::core::schedule::{Span, StepSize};
 use crate::core::strategy::Kind;
 use crate::support::error::{Result, refuse};
@@ -30,14 +30,20 @@ pub(crate) struct BatchPlan {
 }
 
 impl BatchPlan {
-    pub fn new(plan: &Plan, rows: usize) -> Result<Self> {
-        let (workers, shards) = (plan.workers, plan.shard.count(plan.workers));
-        if shards > rows {
+    pub fn new(plan: &Plan, outline: &Outline<'_>) -> Result<Self> {
+        let (workers, shards, rows) = (plan.workers, plan.shard.count(plan.workers), outline.rows);
+        if !outline.has_rows && matches!(plan.batching, Batching::Full) {
+            refuse!(
+                "--batch full needs rows, and this objective has none: for exact gradients, give it no noise"
+            );
+        } else if outline.has_rows && shards > rows {
             refuse!(
                 "{workers} workers cannot each have a shard of {rows} rows: use --shard shared"
             );
         }
-        let shard_rows = |worker: usize| share(rows, shards, worker % shards);
+        let shard_rows = |worker: usize| {
+            if outline.has_rows { share(rows, shards, worker % shards) } else { usize::MAX }
+        };
         let asked = |worker| match plan.batching {
             Batching::Each(batch) => batch,
             Batching::Total(total) => share(total, workers, worker),
@@ -207,6 +213,14 @@ impl BatchPlan {
 
     /// Each worker's supply of rows.
     pub fn row_sources(&self, plan: &Plan, outline: &Outline<'_>) -> Vec<RowSource> {
+        let supplies = self.supplies(plan, outline).into_iter().enumerate();
+        supplies.map(|(worker, supply)| RowSource::new(worker, supply)).collect()
+    }
+
+    fn supplies(&self, plan: &Plan, outline: &Outline<'_>) -> Vec<Supply> {
+        if !outline.has_rows {
+            return vec![Supply::Samples(Vec::new()); plan.workers];
+        }
         let mut shards = self.shards(plan, outline);
         let cursor = |shard, rows, ahead| self.cursor(plan, outline, shard, rows, ahead);
         let steps = plan.batches_per_job();
@@ -218,7 +232,7 @@ impl BatchPlan {
             let own = |(shard, rows)| {
                 let job = self.batches[shard] * steps;
                 let is_divided = is_shown && plan.engine == Engine::Threads;
-                RowSource::Own(cursor(
+                Supply::Own(cursor(
                     shard,
                     rows,
                     if is_divided { Ahead::Divided(job) } else { ahead(job) },
@@ -232,8 +246,7 @@ impl BatchPlan {
                 shards.remove(0),
                 Ahead::Shown(if plan.engine == Engine::Sim { LOOKAHEAD } else { 0 }),
             )));
-            let shared =
-                |_| RowSource::Shared { cursor: cursor.clone(), rows: Vec::new(), count: 0 };
+            let shared = |_| Supply::Shared { cursor: cursor.clone(), rows: Vec::new(), count: 0 };
             return self.batches.iter().map(shared).collect();
         }
         let round = self.total_batch() * steps;
@@ -241,7 +254,7 @@ impl BatchPlan {
         let in_turn = |batch: &usize| {
             let before = end;
             end += batch * steps;
-            RowSource::InTurn { cursor: cursor.clone(), before, round, count: 0 }
+            Supply::InTurn { cursor: cursor.clone(), before, round, count: 0 }
         };
         self.batches.iter().map(in_turn).collect()
     }

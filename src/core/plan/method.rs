@@ -1,7 +1,7 @@
 //! A method as it runs: its halves, and what is wrapped around them.
 
 use crate::core::cluster::Graph;
-use crate::core::compress::Codec;
+use crate::core::compress::Compressor;
 use crate::core::method::{
     AnyMethod, Compensated, CompensationKind, Compressed, Ef21Server, Feedback, Mixer, Traits,
 };
@@ -16,7 +16,7 @@ pub(crate) struct MethodPlan {
     /// Set if there is no server.
     pub graph: Option<Graph>,
     pub compensation: CompensationKind,
-    pub compression: Option<(Codec, Feedback)>,
+    pub compression: Option<(Compressor, Feedback)>,
     /// Set if workers send differences.
     pub local: Option<LocalPlan>,
     pub protocol: Protocol,
@@ -35,8 +35,8 @@ impl MethodPlan {
     /// Fails if the compressor asks for more entries than the model has. If it keeps them all, a
     /// sparse vector is shorter than its code, and is sent as it is.
     pub fn fit_to(&mut self, shape: Shape, strategy: Kind) -> crate::Result<()> {
-        let Some((codec, feedback)) = self.compression else { return Ok(()) };
-        let keeps_all = codec.compressor.keeps_all(shape.trained())?;
+        let Some((compressor, feedback)) = self.compression.clone() else { return Ok(()) };
+        let keeps_all = compressor.keeps_all(shape.trained())?;
         let uses_old_estimates = feedback == Feedback::Ef21 && !strategy.is_lockstep();
         if keeps_all && shape.sparse && self.protocol.skips_zeros && !uses_old_estimates {
             (self.compression, self.traits.has_plain_server) = (None, true);
@@ -57,8 +57,8 @@ impl MethodPlan {
 
     pub fn worker_half(&self) -> Box<dyn WorkerHalf> {
         let half = self.method.method.worker();
-        match self.compression {
-            Some((codec, feedback)) => Box::new(Compressed::new(half, codec, feedback)),
+        match self.compression.clone() {
+            Some((compressor, feedback)) => Box::new(Compressed::new(half, compressor, feedback)),
             None => half,
         }
     }

@@ -12,7 +12,7 @@ pub(crate) use touches::Touches;
 
 use crate::core::cluster::{Cluster, MachineModel};
 use crate::core::kernel::Kernels;
-use crate::core::metrics::{Average, Limits, Record, Warning};
+use crate::core::metrics::{Average, Limits, Measures, Record, Warning};
 use crate::core::rule::AnyRule;
 use crate::core::sampling::{Order, Shard};
 use crate::core::schedule::Curve;
@@ -56,6 +56,7 @@ pub(crate) struct Plan {
     pub keeps_record: bool,
     /// Whether Hogwild's workers write the parameters themselves. Otherwise it runs as async, with a server.
     pub has_races: bool,
+    pub measures: Measures,
     pub limits: Limits,
     pub seed: u64,
     pub warnings: Vec<Warning>,

@@ -13,8 +13,7 @@ use crate::support::error::{Error, Result};
 const STRIDES_PER_PASS: usize = 4;
 
 impl BatchPlan {
-    /// For a training set of so many `rows`.
-    pub fn weights(&self, plan: &Plan, rows: usize) -> Result<Weights> {
+    pub fn weights(&self, plan: &Plan, outline: &Outline<'_>) -> Result<Weights> {
         let workers = 0..plan.workers;
         let equal = || vec![(plan.workers as f64).recip(); plan.workers];
         let by_rows = |arrivals: &[f64]| {
@@ -42,7 +41,8 @@ impl BatchPlan {
         };
         let shares = match plan.shard == Shard::Shared {
             true => by_rows(&arrivals),
-            false => normalized(workers.map(|at| share(rows, plan.workers, at) as f64)),
+            false if !outline.has_rows => equal(),
+            false => normalized(workers.map(|at| share(outline.rows, plan.workers, at) as f64)),
         };
         Ok(Weights { arrivals, shares })
     }

@@ -4,6 +4,8 @@ use std::array::from_fn;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
+use fearless_simd::{f32x16, prelude::*};
+
 use super::sparse::SparseRows;
 use super::{FusedLoop, Rule, Step, Updater};
 use crate::core::kernel::dense::Stepper;
@@ -85,16 +87,20 @@ impl<R: Rule<STATE>, const STATE: usize> Compiled for Loops<R, STATE> {
         Coordinates { g, w, rates }: Coordinates<'_>,
         state: &mut [f32],
     ) {
-        vectorized!(kernels, |_| {
+        vectorized!(kernels, |simd| {
             let mut running = Running::new(&self.0, step, rates, planes(g.len(), state));
             let w = vectors_mut(w);
             for (vector, g) in vectors_mut(g).iter_mut().enumerate() {
-                let old = <[Lanes]>::get(w, vector).copied().unwrap_or_default();
-                let steps = running.steps(vector, *g, old);
-                *g = steps;
-                if let Some(w) = w.get_mut(vector) {
-                    *w = from_fn(|lane| old[lane] - steps[lane]);
-                }
+                let Some(w) = w.get_mut(vector) else {
+                    // Without a vector operation in it, the compiler would vectorize this loop across its turns.
+                    let steps = running.steps(vector, *g, [0.0; LANES]);
+                    (f32x16::load_array_ref(simd, &steps) + 0.0).store_array(g);
+                    continue;
+                };
+                let old = *w;
+                let steps = f32x16::load_array_ref(simd, &running.steps(vector, *g, old));
+                steps.store_array(g);
+                (f32x16::load_array_ref(simd, &old) - steps).store_array(w);
             }
         })
     }

@@ -91,6 +91,10 @@ const BLOCK_BYTES: usize = 32_000;
 const FEWEST_QUEUED: usize = 32;
 
 impl Cursor {
+    pub fn rows(&self) -> &[u32] {
+        &self.rows
+    }
+
     pub fn new(rows: Vec<u32>, order: Order, seed: u64, shard: usize, ahead: Ahead) -> Self {
         let shard = shard as u64;
         let random = random::stream(seed, Purpose::RowOrder, [shard, 0]);

@@ -8,7 +8,7 @@ mod strata;
 
 pub use cursor::Order;
 pub(crate) use cursor::{Ahead, Cursor};
-pub(crate) use row_source::RowSource;
+pub(crate) use row_source::{RowSource, Supply};
 pub use shard::Shard;
 pub(crate) use shard::share;
 pub(crate) use strata::stratify;

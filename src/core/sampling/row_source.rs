@@ -8,7 +8,15 @@ use super::Cursor;
 use crate::core::kernel::Drawn;
 
 #[derive(Clone)]
-pub(crate) enum RowSource {
+pub(crate) struct RowSource {
+    pub supply: Supply,
+    worker: usize,
+    /// How many rows it had drawn before the latest draw, and with it.
+    drawn: [u64; 2],
+}
+
+#[derive(Clone)]
+pub(crate) enum Supply {
     /// The worker's own shard.
     Own(Cursor),
     /// A shared stream that the workers draw from in a fixed order. Each follows a copy of it, and
@@ -19,19 +27,32 @@ pub(crate) enum RowSource {
     Shared { cursor: Arc<Mutex<Cursor>>, rows: Vec<u32>, count: usize },
     /// The rows that a server in another process drew for this job.
     Given(Vec<u32>),
+    /// Placeholders, for an objective that has no rows.
+    Samples(Vec<u32>),
 }
 
 impl RowSource {
+    pub fn new(worker: usize, supply: Supply) -> Self {
+        Self { supply, worker, drawn: [0; 2] }
+    }
+
+    /// Its rows in no order, unless it shares them all.
+    pub fn shard(&self) -> Option<&[u32]> {
+        if let Supply::Own(cursor) = &self.supply { Some(cursor.rows()) } else { None }
+    }
+
     #[inline(always)]
     pub fn advance(&mut self, wanted: usize) {
-        match self {
-            Self::Own(cursor) => cursor.advance(wanted),
-            Self::Given(_) => {}
-            Self::InTurn { cursor, round, count, .. } => {
+        self.drawn = [self.drawn[1], self.drawn[1] + wanted as u64];
+        match &mut self.supply {
+            Supply::Own(cursor) => cursor.advance(wanted),
+            Supply::Given(_) => {}
+            Supply::Samples(rows) => rows.resize(wanted, 0),
+            Supply::InTurn { cursor, round, count, .. } => {
                 cursor.advance(*round);
                 *count = wanted;
             }
-            Self::Shared { cursor, rows, count } => {
+            Supply::Shared { cursor, rows, count } => {
                 let mut cursor = cursor.lock();
                 cursor.advance(wanted);
                 rows.clear();
@@ -46,24 +67,25 @@ impl RowSource {
     /// The rows of the latest [`advance`](Self::advance).
     #[inline(always)]
     pub fn drawn(&self) -> Drawn<'_> {
-        match self {
-            Self::Own(cursor) => cursor.drawn(),
-            Self::Given(rows) => Drawn::alone(rows),
-            Self::InTurn { cursor, before, count, .. } => cursor.drawn().slice(*before, *count),
-            Self::Shared { rows, count, .. } => Drawn::alone(&rows[..*count]),
-        }
+        let drawn = match &self.supply {
+            Supply::Own(cursor) => cursor.drawn(),
+            Supply::Given(rows) | Supply::Samples(rows) => Drawn::alone(rows),
+            Supply::InTurn { cursor, before, count, .. } => cursor.drawn().slice(*before, *count),
+            Supply::Shared { rows, count, .. } => Drawn::alone(&rows[..*count]),
+        };
+        drawn.from((self.worker, self.drawn[0]))
     }
 
     /// Rows of a coming job, if they are the engine's to fetch.
     #[inline(always)]
     pub fn upcoming(&self) -> &[u32] {
-        match self {
-            Self::Own(cursor) => cursor.upcoming(),
-            Self::Given(_) => &[],
-            Self::InTurn { cursor, before, count, .. } => {
+        match &self.supply {
+            Supply::Own(cursor) => cursor.upcoming(),
+            Supply::Given(_) | Supply::Samples(_) => &[],
+            Supply::InTurn { cursor, before, count, .. } => {
                 cursor.upcoming().get(*before..before + count).unwrap_or_default()
             }
-            Self::Shared { rows, count, .. } => &rows[*count..],
+            Supply::Shared { rows, count, .. } => &rows[*count..],
         }
     }
 }

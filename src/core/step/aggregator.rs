@@ -19,7 +19,7 @@ pub(crate) struct Aggregator<'a> {
     sum: Sum,
     held: Held,
     /// What the workers have sent. With no server, only what the hosted ones have.
-    bytes: u64,
+    bits: u64,
     /// What the latest round had to move between the workers.
     pub traffic: Traffic,
     armijo: Option<Armijo>,
@@ -57,6 +57,7 @@ pub(crate) struct Status<'s> {
     pub rows: u64,
     pub updates: u64,
     pub bytes: u64,
+    pub extra_samples: i64,
     pub consensus: Option<f64>,
     /// The step size, if a line search chose it.
     pub searched: Option<f32>,
@@ -72,6 +73,7 @@ impl<'s> Status<'s> {
             rows,
             updates,
             bytes: 0,
+            extra_samples: 0,
             consensus: None,
             searched: None,
             point,
@@ -81,8 +83,8 @@ impl<'s> Status<'s> {
 
     /// Its clock and step size are for the caller to fill in.
     pub fn stamp(&self) -> Stamp {
-        let Self { rows, updates, bytes, consensus, .. } = *self;
-        Stamp { rows, updates, bytes, consensus, ..Stamp::default() }
+        let Self { rows, updates, bytes, extra_samples, consensus, .. } = *self;
+        Stamp { rows, updates, bytes, extra_samples, consensus, ..Stamp::default() }
     }
 }
 
@@ -101,7 +103,7 @@ impl<'a> Aggregator<'a> {
             half,
             sum: Sum::new(task.shape),
             held: Held::default(),
-            bytes: 0,
+            bits: 0,
             traffic: Traffic::AllReduce(0),
             armijo: Armijo::new(step_size.curve, task.shape),
             copy: Message::new(task.shape),
@@ -133,7 +135,8 @@ impl<'a> Aggregator<'a> {
 
     #[inline]
     fn count_bytes(&mut self, message: &Message) {
-        self.bytes += (message.bytes() * self.server.task.protocol.recipients) as u64;
+        self.bits += message.bits() * self.server.task.protocol.recipients as u64;
+        self.server.extra_samples += message.counts().extra_samples;
     }
 
     /// Counts a message that came too late for its round.
@@ -148,7 +151,9 @@ impl<'a> Aggregator<'a> {
         self.count_bytes(message);
         let server = &mut self.server;
         let is_alone = sender.proposed == Fate::Apply && self.held.arrivals == 0;
-        if !(is_alone && server.task.fast.direct_gradient && server.task.fast.unseen_arrivals) {
+        if message.vectors().is_empty()
+            || !(is_alone && server.task.fast.direct_gradient && server.task.fast.unseen_arrivals)
+        {
             return self.receive_by_half(sender, message);
         }
         let gradient = &mut message.vectors_mut()[0];
@@ -199,10 +204,14 @@ impl<'a> Aggregator<'a> {
         if !task.protocol.mixes || self.server.hosted.contains(&sender.worker) {
             // An all-reduce's one message stands for every worker's.
             let senders = if task.fast.rounds == RoundPath::AllReduce { task.workers } else { 1 };
-            self.bytes += (bytes * senders * task.protocol.recipients) as u64;
+            self.bits += message.bits() * (senders * task.protocol.recipients) as u64;
+            self.server.extra_samples += message.counts().extra_samples;
         }
         self.held.largest_bytes = self.held.largest_bytes.max(bytes);
-        if task.fast.unseen_arrivals {
+        if message.vectors().is_empty() {
+            self.held.dropped += 1;
+            return Ok(true);
+        } else if task.fast.unseen_arrivals {
             return self
                 .held
                 .add(task, &mut self.sum, [1.0, sender.weight], message)
@@ -275,7 +284,8 @@ impl<'a> Aggregator<'a> {
         Ok(Status {
             rows,
             updates,
-            bytes: self.bytes,
+            bytes: self.bits.div_ceil(8),
+            extra_samples: self.server.extra_samples,
             consensus: mean.consensus(),
             searched,
             point: &self.reported,
@@ -293,7 +303,9 @@ fn judge(
     message: &mut Message,
 ) -> Result<(Fate, f32, f32)> {
     let task = server.task;
-    if task.fast.unseen_arrivals {
+    if message.vectors().is_empty() {
+        return Ok((Fate::Drop, 0.0, 1.0));
+    } else if task.fast.unseen_arrivals {
         return Ok((sender.proposed, sender.weight, 1.0));
     }
     let (vectors, read) = message.vectors_and_read();

@@ -1,7 +1,9 @@
 //! The general path's update: a vector goes through the rule into a store.
 
+use fearless_simd::{f32x16, prelude::*};
+
 use super::{Rates, Task, Vector};
-use crate::core::kernel::{Floats, InPlace, vectorized, vectors, vectors_mut};
+use crate::core::kernel::{Floats, InPlace, LANES, vectorized, vectors, vectors_mut};
 use crate::core::objective::Penalty;
 use crate::core::rule::{Compiled, Coordinates, Step};
 use crate::core::store::{Part, Store};
@@ -136,15 +138,16 @@ impl Task<'_> {
     #[inline]
     pub(super) fn add_penalty(&self, w: &[f32], g: &mut [f32]) {
         let (Some(rates), penalty) = (self.rates.values(), self.penalty) else { return };
-        vectorized!(self.kernels, |_| {
+        vectorized!(self.kernels, |simd| {
             for ((g, w), rates) in vectors_mut(g).iter_mut().zip(vectors(w)).zip(vectors(rates)) {
-                let mut sum = *g;
+                let mut terms = [0.0; LANES];
                 penalty.add_gradient(
-                    &mut sum,
+                    &mut terms,
                     *w,
                     std::array::from_fn(|at| if rates[at] > 0.0 { 1.0 } else { 0.0 }),
                 );
-                *g = sum;
+                (f32x16::load_array_ref(simd, g) + f32x16::load_array_ref(simd, &terms))
+                    .store_array(g);
             }
         })
     }

@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::{Arrival, Job, Server, Task, Update, Vector};
 use crate::core::strategy::Fate;
-use crate::support::error::{Error, Result};
+use crate::support::error::{Error, Result, describe_panic};
 
 /// What one worker computes, keeps and sends. Its fields are that worker's own state.
 ///
@@ -18,7 +18,7 @@ pub trait WorkerHalf: Any + Send {
         Ok(())
     }
 
-    /// Does one job, which must send at least one vector.
+    /// Does one job, which must send at least one vector, or [skip](Job::skip).
     fn work(&mut self, job: &mut Job<'_>) -> Result<()>;
 }
 
@@ -74,12 +74,6 @@ impl Vector {
 #[cold]
 pub(super) fn misuse(what: impl Display) -> Error {
     Error::Worker(what.to_string())
-}
-
-/// The text of a panic.
-pub(crate) fn describe_panic(panic: &(dyn Any + Send)) -> &str {
-    let text = panic.downcast_ref::<String>().map(String::as_str);
-    text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message")
 }
 
 impl Task<'_> {

@@ -11,8 +11,8 @@ impl Task<'_> {
         let (mut descent, mut g) = (Descent::new(self.shape), Vector::new(self.shape));
         // The sum of the gradients, and then of their squared lengths.
         let mut sums = vec![0.0; self.shape.parameters() + 1];
-        for shard in shards.iter().filter(|shard| !shard.is_empty()) {
-            descent.gradient(self, Drawn::alone(shard), w, &mut g);
+        for (worker, shard) in shards.iter().enumerate().filter(|(_, shard)| !shard.is_empty()) {
+            descent.gradient(self, Drawn::alone(shard).from((worker, 0)), w, &mut g);
             for (at, value) in g.indices().zip(g.values()) {
                 sums[at] += f64::from(*value);
                 sums[self.shape.parameters()] += f64::from(*value).powi(2);

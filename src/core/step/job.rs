@@ -73,8 +73,11 @@ pub struct Job<'a> {
     pub(super) rule: &'a mut LocalRule,
     pub(super) message: &'a mut Message,
     pub(super) space: &'a mut JobSpace,
-    /// The batch gradients that it has computed.
-    pub(super) gradients: usize,
+    /// The row gradients that it has computed.
+    pub(super) samples: usize,
+    /// The worker's rows, unless it shares them all.
+    pub(super) shard: Option<&'a [u32]>,
+    pub(super) is_skipped: bool,
 }
 
 /// What a job knows.
@@ -134,6 +137,16 @@ impl<'a> Job<'a> {
         self.task.seed
     }
 
+    /// A coin that is true with this `chance`. Every job that read the same update sees the same one, and so
+    /// does [`Server::coin`](crate::Server::coin). Each `number` is another coin.
+    pub fn coin(&self, chance: f64, number: u64) -> bool {
+        self.task.coin(
+            self.start.done.steps / self.start.step_size.span.steps_per_update,
+            number,
+            chance,
+        )
+    }
+
     /// Whether this worker's last job was dropped or cancelled, so that its message had no effect.
     pub fn was_discarded(&self) -> bool {
         self.start.was_discarded
@@ -173,11 +186,45 @@ impl Job<'_> {
                 self.steps()
             )));
         }
-        self.gradients += 1;
-        let JobSpace { descent, point: padded, g: own } = &mut *self.space;
+        self.gradient_of(Some(self.drawn.slice(step * self.batch, self.batch)), point, g)
+    }
+
+    /// As [`gradient`](Self::gradient), over this worker's whole shard. The simulator charges for all its rows.
+    ///
+    /// On an objective with no rows it is the worker's exact gradient, which costs as much as a batch.
+    pub fn full_gradient(&mut self, point: &[f32], g: &mut [f32]) -> Result<()> {
+        self.task.check_len("the point of a gradient", point.len())?;
+        self.task.check_len("the room for a gradient", g.len())?;
+        let outline = &self.task.outline;
+        // A cursor shuffles its rows as it goes. Their order must not change the rounding.
+        let mut rows =
+            self.shard.map_or_else(|| Vec::from_iter(0..outline.rows as u32), <[u32]>::to_vec);
+        rows.sort_unstable();
+        self.gradient_of(
+            outline.has_rows.then(|| Drawn::alone(&rows).from(self.drawn.origin)),
+            point,
+            g,
+        )
+    }
+
+    /// With no rows `drawn`, the expected gradient.
+    fn gradient_of(
+        &mut self,
+        drawn: Option<Drawn<'_>>,
+        point: &[f32],
+        g: &mut [f32],
+    ) -> Result<()> {
+        let (task, JobSpace { descent, point: padded, g: own }) = (self.task, &mut *self.space);
+        self.samples += drawn.map_or(self.batch, |drawn| drawn.rows.len());
         padded.assign_padded(point);
         own.set_sparse(task.shape.sparse);
-        descent.gradient(task, self.drawn.slice(step * self.batch, self.batch), padded, own);
+        if let Some(drawn) = drawn {
+            descent.gradient(task, drawn, padded, own);
+        } else {
+            let exact = task.objective.expected_gradient(point, &task.sample(self.drawn, &[]))?;
+            own.set_dense(&Vec::from_iter(exact.iter().map(|g| *g as f32)));
+            task.add_penalty(padded, &mut own.floats);
+        }
         make_exact(task, own, padded, &mut descent.scratch.w);
         own.scale(task.gradient_weight(self.worker));
         g.copy_from_slice(own.values());
@@ -213,7 +260,7 @@ impl Job<'_> {
     #[inline]
     fn descend_in_space(&mut self) {
         let (drawn, batch) = (self.drawn, self.batch);
-        self.gradients += self.steps();
+        self.samples += drawn.rows.len();
         self.step_locally(|task, store, (descent, _), counter| {
             descent.run(task, store, drawn, batch, counter)
         });
@@ -253,6 +300,21 @@ impl Job<'_> {
         Ok(())
     }
 
+    /// As [`send`](Self::send), for a vector whose code would take so many `bits`. The trace and the simulated
+    /// network count those.
+    pub fn send_bits(&mut self, vector: &[f32], bits: u64) -> Result<()> {
+        self.send(vector)?;
+        self.message.set_bits(self.message.vectors().len() - 1, bits);
+        Ok(())
+    }
+
+    /// Sends nothing this time. The server's half hears nothing of the job, whose rows still count.
+    ///
+    /// A round is then the mean of the other messages. One with no message counts as an update that changes nothing.
+    pub fn skip(&mut self) {
+        self.is_skipped = true;
+    }
+
     /// Sends the gradient of the job's batch at the parameters that it read, as plain SGD does.
     #[inline]
     pub fn send_gradient(&mut self) -> Result<()> {
@@ -263,7 +325,7 @@ impl Job<'_> {
             ));
         }
         let (g, descent) = (self.message.push(task.shape.sparse), &mut self.space.descent);
-        self.gradients += task.batches_per_job();
+        self.samples += self.drawn.rows.len();
         if self.is_partial {
             g.set_blocks(&descent.space.touched);
             task.gradient(self.drawn, w, &mut descent.space, g);
@@ -323,12 +385,31 @@ impl Job<'_> {
         self.message.log.add(name, value);
     }
 
+    /// As [`log`](Self::log), but each point gets the latest value.
+    pub fn log_latest(&mut self, name: &str, value: f64) {
+        self.message.log.set(name, value);
+    }
+
     /// Checks the message, and completes it as the protocol asks.
     #[inline]
     pub(super) fn finish(&mut self) -> Result<()> {
         let (task, protocol) = (self.task, self.task.protocol);
+        if self.samples != self.drawn.rows.len() {
+            self.message.counts_mut().extra_samples =
+                self.samples as i64 - self.drawn.rows.len() as i64;
+        }
         let (sent, kept) = self.message.vectors_and_read();
-        let Some(first) = sent.first() else { return Err(misuse("its job sent no vector")) };
+        let first = match (sent.first(), self.is_skipped) {
+            (Some(first), false) => first,
+            (None, false) => return Err(misuse("its job sent no vector: call skip to send none")),
+            (Some(_), true) => return Err(misuse("its job both sent a vector and skipped")),
+            (None, true) if protocol.mixes => {
+                return Err(misuse(
+                    "with no server a job cannot skip, since its neighbours need its vectors",
+                ));
+            }
+            (None, true) => return Ok(()),
+        };
         if protocol.keeps_reads {
             match (self.is_partial, task.local) {
                 (false, _) => first.part().read(&self.read[0], kept),

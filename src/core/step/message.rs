@@ -24,11 +24,22 @@ pub(crate) struct Message {
 
 #[derive(Clone, Default)]
 struct Extras {
-    /// The first vector as it travels, unless it is not compressed, and the bytes that this saves.
+    /// The first vector as it travels, unless no built-in code was made of it.
     code: Vec<u32>,
-    saved_bytes: isize,
+    counts: Counts,
     /// The worker's own model, until the server has taken it.
     model: Floats,
+}
+
+/// Where a message differs from one plain gradient.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct Counts {
+    /// The bits that its first vector, and all of them, have fewer than their floats.
+    saved_bits: [i64; 2],
+    /// The row gradients behind it, less its job's rows.
+    pub extra_samples: i64,
+    /// In a round on real workers, its sender's clock.
+    pub seconds: f64,
 }
 
 impl Message {
@@ -41,6 +52,26 @@ impl Message {
     pub fn clear(&mut self) {
         self.sent = 0;
         self.log.clear();
+        if let Some(extras) = &mut self.extras {
+            extras.counts = Counts::default();
+            extras.code.clear();
+        }
+    }
+
+    #[inline]
+    pub fn counts(&self) -> Counts {
+        self.extras.as_ref().map_or_else(Counts::default, |extras| extras.counts)
+    }
+
+    pub fn counts_mut(&mut self) -> &mut Counts {
+        &mut self.extras.get_or_insert_default().counts
+    }
+
+    /// Says how many `bits` its vector of this `number` takes.
+    pub fn set_bits(&mut self, number: usize, bits: u64) {
+        let saved = 8 * self.vectors[number].bytes() as i64 - bits.min(1 << 50) as i64;
+        let [first, all] = &mut self.counts_mut().saved_bits;
+        *all += saved - if number == 0 { std::mem::replace(first, saved) } else { 0 };
     }
 
     #[inline]
@@ -76,11 +107,14 @@ impl Message {
     }
 
     #[inline]
-    pub fn bytes(&self) -> usize {
+    pub fn bits(&self) -> u64 {
         let whole: usize = self.vectors().iter().map(Vector::bytes).sum();
-        self.extras
-            .as_ref()
-            .map_or(whole, |extras| whole.saturating_add_signed(-extras.saved_bytes))
+        (8 * whole as u64).saturating_add_signed(-self.counts().saved_bits[1])
+    }
+
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        self.bits().div_ceil(8) as usize
     }
 
     /// Replaces its first vector, which is dense, by what the receiver will decode.
@@ -98,7 +132,12 @@ impl Message {
         let (first, extras) = (&mut self.vectors[0], self.extras.get_or_insert_default());
         codec.decode(&extras.code, seed, first.sent_values());
         let coded = codec.bytes(first.sent_values().len());
-        extras.saved_bytes = first.bytes() as isize - coded as isize;
+        self.set_bits(0, 8 * coded as u64);
+    }
+
+    /// The values of its first vector, which is dense, that a compressor sees.
+    pub fn compressible(&mut self) -> &mut [f32] {
+        self.vectors[0].sent_values()
     }
 
     /// Where a worker leaves its own model for the server.
@@ -118,8 +157,8 @@ impl Message {
             self.set_count(other.sent);
         }
         self.vectors.iter_mut().zip(other.vectors()).for_each(|(own, other)| own.assign(other));
-        if let Some(others) = &other.extras {
-            self.extras.get_or_insert_default().saved_bytes = others.saved_bytes;
+        if self.counts() != other.counts() {
+            *self.counts_mut() = other.counts();
         }
         if !other.read.is_empty() {
             self.read.assign(&other.read);
@@ -137,6 +176,12 @@ impl Message {
         self.vectors().iter().skip(code.iter().len()).for_each(|vector| vector.pack(packet));
         packet.run(self.extras.as_ref().map_or(&[], |extras| &*extras.model));
         self.log.pack(packet.run(&self.read));
+        let Counts { saved_bits: [first, all], extra_samples, seconds } = self.counts();
+        packet
+            .number(first as u64)
+            .number(all as u64)
+            .number(extra_samples as u64)
+            .number(seconds.to_bits());
     }
 
     pub fn unpack(&mut self, task: &Task<'_>, message: &mut Unpacker<'_>) {
@@ -160,5 +205,14 @@ impl Message {
         }
         self.read.assign(message.run());
         self.log.unpack(message);
+        let [first, all, extra_samples, seconds] = [(); 4].map(|()| message.number() as i64);
+        let counts = Counts {
+            saved_bits: [first, all],
+            extra_samples,
+            seconds: f64::from_bits(seconds as u64),
+        };
+        if counts != self.counts() {
+            *self.counts_mut() = counts;
+        }
     }
 }

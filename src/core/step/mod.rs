@@ -31,7 +31,6 @@ pub(crate) use arrival::Sender;
 pub use arrival::{Arrival, Update};
 pub(crate) use descent::{Descent, StepCounter};
 pub(crate) use fused::Saga;
-pub(crate) use halves::describe_panic;
 pub use halves::{ServerHalf, WorkerHalf};
 pub use job::Job;
 pub(crate) use job::{LocalRule, Start};

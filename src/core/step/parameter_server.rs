@@ -24,12 +24,18 @@ pub(crate) struct ParameterServer<'a> {
     pub has_lost_job: bool,
     /// Outside rounds, the weight of each worker's messages.
     weights: Vec<f32>,
+    batches: &'a [usize],
     /// The evaluations that the latest line search made.
     pub searches: usize,
 }
 
 impl<'a> ParameterServer<'a> {
-    pub fn new(aggregator: Aggregator<'a>, policy: Policy, records: bool) -> Result<Self> {
+    pub fn new(
+        aggregator: Aggregator<'a>,
+        policy: Policy,
+        batches: &'a [usize],
+        records: bool,
+    ) -> Result<Self> {
         let task = aggregator.server.task;
         let Task { shape, workers, seed, .. } = *task;
         let mut server = Self {
@@ -45,6 +51,7 @@ impl<'a> ParameterServer<'a> {
             discarded: vec![false; workers],
             has_lost_job: false,
             weights: (0..workers).map(|at| task.weight_in_buffer(at, policy.quorum)).collect(),
+            batches,
             searches: 0,
         };
         server.obey_requests()?;
@@ -80,6 +87,8 @@ impl<'a> ParameterServer<'a> {
         };
         self.coordinator.settle(number, fate);
         match fate {
+            // A job that was skipped has lost nothing.
+            Fate::Drop if proposed != Fate::Drop && worker.message.vectors().is_empty() => {}
             Fate::Drop => self.count_drop(number),
             Fate::Hold => self.held.push(sender),
             Fate::Apply if barrier => {
@@ -157,6 +166,8 @@ impl<'a> ParameterServer<'a> {
         }
         for at in 0..self.coordinator.cancelled.len() {
             let worker = self.coordinator.cancelled[at] as usize;
+            let server = &mut self.aggregator.server;
+            server.extra_samples += (self.batches[worker] * server.task.batches_per_job()) as i64;
             self.stats.workers[worker].cancelled += 1;
             (self.discarded[worker], self.has_lost_job) = (true, true);
             self.record(EventKind::Cancellation, worker);

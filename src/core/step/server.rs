@@ -40,6 +40,10 @@ pub struct Server<'a> {
     pub(super) searched: Option<f32>,
     pub(crate) requests: Vec<Request>,
     pub(crate) log: Log,
+    /// The training clock. Engines need not keep it for a plain server.
+    pub(crate) time: f64,
+    /// The row gradients that have been computed, less `rows`.
+    pub(crate) extra_samples: i64,
     scratch: Gathered,
 }
 
@@ -66,6 +70,16 @@ impl<'a> Server<'a> {
     /// The updates applied so far, not counting one that is being made.
     pub fn updates(&self) -> u64 {
         self.updates
+    }
+
+    /// The seconds on the training clock when the latest message arrived.
+    pub fn time(&self) -> f64 {
+        self.time
+    }
+
+    /// The [coin](crate::Job::coin) of the jobs that read the current parameters.
+    pub fn coin(&self, chance: f64, number: u64) -> bool {
+        self.task.coin(self.updates, number, chance)
     }
 
     /// The step size, after the schedule and the warm-up.
@@ -156,6 +170,11 @@ impl<'a> Server<'a> {
         self.log.add(name, value);
     }
 
+    /// As [`log`](Self::log), but each point gets the latest value.
+    pub fn log_latest(&mut self, name: &str, value: f64) {
+        self.log.set(name, value);
+    }
+
     fn request(&mut self, worker: usize, restarts: bool) {
         assert!(worker < self.workers(), "there is no worker {worker} of {}", self.workers());
         self.requests.push(Request { worker, restarts });
@@ -185,6 +204,8 @@ impl<'a> Server<'a> {
             searched: None,
             requests: Vec::new(),
             log: Log::default(),
+            time: 0.0,
+            extra_samples: 0,
             scratch: Gathered::default(),
         }
     }

@@ -9,6 +9,7 @@ use crate::core::rule::Compiled;
 use crate::core::store::Part;
 use crate::support::choice::words;
 use crate::support::error::Error;
+use crate::support::random::{self, Purpose};
 use std::sync::OnceLock;
 
 words! {
@@ -205,11 +206,30 @@ impl Task<'_> {
     #[inline(always)]
     fn ask_gradient(&self, drawn: Drawn<'_>, w: &[f32], slots: &[u32], g: &mut [f32]) {
         let len = if self.shape.is_padded { w.len() } else { self.shape.parameters() };
-        let sample = Sample { drawn, slots };
-        if let Err(cause) = self.objective.gradient(&w[..len], &sample, &mut g[..len]) {
+        if self.failure.get().is_some() {
+            g.fill(f32::NAN);
+        } else if let Err(cause) =
+            self.objective.gradient(&w[..len], &self.sample(drawn, slots), &mut g[..len])
+        {
             self.failure.get_or_init(|| cause);
             g.fill(f32::NAN);
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn sample<'s>(&self, drawn: Drawn<'s>, slots: &'s [u32]) -> Sample<'s> {
+        Sample {
+            drawn,
+            slots,
+            has_rows: self.outline.has_rows,
+            workers: self.workers,
+            run_seed: self.seed,
+        }
+    }
+
+    /// The coin of this `number` that every worker and the server share during an `update`.
+    pub(super) fn coin(&self, update: u64, number: u64, chance: f64) -> bool {
+        random::uniform(&mut random::stream(self.seed, Purpose::Coin, [update, number])) <= chance
     }
 
     /// Follows `--clip`.

@@ -14,8 +14,6 @@ pub(crate) struct Worker {
     /// What its latest job made.
     pub message: Message,
     pub batch: usize,
-    /// The batch gradients that its latest job computed.
-    gradients: usize,
     number: usize,
     half: Box<dyn WorkerHalf>,
     has_started: bool,
@@ -44,7 +42,7 @@ impl Worker {
         batch: usize,
     ) -> Self {
         let (message, rule) = (Message::new(task.shape), LocalRule::default());
-        Self { rows, message, batch, gradients: 0, number, half, has_started: false, rule }
+        Self { rows, message, batch, number, half, has_started: false, rule }
     }
 
     #[inline]
@@ -55,8 +53,8 @@ impl Worker {
     /// How many times the usual work its latest job did, by asking for more gradients than batches.
     #[inline]
     pub fn effort(&self, task: &Task<'_>) -> f64 {
-        match task.batches_per_job() {
-            batches if self.gradients > batches => self.gradients as f64 / batches as f64,
+        match self.message.counts().extra_samples {
+            extra @ 1.. => 1.0 + extra as f64 / self.job_rows(task) as f64,
             _ => 1.0,
         }
     }
@@ -170,7 +168,9 @@ impl Worker {
             rule: &mut self.rule,
             message: &mut self.message,
             space,
-            gradients: 0,
+            samples: 0,
+            shard: self.rows.shard(),
+            is_skipped: false,
         };
         task.guard(Some(self.number), || {
             if !std::mem::replace(&mut self.has_started, true) {
@@ -178,9 +178,7 @@ impl Worker {
             }
             self.half.work(&mut job)?;
             job.finish()
-        })?;
-        self.gradients = job.gradients;
-        Ok(())
+        })
     }
 
     /// Long local jobs touch so much that copying it all costs less than finding out what.

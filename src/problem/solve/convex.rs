@@ -1,6 +1,7 @@
 //! A convex objective in f64, with its gradient and products with its Hessian.
 
 use rayon::prelude::*;
+use smallvec::SmallVec;
 
 use crate::core::objective::{Loss, Penalty};
 use crate::problem::data::Dataset;
@@ -150,6 +151,31 @@ impl Convex<'_> {
         self.data.sum_over_ranks(&mut mean);
         mean
     }
+}
+
+/// The mean loss at `w`, in f64 throughout.
+pub(crate) fn exact_loss(data: &Dataset, model: Glm, w: &[f32]) -> f64 {
+    let (convex, w) = (
+        Convex { data, model, penalty: Penalty::default() },
+        Vec::from_iter(w.iter().map(|w| f64::from(*w))),
+    );
+    let scores = convex.scores(&w);
+    convex.value(&w, |at| scores[at])
+}
+
+/// Its gradient.
+pub(crate) fn exact_gradient(data: &Dataset, model: Glm, w: &[f32]) -> Vec<f64> {
+    let (convex, w) = (
+        Convex { data, model, penalty: Penalty::default() },
+        Vec::from_iter(w.iter().map(|w| f64::from(*w))),
+    );
+    convex.mean(convex.len(), |row, sums, scores| {
+        convex.score(row, &w, scores);
+        let mut both: SmallVec<[f64; 32]> = smallvec::smallvec![0.0; 2 * scores.len()];
+        let (slopes, curvatures) = both.split_at_mut(scores.len());
+        model.link.expand(scores, data.label(row), 0.0, slopes, curvatures);
+        convex.spread(row, slopes, |x| x, sums);
+    })
 }
 
 /// The largest eigenvalue of the Hessian of least squares, by power iteration.

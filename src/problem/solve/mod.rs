@@ -6,7 +6,7 @@ mod newton;
 mod optimum;
 mod separation;
 
-pub(crate) use convex::largest_curvature;
+pub(crate) use convex::{exact_gradient, exact_loss, largest_curvature};
 use least_squares::LeastSquares;
 pub(crate) use newton::{Convergence, Newton};
 pub use optimum::OptimumSearch;

@@ -19,7 +19,7 @@ const PASSES_PER_EPOCH: f64 = 5.0;
 /// With no optimum, it may read this many values to find the objective's limit, if that makes so many passes.
 const LIMIT_VALUES: f64 = 5e8;
 const LIMIT_PASSES: f64 = 50.0;
-/// A trace is evaluated from f32 scores, so it cannot resolve a smaller share of the gap's scale.
+/// On a large problem the search stops at this share of the gap's scale, unless a run may come as close.
 const FINEST_GAP: f64 = 1e-9;
 /// Where a pass reads fewer values, solving to rounding takes no time worth saving.
 const COSTLY_PASS: f64 = 1e7;
@@ -42,6 +42,8 @@ pub(crate) struct Effort {
     pub search: OptimumSearch,
     /// Roughly the epochs that will be trained, trials included. None if the gap decides something.
     pub epochs: Option<f64>,
+    /// Whether a run may converge until its weights stall.
+    pub is_precise: bool,
 }
 
 impl Effort {
@@ -175,7 +177,7 @@ impl Known {
         let most = most as usize;
         let mut progress = Convergence::Improved;
         while progress == Convergence::Improved && newton.passes < most {
-            if is_auto && values >= COSTLY_PASS {
+            if is_auto && !effort.is_precise && values >= COSTLY_PASS {
                 newton.tolerance = FINEST_GAP * (baseline - newton.value).max(0.0);
             }
             progress = newton.rough_step((most - newton.passes).min(most / 4));

@@ -9,8 +9,8 @@ use crate::run::train::Outcome;
 use crate::support::error::Result;
 
 const MOST_POINTS: usize = 1000;
-/// Smaller gaps are rounding, and would flatten every other curve.
-const LEAST_GAP: f64 = 1e-8;
+/// What falls by decades to zero.
+const VANISHING: [&str; 4] = ["gap", "excess", "gradient", "distance"];
 /// A gap leaves the plot at this many times the highest start.
 const HEADROOM: f64 = 30.0;
 /// If a curve reaches its target within this share of the width, a linear axis would hide the race.
@@ -19,7 +19,13 @@ const EARLY: f64 = 0.1;
 type Curve = Vec<(f64, f64)>;
 
 fn curve(run: &Outcome, x: &str, y: &str) -> Curve {
-    let least = if y == "gap" { LEAST_GAP } else { f64::MIN };
+    // A log scale has no zero, so that is drawn where f64 loses sight of the start, or else at the run's least.
+    let above_zero =
+        || (0..run.trace.len()).filter_map(|at| along(run, at, y)).filter(|y| *y > 0.0);
+    let least = match VANISHING.contains(&y) {
+        true => above_zero().fold(f64::EPSILON * above_zero().next().unwrap_or(1.0), f64::min),
+        false => f64::MIN,
+    };
     let point = |at: usize| {
         Some((
             along(run, at, x)?,
@@ -29,7 +35,7 @@ fn curve(run: &Outcome, x: &str, y: &str) -> Curve {
     // The tables charge a leap whole, so a slope must not cross the target before it ends.
     let target = run.config.get("target-gap").and_then(|gap| gap.as_f64());
     let corner = |at: usize| {
-        let (before, after) = (run.trace[at.checked_sub(1)?], run.trace[at]);
+        let (before, after) = (&run.trace[at.checked_sub(1)?], &run.trace[at]);
         let is_stair = after.ends_a_leap()
             && (after.lr.is_none() || (after.gap? <= target? && before.gap > target));
         let ((from, level), (to, _)) = point(at - 1).zip(point(at)).filter(|_| is_stair)?;
@@ -101,15 +107,17 @@ pub(super) fn along_runs(request: &Request<'_>) -> Result<Chart> {
     let width = runs().filter_map(|run| along(run, run.trace.len() - 1, x)).fold(0.0, f64::max);
     let arrival = |cell: &&Cell| {
         cell.over_runs(|run| {
-            curve(run, x, "gap")
+            curve(run, x, cell.target_measure())
                 .into_iter()
-                .find(|(_, gap)| *gap <= cell.target_gap())
+                .find(|(_, gap)| *gap <= cell.target_level())
                 .map(|(x, _)| x)
         })
         .median
     };
     let soonest = cells.iter().map(arrival).filter(|x| *x > 0.0).fold(width, f64::min);
-    let is_log = request.is_log[0].unwrap_or(soonest < EARLY * width && y == "gap") && width > 0.0;
+    let is_log = request.is_log[0]
+        .unwrap_or(soonest < EARLY * width && y == cells[0].target_measure())
+        && width > 0.0;
     let first = runs()
         .filter_map(|run| along(run, 1.min(run.trace.len() - 1), x))
         .filter(|x| *x > 0.0)
@@ -124,11 +132,12 @@ pub(super) fn along_runs(request: &Request<'_>) -> Result<Chart> {
         .optimum
         .map(|optimum| optimum.objective)
         .filter(|_| cells.iter().all(|cell| cell.shares_a_yardstick_with(cells[0])));
-    let is_steep = matches!(y, "gap" | "consensus")
+    let is_steep = VANISHING.contains(&y)
+        || y == "consensus"
         || (y == "objective" && optimum.is_none_or(|least| least > 0.0 && start > 10.0 * least));
     let warp = if request.is_log[1].unwrap_or(is_steep) { Warp::Log } else { Warp::Linear };
     let ceiling = match y {
-        "gap" => Some(HEADROOM * start),
+        _ if VANISHING.contains(&y) => Some(HEADROOM * start),
         "objective" | "train" | "validation" | "test" if !is_accuracy => {
             Some(start * if warp == Warp::Log { HEADROOM } else { 1.15 })
         }
@@ -155,14 +164,14 @@ pub(super) fn along_runs(request: &Request<'_>) -> Result<Chart> {
             }
             panel.series.push(line);
             // A noisy line crosses the target many times.
-            let arrival = match (x.as_str(), y) {
-                ("epochs", "gap") => cell.arrival(cell.target_gap()).epochs.median,
-                ("seconds", "gap") => cell.arrival(cell.target_gap()).seconds.median,
+            let arrival = match (x.as_str(), y == cell.target_measure()) {
+                ("epochs", true) => cell.arrival(cell.target_level()).epochs.median,
+                ("seconds", true) => cell.arrival(cell.target_level()).seconds.median,
                 _ => f64::INFINITY,
             };
             if arrival.is_finite() && arrival >= left {
                 let pen = Pen { dashes: None, ..Pen::dots(group.pen.colour) };
-                panel.series.push(Series::through(pen, [(arrival, cell.target_gap())]));
+                panel.series.push(Series::through(pen, [(arrival, cell.target_level())]));
                 has_dots = true;
             }
         }
@@ -180,10 +189,11 @@ pub(super) fn along_runs(request: &Request<'_>) -> Result<Chart> {
         )),
         _ => chart.notes.push("× marks a run that diverged".to_owned()),
     }
-    let target = Some(cells[0].target_gap())
-        .filter(|target| cells.iter().all(|cell| cell.target_gap() == *target));
+    let target = Some(cells[0].target_level()).filter(|target| {
+        cells.iter().all(|cell| cell.target_level() == *target && cell.target_measure() == y)
+    });
     let guide = match y {
-        "gap" => target.map(|target| ("target", target)),
+        _ if target.is_some() => target.map(|target| ("target", target)),
         "objective" => optimum.map(|optimum| ("optimum", optimum)),
         _ => None,
     };

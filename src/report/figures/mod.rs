@@ -22,9 +22,10 @@ use crate::support::error::Result;
 const MOST_TIMELINES: usize = 8;
 
 /// Every standard figure's name is one of these, or one with a number.
-pub(super) const KINDS: [&str; 9] = [
+pub(super) const KINDS: [&str; 10] = [
     "gap-epochs",
     "gap-seconds",
+    "measure",
     "held-out",
     "speed-up",
     "losses",
@@ -73,6 +74,7 @@ fn standard(quantities: &Quantities<'_>, plot: &Plot) -> Vec<(String, Chart)> {
     };
     add("gap-epochs", of(&shown, &[("x", "epochs")]));
     add("gap-seconds", of(&shown, &[("x", "seconds")]));
+    add("measure", analysis.aim().and_then(|aim| of(&shown, &[("x", "epochs"), ("y", aim)])));
     let is_traced = |name: &&str| {
         analysis
             .cells

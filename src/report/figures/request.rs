@@ -5,7 +5,7 @@ use super::{curves, summaries};
 use crate::report::Plot;
 use crate::report::draw::Chart;
 use crate::results::factors::{Factor, distinguishing, shared};
-use crate::results::quantities::{ALONG_A_RUN, LEVELS, OF_A_DELAY, Quantities, SCORES, split};
+use crate::results::quantities::{OF_A_DELAY, Quantities, SCORES, split};
 use crate::support::error::{Result, refuse};
 
 pub(super) struct Request<'a> {
@@ -29,9 +29,11 @@ pub(super) fn chart(quantities: &Quantities<'_>, cells: &[usize], plot: &Plot) -
             .transpose()
     };
     let x = name("x")?.unwrap_or("epochs".to_owned());
-    let is_progress = ALONG_A_RUN.contains(&&*x);
+    let is_progress = quantities.is_progress(&x);
     let has_gaps = cells.iter().all(|at| quantities.cell(*at).runs[0].trace[0].gap.is_some());
-    let usual = if !has_gaps {
+    let usual = if let Some(aim) = quantities.analysis.aim() {
+        aim
+    } else if !has_gaps {
         "objective"
     } else if is_progress {
         "gap"
@@ -44,12 +46,7 @@ pub(super) fn chart(quantities: &Quantities<'_>, cells: &[usize], plot: &Plot) -
         .split(',')
         .map(|y| quantities.resolve("y", y))
         .collect::<Result<_>>()?;
-    let is_traced = |y: &String| {
-        LEVELS.contains(&&**y)
-            || ALONG_A_RUN.contains(&&**y)
-            || cells.iter().any(|at| quantities.cell(*at).runs[0].logged.contains_key(y))
-    };
-    let is_curve = is_progress && ys.iter().all(is_traced);
+    let is_curve = is_progress && ys.iter().all(|y| quantities.is_traced(y));
     if !is_curve && x == "epochs" && Factor::of(quantities, &cells, "epochs").levels().len() == 1 {
         refuse!(
             "--y {} is one number for each cell, so --x must be a setting, such as lr",

@@ -5,7 +5,7 @@ use crate::results::analysis::{Cell, Column, Stability, exact_limit};
 
 const UNSTABLE: Colour = Colour(0xd9d9d9);
 /// Smaller gaps are rounding.
-const LEAST_GAP: f64 = 1e-8;
+const LEAST_GAP: f64 = f64::EPSILON;
 /// The places on the ramp of the least gap and of the greatest. Black lines would not show on its darkest end.
 const ENDS: [f64; 2] = [1.0, 0.15];
 

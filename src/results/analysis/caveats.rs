@@ -17,7 +17,7 @@ pub(super) fn doubts(analysis: &Analysis) -> Vec<String> {
     let is_timed_by_trace =
         |cell: &Cell| !cell.is_simulated() && cell.timings.is_empty() && cell.diverged() == 0;
     let is_brief = |cell: &Cell| {
-        let to_target = cell.arrival(cell.target_gap()).seconds.median;
+        let to_target = cell.arrival(cell.target_level()).seconds.median;
         is_timed_by_trace(cell) && to_target.min(cell.traced_seconds()) < SHORTEST_TIME
     };
     let has_outlier = |cell: &Cell| {

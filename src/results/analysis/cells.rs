@@ -3,12 +3,15 @@
 use serde_json::{Map, Value};
 
 use super::{MedianRange, naming};
-use crate::core::metrics::{Point, Stop, WarningKind, cost_to_reach, reached, tail_mean};
+use crate::core::metrics::{
+    ALONG_A_RUN, Point, Stop, WarningKind, aim_at, cost_to_reach, reached, tail_mean, traced,
+};
 use crate::core::objective::Loss;
 use crate::results::{StoredRun, StudyKind, Timing};
 use crate::run::settings::{Config, text_of};
 use crate::run::train::{Final, Outcome, TestScore};
 use crate::support::machine::Machine;
+use crate::support::text::significant;
 
 pub(crate) struct Cell {
     /// For legends: what sets it apart, its batch size, and any caveat on its seconds. It may hold
@@ -51,8 +54,46 @@ impl Cell {
         self.number("workers").map_or(1, |workers| workers as usize)
     }
 
-    pub fn target_gap(&self) -> f64 {
-        self.number("target-gap").unwrap_or(0.01)
+    fn target(&self) -> Option<(&str, f64)> {
+        let (measure, level) = self.settings.get("target")?.as_str()?.rsplit_once('=')?;
+        Some((measure, level.parse().ok()?))
+    }
+
+    pub fn target_measure(&self) -> &str {
+        self.target().map_or("gap", |(measure, _)| measure)
+    }
+
+    pub fn target_level(&self) -> f64 {
+        self.target().map(|(_, level)| level).or(self.number("target-gap")).unwrap_or(0.01)
+    }
+
+    pub fn target_in_words(&self) -> String {
+        match self.target() {
+            Some((measure, level)) => format!("{measure} = {}", significant(level, 6)),
+            None => format!("a gap of {}", self.target_level()),
+        }
+    }
+
+    /// Where a traced figure ended, if its runs have it. That is infinite if they diverged.
+    pub fn ending(&self, name: &str) -> Option<MedianRange> {
+        let last = |run: &Outcome| {
+            let until = run.end.best_epoch.filter(|_| !ALONG_A_RUN.contains(&name));
+            let kept = |at: &usize| until.is_none_or(|until| run.trace[*at].epoch <= until);
+            (0..run.trace.len())
+                .rev()
+                .filter(kept)
+                .find_map(|at| traced(&run.trace, &run.logged, at, name))
+        };
+        self.runs.iter().find_map(last)?;
+        Some(self.over_runs(|run| {
+            last(run).filter(|value| run.stop != Stop::Diverged && !value.is_nan())
+        }))
+    }
+
+    /// The names of the measures that it was asked for, built in or the user's own.
+    pub fn measures(&self) -> impl Iterator<Item = &str> {
+        let listed = self.settings.get("measure").and_then(Value::as_str);
+        listed.into_iter().flat_map(|list| list.split(','))
     }
 
     pub fn lr(&self) -> Option<f64> {
@@ -91,7 +132,7 @@ impl Cell {
 
     /// Whether a step that passed the target is charged whole, in place of the interpolated crossing.
     pub fn leaps(&self) -> bool {
-        let gap = self.target_gap();
+        let gap = self.target_level();
         self.runs.iter().any(|run| {
             cost_to_reach(&run.trace, run.stop, gap)
                 .is_some_and(|cost| Some(cost) != reached(&run.trace, gap))
@@ -107,7 +148,7 @@ impl Cell {
     /// The bytes that were sent on the way to the target. None if its workers send none.
     pub fn bytes_to_target(&self) -> Option<MedianRange> {
         self.runs[0].trace.last()?.bytes.filter(|bytes| *bytes > 0)?;
-        Some(self.over_runs(|run| cost_to_reach(&run.trace, run.stop, self.target_gap())?.bytes))
+        Some(self.over_runs(|run| cost_to_reach(&run.trace, run.stop, self.target_level())?.bytes))
     }
 
     pub fn tail_gap(&self) -> MedianRange {
@@ -234,7 +275,7 @@ pub(super) fn group(
         (place.is_none(), place, count("seed"))
     });
     let (mut cells, mut index) = (Vec::<Cell>::new(), std::collections::HashMap::new());
-    for StoredRun { outcome, study } in runs {
+    for StoredRun { mut outcome, study } in runs {
         let mut settings = outcome.config.clone();
         settings.shift_remove("seed");
         let identity = study.as_ref().map(|tag| tag.cell.clone()).unwrap_or_else(|| {
@@ -264,7 +305,9 @@ pub(super) fn group(
             });
             cells.len() - 1
         });
-        cells[at].runs.push(outcome);
+        let cell = &mut cells[at];
+        aim_at(&mut outcome.trace, &outcome.logged, 0, cell.target().map(|(measure, _)| measure));
+        cell.runs.push(outcome);
     }
     if kind == StudyKind::Staleness {
         // Under random job times the delay is a mean, which the runs know only as their workers.

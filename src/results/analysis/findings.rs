@@ -18,6 +18,9 @@ pub(super) fn findings(analysis: &Analysis) -> Vec<String> {
         _ if analysis.manifest.rank_by == RankBy::Validation => {
             analysis.rankings().iter().map(|ranked| on_validation(ranked)).collect()
         }
+        _ if let RankBy::Measure(name) = &analysis.manifest.rank_by => {
+            analysis.rankings().iter().map(|ranked| on_measure(ranked, name)).collect()
+        }
         _ => {
             let by_time = analysis.can_compare_seconds();
             let rankings = analysis.rankings();
@@ -31,6 +34,25 @@ pub(super) fn findings(analysis: &Analysis) -> Vec<String> {
             rankings.iter().flat_map(findings).collect()
         }
     }
+}
+
+fn on_measure(ranked: &[&Cell], name: &str) -> String {
+    let ending = |cell: &Cell| cell.ending(name).filter(|end| end.median.is_finite());
+    let Some(best) = ending(ranked[0]) else {
+        return format!("No cell has a value for {name} at the end of most of its runs.");
+    };
+    let next = ranked.get(1).and_then(|next| {
+        let end = ending(next)?;
+        let doubt =
+            if best.high >= end.low { ", which is within the spread of the repeats" } else { "" };
+        Some(format!(" Next is {}, with {}{doubt}.", next.name, figure(end.median)))
+    });
+    format!(
+        "Lowest {name} at the end: {}, with {}.{}",
+        ranked[0].name,
+        figure(best.median),
+        next.unwrap_or_default()
+    )
 }
 
 fn on_validation(ranked: &[&Cell]) -> String {
@@ -59,16 +81,16 @@ fn on_validation(ranked: &[&Cell]) -> String {
 }
 
 fn on_ranking(ranked: &[&Cell], by_time: bool) -> Vec<String> {
-    let arrival = |cell: &Cell| cell.arrival(cell.target_gap());
+    let arrival = |cell: &Cell| cell.arrival(cell.target_level());
     let cost = |cell: &Cell| if by_time { arrival(cell).seconds } else { arrival(cell).epochs };
-    let (first, target) = (ranked[0], ranked[0].target_gap());
+    let (first, target) = (ranked[0], ranked[0].target_in_words());
     let mut findings = Vec::new();
     if cost(first).median.is_finite() {
         let (epochs, seconds) =
             (figure(arrival(first).epochs.median), duration(arrival(first).seconds.median));
         let time = if by_time { format!("{seconds} and ") } else { String::new() };
         let mut sentence =
-            format!("First to a gap of {target}: {}, after {time}{epochs} epochs.", first.name);
+            format!("First to {target}: {}, after {time}{epochs} epochs.", first.name);
         if let Some(next) =
             ranked.get(1).filter(|next| cost(next).median.is_finite() && cost(first).median > 0.0)
         {
@@ -109,7 +131,7 @@ fn on_ranking(ranked: &[&Cell], by_time: bool) -> Vec<String> {
             ));
         }
     } else {
-        findings.push(format!("Nothing reached a gap of {target} in most of its runs."));
+        findings.push(format!("Nothing reached {target} in most of its runs."));
     }
     let closest = ranked.iter().min_by_key(|cell| cell.tail_gap().median.to_bits());
     if let Some(closest) = closest.filter(|cell| cell.tail_gap().median.is_finite()) {

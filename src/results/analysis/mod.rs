@@ -80,8 +80,8 @@ impl Analysis {
                 .filter(|model| model == "softmax")
                 .map(|_| "logistic".to_owned()))
         };
-        let is_same_race =
-            a.target_gap() == b.target_gap() && loss(a).zip(loss(b)).is_none_or(|(a, b)| a == b);
+        let is_same_race = a.target_in_words() == b.target_in_words()
+            && loss(a).zip(loss(b)).is_none_or(|(a, b)| a == b);
         a.score_name() == b.score_name()
             && match self.manifest.rank_by {
                 RankBy::Validation => a.runs[0].data.label == b.runs[0].data.label,
@@ -106,20 +106,49 @@ impl Analysis {
         }
         let key = |at: &usize| {
             let cell = &self.cells[*at];
-            let arrival = cell.arrival(cell.target_gap());
+            let arrival = cell.arrival(cell.target_level());
             let cost = if by_time { arrival.seconds } else { arrival.epochs };
             // With a rare class many cells tie in accuracy.
             let loss = cell.over_runs(|run| run.end.validation_loss).median;
-            let [error, loss] =
-                if by_validation { [cell.validation_error().median, loss] } else { [0.0; 2] };
-            [error, loss, cost.median, cell.tail_gap().median].map(f64::to_bits)
+            let [first, second] = match &self.manifest.rank_by {
+                RankBy::Target => [0.0; 2],
+                RankBy::Validation => [cell.validation_error().median, loss],
+                RankBy::Measure(name) => {
+                    [cell.ending(name).map_or(f64::INFINITY, |end| end.median), 0.0]
+                }
+            };
+            let aim = Some(cell.target_measure()).filter(|measure| *measure != "gap");
+            let tail = aim.and_then(|aim| cell.ending(aim)).unwrap_or_else(|| cell.tail_gap());
+            [first, second, cost.median, tail.median].map(|figure| {
+                // These sort as the numbers do.
+                let bits = figure.to_bits() as i64;
+                bits ^ ((bits >> 63) & i64::MAX)
+            })
         };
-        // None of these figures is negative, so their bits sort as they do.
         groups.iter_mut().for_each(|group| group.sort_by_cached_key(key));
         groups.sort_by_key(|group| {
-            (!by_validation).then(|| self.cells[group[0]].target_gap().to_bits())
+            (!by_validation).then(|| self.cells[group[0]].target_level().to_bits())
         });
         groups
+    }
+
+    /// The measure that it ranks by or races to, unless that is the gap.
+    pub fn aim(&self) -> Option<&str> {
+        match &self.manifest.rank_by {
+            RankBy::Measure(name) => Some(name),
+            _ => Some(self.cells[0].target_measure()).filter(|measure| *measure != "gap"),
+        }
+    }
+
+    /// The measures that any cell was asked for, and its aim.
+    pub fn measures(&self) -> Vec<&str> {
+        let mut names = Vec::new();
+        for name in self.cells.iter().flat_map(Cell::measures).chain(self.aim()) {
+            if !names.contains(&name) {
+                names.push(name);
+            }
+        }
+        names
     }
 
     /// The places of one ranking after another.
@@ -139,8 +168,9 @@ impl Analysis {
     /// What sets a ranking's task apart, if the study has others.
     pub fn among(&self, ranked: &[&Cell]) -> Option<String> {
         let first = ranked[0];
-        let is_apart =
-            |cell: &Cell| cell.target_gap() == first.target_gap() && !self.are_rivals(first, cell);
+        let is_apart = |cell: &Cell| {
+            cell.target_level() == first.target_level() && !self.are_rivals(first, cell)
+        };
         let loss =
             ranked.iter().find_map(|cell| cell.setting("loss")).map(|loss| format!("{loss} loss"));
         let task = match self.manifest.rank_by {

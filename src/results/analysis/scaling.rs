@@ -48,7 +48,7 @@ fn median(values: &[f64]) -> f64 {
 }
 
 fn epochs(cell: &Cell) -> Vec<f64> {
-    cell.costs(cell.target_gap()).0
+    cell.costs(cell.target_level()).0
 }
 
 fn is_serial(cell: &Cell) -> bool {
@@ -97,7 +97,7 @@ fn best_serial(cells: &[Cell], like: &Cell) -> Option<usize> {
         is_serial(cell)
             && cell.shares_a_clock_with(like)
             && cell.shares_a_problem_with(like)
-            && cell.target_gap() == like.target_gap()
+            && cell.target_level() == like.target_level()
     };
     let cost = |cell: &Cell| {
         let pace = median(&cell.seconds_per_epoch());

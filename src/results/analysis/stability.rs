@@ -82,7 +82,7 @@ fn column(cells: &[Cell], delay: usize, steps: Vec<(f64, usize)>) -> Column {
     let best = stable.min_by_key(|step| cell(*step).tail_gap().median.to_bits());
     let unstable = (best.unwrap_or(0)..steps.len()).find(|step| !cell(*step).is_stable());
     let epochs = (0..steps.len())
-        .map(|step| (steps[step].0, cell(step).arrival(cell(step).target_gap()).epochs.median));
+        .map(|step| (steps[step].0, cell(step).arrival(cell(step).target_level()).epochs.median));
     Column {
         delay,
         best: best.map(|step| steps[step]),

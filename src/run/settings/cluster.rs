@@ -36,7 +36,9 @@ fn check_machine(c: &mut Config, machine: &MachineModel, workers: usize) -> Resu
     } else if let Some(method) = c.method.as_ref().filter(|method| **method != Default::default()) {
         refuse!("--machine has costs only for plain SGD, not for --method {method}: use --compute");
     }
-    if c.sample.is_some() || c.compress.is_some_and(|compressor| compressor != Default::default()) {
+    if c.sample.is_some()
+        || c.compress.as_ref().is_some_and(|compressor| *compressor != Default::default())
+    {
         refuse!("--machine has no costs for --sample or --compress: use --compute");
     }
     let why = "beside --machine, which gives every time";

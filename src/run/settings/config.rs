@@ -13,7 +13,7 @@ use crate::core::cluster::{Bandwidth, Compute, Latency, MachineModel, Slow, Spee
 use crate::core::compress::Compressor;
 use crate::core::kernel::VectorLevel;
 use crate::core::method::{AnyMethod, Compensation, Feedback};
-use crate::core::metrics::{Average, Record};
+use crate::core::metrics::{Average, Measure, Record, Target};
 use crate::core::objective::Loss;
 use crate::core::plan::Engine;
 use crate::core::rule::AnyRule;
@@ -48,7 +48,8 @@ settings! {
     Data {
         /// The training data: a table or LIBSVM file, `-` for standard input, `year`, or generated:
         /// `synth:year` (the default), `synth:sparse`, `synth:gaussian` or `synth:ratings`. Generators
-        /// take options, as in `synth:year:rows=10000:features=20`.
+        /// take options, as in `synth:year:rows=10000:features=20`. In place of rows, the objective
+        /// `quadratic[:d=100][:shape=spectrum|chain][:condition=100][:noise=0][:heterogeneity=0]`.
         data(Source): Source = "data" "DATA", Trusted;
         /// The label's column: `first` (the default), `last`, a header name, or a number from 1.
         label(Column): Column = "label" "COLUMN", Spelt;
@@ -116,9 +117,10 @@ settings! {
         /// The step size, or `auto` (the default) to find one by trial runs.
         lr(impl Into<Lr>): Lr = "lr" "X", Spelt;
         /// What the trials aim at: `final` (the lowest objective at the end; the default for one
-        /// run), `target` (the fewest epochs to the target gap) or `validation` (the best validation score).
+        /// run), `target` (the fewest epochs to the target), `validation` (the best validation score), or the
+        /// name of a measure to minimize, such as `gradient`.
         tune_for(TuneFor): TuneFor = "tune-for" "AIM", Spelt;
-        /// Rows for each worker's step, or `full` for gradient descent. Default: 32.
+        /// Rows for each worker's step, or `full` for gradient descent. Default: 32, or 1 on an objective with no rows.
         batch(impl Into<BatchSize>): BatchSize = "batch" "N", Spelt;
         /// Rows for one step of all the workers together, which they divide.
         total_batch(usize): usize = "total-batch" "N", ROWS;
@@ -170,7 +172,7 @@ settings! {
         topology(Topology): Topology = "topology" "GRAPH", Spelt;
         /// Compress what a worker sends: `none` (the default), `top-k:k=N`, `rand-k:k=N`, `qsgd[:levels=16]` or
         /// `sign`. `share=0.01` of the parameters can stand for `k`.
-        compress(Compressor): Compressor = "compress" "HOW", Spelt;
+        compress(Compressor): Compressor = "compress" "HOW", Trusted;
         /// What a worker does about its compression error: `classic` (the default) adds it to the next message,
         /// `ef21` sends the change in an estimate, and `none` forgets it.
         feedback(Feedback): Feedback = "feedback" "MODE", Spelt;
@@ -221,7 +223,12 @@ settings! {
         /// The gap whose time and epochs are reported: 0 is optimal, and 1 no better than a
         /// constant prediction. Default: 0.01.
         target_gap(f64): f64 = "target-gap" "GAP", FRACTION;
-        /// Stop once the target gap is reached.
+        /// A target for another measure than the gap, as in `gradient=1e-8`.
+        target(Target): Target = "target" "NAME=X", Spelt;
+        /// Add to the trace the squared `gradient` norm, or the squared `distance` from the solution. Separate
+        /// them by commas.
+        measure(impl Into<Vec<Measure>>): Vec<Measure> = "measure" "MEASURES", List;
+        /// Stop once the target is reached.
         stop_at_target(bool): bool = "stop-at-target" "", Switch;
         /// The seed of every random choice. Default: 0.
         seed(u64): u64 = "seed" "N", SEED;

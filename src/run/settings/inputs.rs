@@ -28,7 +28,7 @@ impl Files {
         let data = match loading.source {
             Source::File(path) => Some(path),
             Source::Year => cached_year(),
-            Source::Synthetic(_) | Source::Memory(_) => None,
+            Source::Synthetic(_) | Source::Memory(_) | Source::Objective(_) => None,
         };
         if let Some(path) = data {
             self = self.input("the data", path);

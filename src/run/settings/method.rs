@@ -4,7 +4,7 @@ use super::cluster::NEEDS_WORKERS;
 use super::run::has_races;
 use super::{Config, Refusal, filled, unused};
 use crate::core::cluster::{Graph, Topology};
-use crate::core::compress::{Codec, Compressor};
+use crate::core::compress::Compressor;
 use crate::core::method::{AnyMethod, Compensation, CompensationKind, Feedback, Traits};
 use crate::core::plan::{Engine, LocalPlan, MethodPlan};
 use crate::core::rule::AnyRule;
@@ -60,7 +60,9 @@ impl MethodPlan {
         let protocol = Protocol {
             recipients,
             keeps_models: needs.own_models && !mixes,
-            codec: compression.map(|(codec, _)| codec),
+            codec: compression
+                .as_ref()
+                .map(|(compressor, feedback)| compressor.codec(*feedback != Feedback::None)),
             method: method.to_string(),
             vectors: needs.vectors,
             keeps_reads: needs.reads || (compensation.needs_reads() && !has_rounds),
@@ -139,12 +141,24 @@ fn check_saga(c: &mut Config, engine: Engine, strategy: Kind) -> Result<(), Refu
         refuse!(
             "--method saga keeps one slope for each row, so it needs --model linear, not {model}"
         );
-    } else if engine != Engine::Threads || !matches!(strategy, Kind::Serial | Kind::Hogwild(_)) {
+    } else if engine == Engine::Sim
+        && matches!(strategy, Kind::Sync(_) | Kind::Async { buffer: 2.., .. })
+    {
         refuse!(
-            "--method saga keeps its slopes in shared memory: use --strategy serial or hogwild, on threads"
+            "--method saga applies each batch by itself: use --strategy async with no buffer, ssp or --delay"
         );
-    } else if c.compute.is_some() || c.slow.is_some() || c.speeds.is_some() || c.keeps_record {
-        refuse!("--method saga takes its steps in place, with no jobs to pause or record");
+    } else if engine == Engine::Mpi
+        || (engine == Engine::Threads && !matches!(strategy, Kind::Serial | Kind::Hogwild(_)))
+    {
+        refuse!(
+            "--method saga keeps its slopes in shared memory: use --strategy serial or hogwild, or --engine sim"
+        );
+    } else if engine == Engine::Threads
+        && (c.compute.is_some() || c.slow.is_some() || c.speeds.is_some() || c.keeps_record)
+    {
+        refuse!(
+            "--method saga takes its steps in place on threads, with no jobs to pause or record: add --engine sim"
+        );
     } else if c
         .schedule
         .as_ref()
@@ -187,7 +201,7 @@ fn compression(
     traits: Traits,
     method: &str,
     strategy: Kind,
-) -> Result<Option<(Codec, Feedback)>, Refusal> {
+) -> Result<Option<(Compressor, Feedback)>, Refusal> {
     let obstacle = if has_races(c) {
         Some("under Hogwild, whose threads send no messages: use --strategy async")
     } else if c.method.as_ref().is_some_and(AnyMethod::is_saga)
@@ -201,7 +215,7 @@ fn compression(
         unused(&mut c.compress, Compressor::default(), "compress", why)?;
     }
     c.compress.take_if(|compressor| *compressor == Compressor::default());
-    let Some(compressor) = c.compress else {
+    let Some(compressor) = c.compress.clone() else {
         return unused(&mut c.feedback, Feedback::Classic, "feedback", "without --compress")
             .map(|()| None);
     };
@@ -215,7 +229,7 @@ fn compression(
             "--feedback ef21 averages the workers' estimates in rounds, so it needs --strategy sync"
         );
     }
-    Ok(Some((Codec { compressor, has_feedback: feedback != Feedback::None }, feedback)))
+    Ok(Some((compressor, feedback)))
 }
 
 fn local_steps(

@@ -42,6 +42,7 @@ impl ProblemPlan {
         given.check_values()?;
         let mut config = super::replay::with_record(given)?;
         let c = &mut config;
+        super::objective::fit(c)?;
         let model = ModelPlan::new(c)?;
         let mut loading = loading(c, &model)?;
         // Rows in memory may bring their own, and so may a problem that is already loaded.
@@ -49,7 +50,10 @@ impl ProblemPlan {
             && loading.validation == Holdout::None
             && !matches!(loading.source, Source::Memory(_))
         {
-            super::run::check_needs_no_validation(c.early_stop, c.tune_for.unwrap_or_default())?;
+            super::run::check_needs_no_validation(
+                c.early_stop,
+                &c.tune_for.clone().unwrap_or_default(),
+            )?;
         }
         // The default is not recorded, so that stored studies still know their runs.
         c.optimum.take_if(|search| *search == OptimumSearch::Auto);
@@ -82,7 +86,11 @@ impl ProblemPlan {
                 l1: c.l1.unwrap_or(0.0),
                 nonconvex: c.nonconvex.unwrap_or(0.0),
             },
-            optimum: Effort { search: c.optimum.unwrap_or_default(), epochs: planned_epochs(c) },
+            optimum: Effort {
+                search: c.optimum.unwrap_or_default(),
+                epochs: planned_epochs(c),
+                is_precise: may_converge_fully(c),
+            },
             given: given.clone(),
             record: problem_settings(&config),
         })
@@ -149,10 +157,21 @@ impl ProblemPlan {
 fn planned_epochs(c: &Config) -> Option<f64> {
     const RUNS_WHEN_TUNED: f64 = 6.0;
     let needs_gap = c.target_gap.is_some()
+        || c.target.is_some()
         || c.stop_at_target == Some(true)
         || c.tune_for == Some(TuneFor::Target);
     let runs = if matches!(c.lr, Some(Lr::Fixed(_))) { 1.0 } else { RUNS_WHEN_TUNED };
     budget_in_epochs(c).filter(|_| !needs_gap).map(|epochs| runs * epochs)
+}
+
+/// Whether a run may come closer to the optimum than sampling noise usually allows, or asks about that.
+fn may_converge_fully(c: &Config) -> bool {
+    c.method.is_some()
+        || c.measure.is_some()
+        || c.target.is_some()
+        || c.batch == Some(super::BatchSize::Full)
+        || c.rule.as_ref().is_some_and(|rule| rule.is_newton())
+        || c.target_gap.is_some_and(|gap| gap < 1e-6)
 }
 
 fn loading(c: &mut Config, model: &ModelPlan) -> Result<Loading, Refusal> {
@@ -213,6 +232,11 @@ fn holdout(
 
 fn problem_settings(config: &Config) -> Map<String, Value> {
     let mut record = config.record();
+    if config.objective().is_some() {
+        record.retain(|name, _| {
+            ["data", "l2", "l1", "nonconvex", "optimum"].contains(&name.as_str())
+        });
+    }
     for setting in Config::SETTINGS.iter().filter(|setting| !setting.group.defines_the_problem()) {
         record.shift_remove(setting.name);
     }

@@ -8,8 +8,17 @@ use crate::core::plan::Engine;
 use crate::support::error::{Error, Result, refuse};
 
 /// Settings that a replay may change. The data is checked by its content instead.
-const FREE: [&str; 7] =
-    ["rule", "lr", "tune-for", "schedule", "compensate", "target-gap", "vector-level"];
+const FREE: [&str; 9] = [
+    "rule",
+    "lr",
+    "tune-for",
+    "schedule",
+    "compensate",
+    "target-gap",
+    "target",
+    "measure",
+    "vector-level",
+];
 
 /// `given` itself, unless it replays a record.
 pub(super) fn with_record(given: &Config) -> Result<Config> {
@@ -36,7 +45,18 @@ pub(super) fn with_record(given: &Config) -> Result<Config> {
     if own_method.is_some() {
         settings.shift_remove("method");
     }
+    for name in ["compress", "measure"] {
+        if given_names.contains_key(name)
+            && (name == "measure" || settings.get(name) == given_names.get(name))
+        {
+            settings.shift_remove(name);
+        }
+    }
     let mut recorded = Config::from_json(&settings).map_err(|cause| Error::data(record, cause))?;
+    recorded.measure = given.measure.clone().or(recorded.measure);
+    if record.content.config.get("compress") == given_names.get("compress") {
+        recorded.compress = given.compress.clone();
+    }
     recorded.model = own_model.or(recorded.model);
     recorded.method = own_method.or(recorded.method);
     recorded.rule = given.rule.clone().or(recorded.rule);
@@ -78,6 +98,9 @@ pub(super) fn with_record(given: &Config) -> Result<Config> {
                 text_of(value)
             );
         }
+    }
+    if given.target.is_some() || given.target_gap.is_some() {
+        (recorded.target, recorded.target_gap) = (None, None);
     }
     let mut config = given.clone().or(recorded.clone());
     config.prep = recorded.prep;

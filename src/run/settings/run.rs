@@ -55,6 +55,8 @@ impl Checked {
         given.check_values()?;
         let mut config = with_record(given)?;
         let c = &mut config;
+        super::objective::fit(c)?;
+        let (measures, target_gap) = super::measures::measures(c)?;
         cluster::expand_delay(c)?;
         let engine = cluster::engine(c)?;
         c.rule.get_or_insert_default();
@@ -131,6 +133,7 @@ impl Checked {
             average: c.average.unwrap_or_default(),
             replay: c.replay.clone(),
             keeps_record: c.keeps_record,
+            measures,
             limits: Limits {
                 epochs: c.epochs.unwrap_or(f64::INFINITY),
                 updates: c.updates,
@@ -138,7 +141,7 @@ impl Checked {
                 tol: c.tol,
                 early_stop: c.early_stop,
                 is_replay: c.replay.is_some(),
-                target_gap: filled(&mut c.target_gap, 0.01),
+                target_gap,
                 stop_at_target: filled(&mut c.stop_at_target, false),
             },
             seed: filled(&mut c.seed, 0),
@@ -207,7 +210,7 @@ pub(super) fn budget_in_epochs(c: &Config) -> Option<f64> {
 }
 
 /// For a problem with no validation rows.
-pub(crate) fn check_needs_no_validation(early_stop: Option<f64>, tune_for: TuneFor) -> Result<()> {
+pub(crate) fn check_needs_no_validation(early_stop: Option<f64>, tune_for: &TuneFor) -> Result<()> {
     let flag = match (early_stop, tune_for) {
         (Some(_), _) => "--early-stop",
         (_, TuneFor::Validation) => "--tune-for validation",

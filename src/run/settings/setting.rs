@@ -91,6 +91,10 @@ impl<T: FromStr<Err = Error> + Display> Syntax<Vec<T>> for List {
         let spellings: Vec<String> = values.iter().map(T::to_string).collect();
         if values.is_empty() { "none".into() } else { spellings.join(",").into() }
     }
+
+    fn check(&self, _: &Vec<T>) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// As [`Spelt`], for a type that is valid however it was made, such as a rule from another crate.

@@ -42,8 +42,8 @@ fn a_delay_is_spelt_out() {
 
 #[test]
 fn only_a_search_for_a_run_that_stops_at_the_target_aims_there_unasked() {
-    let aims =
-        ["", "stop-at-target=true", "stop-at-target=true lr=0.1"].map(|flags| plan(flags).tune_for);
+    let aims = ["", "stop-at-target=true", "stop-at-target=true lr=0.1"]
+        .map(|flags| plan(flags).tune_for.clone());
     assert_eq!(aims, [TuneFor::Final, TuneFor::Target, TuneFor::Final]);
 }
 
@@ -68,7 +68,9 @@ fn settings_with_no_meaning_together_are_refused_with_the_reason() {
 fn batches_are_divided_evenly_and_cut_to_their_shards() {
     let batches = |flags: &str| {
         let plan = plan(&format!("engine=sim strategy=sync workers=3 {flags}"));
-        let made = BatchPlan::new(&plan, 20).unwrap();
+        let made =
+            BatchPlan::new(&plan, &crate::core::objective::Outline::plain(1, Some(20), None))
+                .unwrap();
         (made.batches, made.warnings.len())
     };
     assert_eq!(batches("total-batch=10"), (vec![4, 3, 3], 0));

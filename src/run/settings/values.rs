@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::support::choice::{POSITIVE, count, words};
+use crate::support::choice::{POSITIVE, count};
 use crate::support::error::{Error, Result};
 
 /// The step size.
@@ -89,14 +89,41 @@ fn or(cause: Error, word: &str) -> Error {
     Error::usage(format!("{cause}, nor '{word}'"))
 }
 
-words! {
-    /// What the search for a step size aims at.
-    TuneFor, "aim" {
-        /// The lowest objective over the last tenth of the run.
-        Final,
-        /// The fewest epochs to the target gap, or as `Final` if no trial reaches it.
-        Target,
-        /// The best validation score of the model that the run would keep.
-        Validation,
+/// What the search for a step size aims at.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum TuneFor {
+    /// The lowest objective over the last tenth of the run.
+    #[default]
+    Final,
+    /// The fewest epochs to the target. If no trial reaches it, the lowest value of its measure.
+    Target,
+    /// The best validation score of the model that the run would keep.
+    Validation,
+    /// The lowest mean of this measure, or of a figure that the method logs, over the last tenth of the run.
+    Measure(String),
+}
+
+impl FromStr for TuneFor {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Ok(match text.trim() {
+            "final" => Self::Final,
+            "target" => Self::Target,
+            "validation" => Self::Validation,
+            measure => Self::Measure(measure.to_owned()),
+        })
+    }
+}
+
+impl fmt::Display for TuneFor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Final => "final",
+            Self::Target => "target",
+            Self::Validation => "validation",
+            Self::Measure(name) => name,
+        })
     }
 }

@@ -33,7 +33,11 @@ pub(super) fn on_instability(
     // A replay keeps the record's preparation and merging, and ratings have no preparation.
     let (data, model) = (runner.problem.data(), &runner.problem.plan.model);
     let is_free = plan.replay.is_none();
-    if is_free && !model.reads_ratings() && matches!(data.prep.as_str(), "none" | "center") {
+    if is_free
+        && runner.problem.rows().is_some()
+        && !model.reads_ratings()
+        && matches!(data.prep.as_str(), "none" | "center")
+    {
         message += match (data.sparse, model.intercept) {
             (true, _) => {
                 "; if some rows are far longer than others, --prep unit-rows allows larger steps"
@@ -80,7 +84,8 @@ pub(super) fn on_no_update(run: &Measured) -> Option<Warning> {
 pub(super) fn on_intercept(runner: &Runner<'_>) -> Option<String> {
     const SAMPLED_ROWS: usize = 2000;
     const LARGE_SHARE: f64 = 1.0 / 3.0;
-    let (data, model) = (&runner.problem.loaded.train, runner.problem.model().form().linear()?);
+    let (data, model) =
+        (&runner.problem.rows()?.loaded.train, runner.problem.rows()?.model().form().linear()?);
     if !(model.sparse && model.intercept && runner.plan.could_scale_intercept_step()) {
         return None;
     }

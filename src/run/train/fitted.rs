@@ -28,7 +28,8 @@ pub struct Fitted {
     custom: bool,
     #[serde(flatten)]
     content: Content,
-    schema: Schema,
+    /// None for the parameters of an objective.
+    schema: Option<Schema>,
     /// Its training, then those that led to it through `--init`. Earlier releases did not record this.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) lineage: Vec<Training>,
@@ -129,16 +130,35 @@ impl Fitted {
             model,
             custom,
             content,
-            schema,
+            schema: Some(schema),
             lineage: vec![training],
             label_dtype: None,
             kind: Some(kind.clone()),
         }
     }
 
+    pub(super) fn of_objective(w: &[f32]) -> Self {
+        let content = Content::Linear {
+            intercept: 0.0,
+            weights: w.iter().map(|w| f64::from(*w)).collect(),
+            unit_rows: false,
+        };
+        let (schema, lineage, label_dtype, kind) = Default::default();
+        Self {
+            format: FORMAT,
+            model: "objective".to_owned(),
+            custom: false,
+            content,
+            schema,
+            lineage,
+            label_dtype,
+            kind,
+        }
+    }
+
     /// A linear model's weight for each feature, in the file's order and units.
     ///
-    /// For any other model, all its parameters as they were trained.
+    /// For any other model or an objective, all its parameters as they were trained.
     pub fn weights(&self) -> &[f64] {
         let (Content::Linear { weights, .. } | Content::General { parameters: weights, .. }) =
             &self.content;
@@ -177,7 +197,7 @@ impl Fitted {
 
     /// The classes in sorted order, spelt as in the training data. None if the label is a quantity.
     pub fn classes(&self) -> &[String] {
-        self.schema.classes()
+        self.schema.as_ref().map_or(&[], Schema::classes)
     }
 
     /// Reads a file that [`save`](Self::save) wrote, of a built-in model.
@@ -216,17 +236,27 @@ impl Fitted {
         &self.content
     }
 
-    pub(super) fn schema(&self) -> &Schema {
-        &self.schema
+    pub(super) fn schema(&self) -> Result<&Schema> {
+        self.schema.as_ref().ok_or_else(|| {
+            Error::usage("the model holds an objective's parameters, which apply to no rows")
+        })
     }
 
     fn read(path: &Path, kind: Option<AnyModel>) -> Result<Self> {
         let fitted: Self = files::read_stored(path, "model", FORMAT)?;
+        let Some(schema) = &fitted.schema else {
+            let is_sound = fitted.model == "objective" && fitted.is_finite();
+            return if is_sound {
+                Ok(fitted)
+            } else {
+                Err(Error::data(path.display(), "the model has no schema of its columns"))
+            };
+        };
         let kind = kind
             .map_or_else(|| fitted.kind(), Ok)
             .map_err(|cause| Error::data(path.display(), cause))?;
         let (weights, features, classes) =
-            (fitted.weights().len(), fitted.schema.features(), fitted.schema.classes().len());
+            (fitted.weights().len(), schema.features(), schema.classes().len());
         let fits = match &fitted.content {
             Content::Linear { .. } => weights == features && matches!(classes, 0 | 2),
             Content::General { setup, transform, .. } => {
@@ -290,7 +320,7 @@ impl Fitted {
             let class = self.classes().get(value as usize);
             class.map_or(Prediction::Value(value), |class| Prediction::Class(class))
         };
-        let label_range = self.schema.range_of_offset_label();
+        let label_range = self.schema()?.range_of_offset_label();
         Ok(Predictions { rows: values.into_iter().map(name).collect(), notes, label_range })
     }
 
@@ -304,7 +334,7 @@ impl Fitted {
         let classifies = !self.classes().is_empty();
         let (rows, values): (usize, Vec<f64>) = match &self.content {
             Content::Linear { intercept, weights, unit_rows } => {
-                let (data, residuals) = input.read(&self.schema, Storage::Auto, false, notes)?;
+                let (data, residuals) = input.read(self.schema()?, Storage::Auto, false, notes)?;
                 let score = |row| {
                     let rounded = intercept + dot(&data, row, weights, *unit_rows);
                     residuals
@@ -321,7 +351,7 @@ impl Fitted {
                 let storage = if setup.sparse { Storage::Sparse } else { Storage::Dense };
                 let kind = self.kind()?;
                 let ratings = matches!(kind.family, Family::Factors { .. });
-                let (mut data, residuals) = input.read(&self.schema, storage, ratings, notes)?;
+                let (mut data, residuals) = input.read(self.schema()?, storage, ratings, notes)?;
                 transform.apply(&mut data, &residuals, "input")?;
                 // The loss plays no part in a prediction.
                 let model = kind.build(setup, Loss::Squared);

@@ -1,32 +1,35 @@
 //! The final model's scores on held-out rows, beside those of a constant prediction.
 
-use super::{Final, Runner, TestScore};
+use super::{Final, RowProblem, TestScore};
 use crate::core::metrics::{Warning, WarningKind};
+use crate::core::plan::Plan;
 use crate::problem::data::Dataset;
 use crate::problem::model::Batch;
 use crate::support::text::significant;
 
-impl Runner<'_> {
+impl RowProblem {
     fn score(
         &self,
+        plan: &Plan,
         data: &Dataset,
         predict: impl Fn(Batch<'_>, &mut Vec<f32>) + Sync,
     ) -> TestScore {
-        let objective = self.problem.objective(self.plan.kernels);
+        let objective = self.objective(plan.kernels);
         let kind = if objective.classifies() { TestScore::Accuracy } else { TestScore::Rmse };
         kind(objective.score(data, predict))
     }
 
     /// On the validation rows and on the test rows. Under MPI every rank must call it.
-    pub(super) fn held_out_scores(&self, w: &[f32]) -> [Option<TestScore>; 2] {
-        let (loaded, model) = (&self.problem.loaded, self.problem.model());
-        [&loaded.validation, &loaded.test]
-            .map(|data| Some(self.score(data.as_ref()?, |batch, out| model.predict(batch, w, out))))
+    pub(super) fn held_out_scores(&self, plan: &Plan, w: &[f32]) -> [Option<TestScore>; 2] {
+        let (loaded, model) = (&self.loaded, self.model());
+        [&loaded.validation, &loaded.test].map(|data| {
+            Some(self.score(plan, data.as_ref()?, |batch, out| model.predict(batch, w, out)))
+        })
     }
 
     /// The mean training label, or the commonest training class.
     fn constant_prediction(&self) -> (f32, &'static str) {
-        let (data, setup) = (&self.problem.loaded.train, &self.problem.setup);
+        let (data, setup) = (&self.loaded.train, &self.setup);
         if setup.classes == 0 {
             return (setup.label_mean, "the mean training label");
         }
@@ -38,26 +41,26 @@ impl Runner<'_> {
     }
 
     /// A warning, if the model that ended so does worse on held-out rows than a constant. Every rank must call it.
-    pub(super) fn on_held_out(&self, end: &Final, w: &[f32]) -> Option<Warning> {
+    pub(super) fn on_held_out(&self, plan: &Plan, end: &Final, w: &[f32]) -> Option<Warning> {
         end.test.or(end.validation)?;
-        let (loaded, (constant, what)) = (&self.problem.loaded, self.constant_prediction());
-        let objective = self.problem.objective(self.plan.kernels);
+        let (loaded, (constant, what)) = (&self.loaded, self.constant_prediction());
+        let objective = self.objective(plan.kernels);
         let sets =
             [("test", &loaded.test, end.test), ("validation", &loaded.validation, end.validation)];
         let (name, own, theirs) = sets.into_iter().find_map(|(name, data, own)| {
             let data = data.as_ref()?;
-            let theirs = self.score(data, |batch, out| out.resize(batch.size(), constant));
+            let theirs = self.score(plan, data, |batch, out| out.resize(batch.size(), constant));
             // With a rare class, a good model can be a little less accurate than a constant.
-            let has_worse_loss = || objective.loss_on(data, w) > self.problem.constant_objective();
+            let has_worse_loss = || objective.loss_on(data, w) > self.known.constant;
             let own = own.filter(|own| own.error() > theirs.error())?;
             (!objective.classifies() || has_worse_loss()).then_some((name, own, theirs))
         })?;
         let [own_value, their_value] = [own, theirs].map(|score| significant(score.value(), 4));
-        let remedy = match (end.objective < self.problem.constant_objective(), &loaded.validation) {
+        let remedy = match (end.objective < self.known.constant, &loaded.validation) {
             (false, _) => {
                 "It is no better than a constant on the training rows either: try more --epochs, or --lr auto"
             }
-            _ if self.plan.limits.early_stop.is_some() => {
+            _ if plan.limits.early_stop.is_some() => {
                 "It beats a constant on the training rows, so it overfits, or the rows differ: try --l2"
             }
             (_, Some(_)) => {

@@ -1,5 +1,6 @@
 //! The parameters that a run starts from.
 
+use super::RowProblem;
 use std::path::Path;
 
 use rand_distr::{Distribution, StandardNormal};
@@ -39,15 +40,33 @@ impl Runner<'_> {
 }
 
 impl Problem {
-    /// The model that is saved at `path`, as parameters for these prepared rows.
+    /// The model that is saved at `path`, as parameters for this problem.
     pub(super) fn saved_parameters(&self, path: &Path) -> Result<Floats> {
+        if let Some(rows) = self.rows() {
+            return rows.saved_parameters(path);
+        }
+        let (saved, wanted) = (Fitted::load(path)?, self.data().features);
+        if saved.schema().is_ok() || saved.weights().len() != wanted {
+            return Err(Error::data(
+                path.display(),
+                format!(
+                    "--init needs the {wanted} parameters of an objective, which this does not hold"
+                ),
+            ));
+        }
+        Ok(Floats::copy_of(&Vec::from_iter(saved.weights().iter().map(|w| *w as f32))))
+    }
+}
+
+impl RowProblem {
+    fn saved_parameters(&self, path: &Path) -> Result<Floats> {
         let kind = &self.plan.model.kind;
         let misfit = |why: String| {
             Error::data(path.display(), format!("--init cannot continue from this model: {why}"))
         };
         let saved = Fitted::load_for(path, kind)?
             .map_err(|other| misfit(format!("it is {other}, and this run's is {kind}")))?;
-        if let Some(difference) = saved.schema().difference_from(&self.loaded.schema) {
+        if let Some(difference) = saved.schema()?.difference_from(&self.loaded.schema) {
             return Err(misfit(difference));
         }
         if let Some(leak) = self.split.leak(&saved.lineage, self.plan.names_its_split()) {

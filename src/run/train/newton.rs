@@ -1,6 +1,6 @@
 //! Runs Newton's method, on one thread. A step sees every row, so it counts as an epoch.
 
-use super::Problem;
+use super::RowProblem;
 use crate::core::engine::pool_for;
 use crate::core::kernel::Floats;
 use crate::core::metrics::{Clock, Measured, Monitor, Stamp, Stop};
@@ -11,7 +11,7 @@ use crate::support::error::{Result, refuse};
 const MOST_PASSES: usize = 1000;
 
 pub(crate) fn newton(
-    problem: &Problem,
+    problem: &RowProblem,
     mut monitor: Monitor<'_>,
     initial: &[f32],
 ) -> Result<Measured> {

@@ -111,7 +111,7 @@ pub struct Optimum {
 }
 
 /// The end of a run.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Final {
     /// Epochs done.
@@ -141,6 +141,21 @@ pub struct Final {
     /// Under `--l1`, the weights that are not zero.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub nonzeros: Option<usize>,
+    /// As in a [`Point`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub excess: Option<f64>,
+    /// As in a [`Point`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub samples: Option<u64>,
+    /// As in a [`Point`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gradient: Option<f64>,
+    /// As in a [`Point`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub distance: Option<f64>,
+    /// Your own [measures](crate::Measure), by name.
+    #[serde(flatten)]
+    pub measures: BTreeMap<String, Option<f64>>,
 }
 
 /// How well a model predicts held-out rows.
@@ -176,7 +191,7 @@ impl TestScore {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Tuning {
-    /// What decided it: `final`, `target` or `validation`.
+    /// What decided it: `final`, `target`, `validation` or a measure.
     pub tuned_for: String,
     /// The epochs of all its runs.
     pub epochs: f64,

@@ -1,27 +1,24 @@
 //! Prepared data with its objective, ready for any number of runs.
 
-use std::sync::{Arc, OnceLock};
+use super::RowProblem;
+use std::sync::Arc;
 use std::time::Instant;
 
-use serde::Deserialize;
-
-use super::fitted::Content;
-use super::lineage::{self, Split};
+use super::lineage::{self};
 use super::runner::Runner;
 use super::{DataSummary, Fitted, Optimum, Overheads, Trained};
 use crate::core::kernel::Kernels;
-use crate::core::metrics::{Event, Observer, Warning, WarningKind};
-use crate::problem::data::{
-    Fingerprints, Interrupt, Loaded, Loading, Prep, Rows, Source, Transform, prepare, prepare_as,
-};
-use crate::problem::empirical::EmpiricalRisk;
-use crate::problem::model::{Model, Setup, check_gradient, sum_over_rows};
-use crate::problem::solve::{Known, largest_curvature};
+use crate::core::metrics::{Event, Observer};
+use crate::core::objective::{AnyObjective, Objective, Outline};
+use crate::problem::data::{Loaded, Loading, Rows, Source};
+use crate::problem::given::Given;
+use crate::problem::model::check_gradient;
+use crate::problem::solve::OptimumSearch;
 use crate::run::settings::{Checked, Config, ProblemPlan, text_of};
 use crate::support::error::{Error, Result, refuse};
 use crate::support::peers::{Ranks, agree};
 
-/// Data that is loaded and prepared, with its model and its exact optimum.
+/// Data that is loaded and prepared, with its model and its exact optimum; or else an [`Objective`].
 ///
 /// It is made from the settings of the data and the model. Of the rest, it uses only the run's length
 /// and aim, to bound the search for the optimum.
@@ -38,17 +35,14 @@ use crate::support::peers::{Ranks, agree};
 /// # Ok::<(), sgdlab::Error>(())
 /// ```
 pub struct Problem {
-    pub(super) plan: ProblemPlan,
-    pub(super) loaded: Loaded,
-    pub(super) split: Split,
-    pub(super) transform: Transform,
-    pub(super) setup: Setup,
-    model: Arc<dyn Model>,
-    pub(super) known: Known,
+    pub(super) plan: Arc<ProblemPlan>,
     pub(super) overheads: Overheads,
-    fingerprint: String,
-    curvature: OnceLock<Option<f64>>,
-    block_use: OnceLock<Vec<f64>>,
+    pub(super) content: Subject,
+}
+
+pub(super) enum Subject {
+    Rows(Box<RowProblem>),
+    Function(Box<Given>),
 }
 
 impl Problem {
@@ -61,6 +55,9 @@ impl Problem {
     /// optimum, which gives [`Error::Interrupted`].
     pub fn load_observed(config: &Config, observer: &dyn Observer) -> Result<Self> {
         let (began, plan) = (Instant::now(), ProblemPlan::new(config)?);
+        if let Source::Objective(objective) = plan.loading.source.clone() {
+            return Self::of_function(plan, objective);
+        }
         let loaded = match plan.sharding {
             Some(sharding) => {
                 let centres = plan.prep.resolved(false, plan.model.intercept).centres();
@@ -68,7 +65,7 @@ impl Problem {
             }
             None => plan.loading.load()?,
         };
-        Self::new(plan, loaded, began, observer)
+        RowProblem::new(plan, loaded, began, observer)
     }
 
     /// Copies `rows` once, in place of `config`'s data. They may borrow their arrays.
@@ -86,7 +83,7 @@ impl Problem {
     ) -> Result<Self> {
         let (began, plan) = (Instant::now(), ProblemPlan::for_rows(config, rows)?);
         let loaded = plan.loading.load_rows(rows)?;
-        Self::new(plan, loaded, began, observer)
+        RowProblem::new(plan, loaded, began, observer)
     }
 
     /// The distinct problems of `plans`, and each plan's place among them. Rows are read only once.
@@ -96,10 +93,16 @@ impl Problem {
     ) -> Result<(Vec<Self>, Vec<usize>)> {
         let mut distinct: Vec<ProblemPlan> = Vec::new();
         let mut place = |plan: ProblemPlan| {
-            distinct.iter().position(|known| known.is_same_problem(&plan)).unwrap_or_else(|| {
-                distinct.push(plan);
-                distinct.len() - 1
-            })
+            let is_precise = plan.optimum.is_precise;
+            let place = distinct
+                .iter()
+                .position(|known| known.is_same_problem(&plan))
+                .unwrap_or_else(|| {
+                    distinct.push(plan);
+                    distinct.len() - 1
+                });
+            distinct[place].optimum.is_precise |= is_precise;
+            place
         };
         let places = plans.into_iter().map(&mut place).collect();
         let (mut problems, mut spare) = (Vec::new(), Vec::<(Loading, Loaded)>::new());
@@ -107,6 +110,10 @@ impl Problem {
             let (began, mut plan) = (Instant::now(), distinct.remove(0));
             // A study ranks its cells by the gap.
             plan.optimum.epochs = None;
+            if let Source::Objective(objective) = plan.loading.source.clone() {
+                problems.push(Self::of_function(plan, objective)?);
+                continue;
+            }
             let loaded = match spare.iter().position(|(loading, _)| *loading == plan.loading) {
                 Some(at) => spare.swap_remove(at).1,
                 None => plan.loading.load()?,
@@ -114,111 +121,29 @@ impl Problem {
             if distinct.iter().any(|later| later.loading == plan.loading) {
                 spare.push((plan.loading.clone(), loaded.try_clone()?));
             }
-            problems.push(Self::new(plan, loaded, began, observer)?);
+            problems.push(RowProblem::new(plan, loaded, began, observer)?);
         }
         Ok((problems, places))
     }
 
-    fn new(
-        mut plan: ProblemPlan,
-        mut loaded: Loaded,
-        began: Instant,
-        observer: &dyn Observer,
-    ) -> Result<Self> {
-        let classes = loaded.schema.classes().len();
-        let place = match &plan.loading.source {
-            Source::Memory(rows) => format!("{rows}, labels"),
-            source => format!("{source}, {}", loaded.schema.describe_label()),
-        };
-        let ranks = plan.sharding.map(|_| Ranks::join()).transpose()?;
-        // Ranks must take the same path, so none may stop by itself.
-        let is_interrupted = || ranks.is_none() && observer.is_interrupted();
-        let interrupt = Interrupt(&is_interrupted);
-        agree(ranks, plan.model.check_classes(classes, loaded.train.all_rows(), place))?;
-        let split = Split::of(&loaded, &plan.loading);
-        let mut fingerprints = Fingerprints::of(&loaded);
-        let recorded = plan.replay.as_ref().and_then(|record| {
-            let (record, transform) =
-                (&record.content, Transform::deserialize(&record.content.transform).ok()?);
-            let is_same =
-                [&fingerprints.exact, &fingerprints.rounded].contains(&&record.fingerprint);
-            (is_same && transform.width_after(loaded.train.features()).is_some())
-                .then_some((record, transform))
-        });
-        let was_sparse = loaded.train.is_sparse();
-        let prep = plan.prep.resolved(was_sparse, plan.model.intercept);
-        let transform = match recorded {
-            Some((record, transform)) => {
-                // A record that was made on the rounded rows is replayed on them.
-                let rounded = record.fingerprint != fingerprints.exact;
-                prepare_as(&mut loaded, &transform, rounded, interrupt)?;
-                fingerprints.exact.clone_from(&record.fingerprint);
-                transform
-            }
-            None => agree(ranks, prepare(&mut loaded, &plan.prep, plan.purpose(), interrupt))?,
-        };
-        if prep.centres() && !plan.model.intercept {
-            loaded.notes.push(format!(
-                "--prep {prep} subtracts the means, which adds an intercept in the data's own units \
-                 despite --no-intercept; --prep scale adds none"
-            ));
-        }
-        // What only `auto` does has no other name by which to repeat it.
-        let is_plain = transform.applied() == prep
-            && (prep.centres()
-                || plan.model.reads_ratings()
-                || (transform.label_offset() == 0.0 && transform.label_units.is_none()));
-        if is_plain || plan.prep != Prep::Auto {
-            plan.record.insert("prep".to_owned(), transform.applied().to_string().into());
-        }
-        if was_sparse && !plan.loading.one_hot.is_empty() {
-            plan.record.insert("storage".to_owned(), "sparse".into());
-        }
-        let (data, kind) = (&loaded.train, &plan.model);
-        let label_sum = sum_over_rows(Kernels::best(), data, |batch| {
-            batch.drawn.rows.iter().map(|row| f64::from(data.label(*row as usize))).sum()
-        });
-        let [label_mean, label_unit] = transform
-            .label_units
-            .unwrap_or([label_sum / data.all_rows() as f64, 1.0])
-            .map(|it| it as f32);
-        let setup = Setup {
-            features: data.features(),
-            classes,
-            sparse: data.is_sparse(),
-            label_mean,
-            label_unit: Some(label_unit),
-            intercept: kind.intercept,
-        };
-        let model = kind.kind.build(&setup, kind.loss);
-        agree(ranks, kind.check_fits(model.shape()))?;
-        let loading = began.elapsed().as_secs_f64();
-        let known = Known::solve(
-            data,
-            &*model,
-            plan.penalty,
-            kind.loss,
-            kind.intercept,
-            plan.optimum,
-            interrupt,
-        )
-        .agreed(ranks);
-        interrupt.check()?;
-        let optimum = began.elapsed().as_secs_f64() - loading;
-        let overheads = Overheads { loading, optimum, ..Overheads::default() };
+    fn of_function(plan: ProblemPlan, objective: AnyObjective) -> Result<Self> {
+        let given =
+            Given::new(objective, plan.penalty, plan.optimum.search != OptimumSearch::None)?;
         Ok(Self {
-            plan,
-            loaded,
-            split,
-            transform,
-            setup,
-            model,
-            known,
-            overheads,
-            fingerprint: fingerprints.exact,
-            curvature: OnceLock::new(),
-            block_use: OnceLock::new(),
+            plan: Arc::new(plan),
+            overheads: Overheads::default(),
+            content: Subject::Function(Box::new(given)),
         })
+    }
+
+    /// Checks a run's settings. An objective's name changes their defaults, so it is filled in.
+    pub(super) fn checked(&self, config: &Config) -> Result<Checked> {
+        match &self.content {
+            Subject::Function(given) => {
+                Checked::new(&config.clone().data(given.inner.clone().into()))
+            }
+            Subject::Rows(_) => Checked::new(config),
+        }
     }
 
     /// Makes one run. Settings of the data and the model must be unset, or as they were loaded.
@@ -229,7 +154,7 @@ impl Problem {
     /// As [`train`](Self::train), telling `observer` of its progress.
     pub fn train_observed(&self, config: &Config, observer: &dyn Observer) -> Result<Trained> {
         self.plan.check_fits(config)?;
-        let plan = Checked::new(config)?;
+        let plan = self.checked(config)?;
         if plan.sharding() != self.plan.sharding {
             refuse!(
                 "under MPI, --engine, --strategy, --shard and --seed decide each rank's rows: load the problem with them"
@@ -238,7 +163,7 @@ impl Problem {
         let ranks = plan.sharding().map(|_| check_same_settings(config)).transpose()?;
         let runner = agree(ranks, Runner::new(self, plan))?;
         let mut earlier = runner.plan.init.path().map_or(Ok(Vec::new()), lineage::read)?;
-        earlier.retain(|training| *training != self.split.training);
+        earlier.retain(|training| self.rows().is_some_and(|rows| *training != rows.split.training));
         let mut trained = match ranks {
             Some(ranks) => runner.among(ranks).train(&Uninterrupted(observer))?,
             None => runner.train(observer)?,
@@ -252,7 +177,7 @@ impl Problem {
     /// No strategy can beat it. It is the median over `config`'s epochs, with the same prefetching as
     /// training, and with the rows shuffled off the clock.
     pub fn memory_roof(&self, config: &Config) -> Result<f64> {
-        let plan = Checked::new(config)?;
+        let plan = self.checked(config)?;
         Runner::new(self, plan)?
             .roof(config.epochs.unwrap_or(crate::run::settings::DEFAULT_EPOCHS).ceil() as usize)
     }
@@ -260,96 +185,79 @@ impl Problem {
     /// Compares the model's gradient with finite differences of its loss, and fails with the first
     /// parameter at which they disagree. It also finds a block that [`Model::touch`] should name.
     ///
-    /// It tries batches of 1, 4 and 16 training rows, at random points near the model's start. Each
+    /// An [`Objective`]'s gradients are compared with its value, in up to 30 parameters at three points.
+    ///
+    /// For a model it tries batches of 1, 4 and 16 training rows, at random points near the model's start. Each
     /// parameter that a batch touches costs two or more losses, so check a large model at a small size.
     pub fn check_gradient(&self) -> Result<()> {
-        let data = &self.loaded.train;
+        let rows = match &self.content {
+            Subject::Function(given) => return given.check_gradient(),
+            Subject::Rows(rows) => rows,
+        };
+        let data = &rows.loaded.train;
         if data.rank_shard().is_some() {
             refuse!(
                 "the gradient is checked in one process: load the problem without --engine mpi"
             );
         }
-        let fixed = if self.setup.intercept { 0..0 } else { self.model.intercepts() };
-        check_gradient(&*self.model, data, fixed, 0)
+        let fixed = if rows.setup.intercept { 0..0 } else { rows.model().intercepts() };
+        check_gradient(rows.model(), data, fixed, 0)
             .map_err(|fault| Error::usage(format!("--model {}: {fault}", self.plan.model.kind)))
     }
 
-    /// What was read.
+    /// What was read. An objective has its parameters as features, and the rows of an epoch.
     pub fn data(&self) -> DataSummary {
-        let Loaded { train, test, validation, schema, .. } = &self.loaded;
+        let given = match &self.content {
+            Subject::Rows(rows) => return rows.data(),
+            Subject::Function(given) => given,
+        };
+        let (rows, features, name) =
+            (given.outline().rows, given.parameters(), given.inner.to_string());
         DataSummary {
-            rows: train.all_rows(),
-            features: train.features(),
-            test_rows: test.as_ref().map_or(0, |test| test.all_rows()),
-            validation_rows: validation.as_ref().map_or(0, |validation| validation.all_rows()),
-            label: schema.describe_label(),
-            prep: self.transform.applied().to_string(),
-            sparse: train.is_sparse(),
-            synthetic: self.plan.loading.source.is_synthetic(),
-            fingerprint: self.fingerprint.clone(),
+            rows,
+            features,
+            test_rows: 0,
+            validation_rows: 0,
+            label: String::new(),
+            prep: "none".to_owned(),
+            sparse: false,
+            synthetic: given.inner.is_built_in,
+            fingerprint: format!(
+                "{:032x}",
+                xxhash_rust::xxh3::xxh3_128(format!("{name} {rows} {features}").as_bytes())
+            ),
         }
     }
 
     /// The exact optimum, if it is known.
     pub fn optimum(&self) -> Option<Optimum> {
-        self.known.optimum.map(|objective| Optimum {
-            objective,
-            baseline: self.known.baseline,
-            gradient_norm: self.known.gradient_norm,
-        })
+        let objective = self.objective(Kernels::best());
+        let (Outline { optimum, baseline, .. }, gradient_norm) =
+            (objective.outline(), self.rows().and_then(|rows| rows.known.gradient_norm));
+        optimum.map(|objective| Optimum { objective, baseline, gradient_norm })
     }
 
-    pub(super) fn constant_objective(&self) -> f64 {
-        self.known.constant
-    }
-
-    /// The Hessian's largest eigenvalue, if it is the same everywhere.
+    /// The Hessian's largest eigenvalue, if it is known to be the same everywhere.
     pub(crate) fn largest_curvature(&self) -> Option<f64> {
-        *self
-            .curvature
-            .get_or_init(|| largest_curvature(&self.loaded.train, &*self.model, self.plan.penalty))
+        self.rows()?.largest_curvature()
     }
 
-    pub(super) fn model(&self) -> &dyn Model {
-        &*self.model
+    pub(super) fn rows(&self) -> Option<&RowProblem> {
+        if let Subject::Rows(rows) = &self.content { Some(rows) } else { None }
     }
 
-    pub(super) fn objective(&self, kernels: Kernels) -> EmpiricalRisk<'_> {
-        let Self { loaded, known, block_use, .. } = self;
-        let (intercept, penalty) = (self.setup.intercept, self.plan.penalty);
-        EmpiricalRisk { kernels, loaded, model: &*self.model, intercept, penalty, known, block_use }
-    }
-
-    pub(super) fn warnings(&self) -> Vec<Warning> {
-        let notes = self.loaded.notes.iter().map(|note| Warning::new(WarningKind::Data, note));
-        let no_gap = |why| Warning::new(WarningKind::NoGap, format!("no gap is reported: {why}"));
-        notes.chain(self.known.shortfall.iter().map(no_gap)).collect()
+    pub(super) fn objective(&self, kernels: Kernels) -> Box<dyn Objective + '_> {
+        match &self.content {
+            Subject::Rows(rows) => Box::new(rows.objective(kernels)),
+            Subject::Function(given) => given.clone(),
+        }
     }
 
     pub(super) fn fitted(&self, w: &[f32]) -> Fitted {
-        let content = match self.model.form().linear().map(|linear| linear.split(w)) {
-            Some((weights, intercept)) => {
-                let (weights, intercept) = self.transform.fold(weights, intercept);
-                Content::Linear {
-                    intercept,
-                    weights,
-                    unit_rows: self.transform.applied() == Prep::UnitRows,
-                }
-            }
-            None => {
-                let trained = &w[..self.model.shape().parameters()];
-                let mut parameters: Vec<f64> = trained.iter().map(|w| f64::from(*w)).collect();
-                self.model.fold_unit(&mut parameters, 1.0);
-                let setup = Setup { label_unit: None, ..self.setup.clone() };
-                Content::General { parameters, setup, transform: self.transform.clone() }
-            }
-        };
-        Fitted::new(
-            &self.plan.model.kind,
-            content,
-            self.loaded.schema.clone(),
-            self.split.training.clone(),
-        )
+        match &self.content {
+            Subject::Rows(rows) => rows.fitted(w),
+            Subject::Function(given) => Fitted::of_objective(&w[..given.parameters()]),
+        }
     }
 }
 

@@ -7,7 +7,9 @@ use super::{Problem, newton};
 use crate::core::engine::{self, Run};
 use crate::core::kernel::Floats;
 use crate::core::method::Feedback;
-use crate::core::metrics::{Detail, Evaluator, Grid, Measured, Monitor, Observer, Scored};
+use crate::core::metrics::{
+    Detail, Evaluator, Grid, MeasureKind, Measured, Monitor, Observer, Scored,
+};
 use crate::core::objective::{Objective, Outline};
 use crate::core::plan::{BatchPlan, Engine, Plan, Touches};
 use crate::core::rule::Compiled;
@@ -44,10 +46,10 @@ pub(super) struct Attempt {
 
 impl<'a> Runner<'a> {
     pub fn new(problem: &'a Problem, mut plan: Checked) -> Result<Self> {
-        let (objective, strategy) = (Box::new(problem.objective(plan.kernels)), plan.strategy);
+        let (objective, strategy) = (problem.objective(plan.kernels), plan.strategy);
         let outline = objective.outline();
         plan.method.fit_to(outline.shape, strategy)?;
-        let mut batch_plan = BatchPlan::new(&plan, outline.rows)?;
+        let mut batch_plan = BatchPlan::new(&plan, &outline)?;
         batch_plan.warnings.extend(problem.unlike_calibration(&plan));
         if let Some(record) =
             plan.replay.as_ref().filter(|r| r.content.fingerprint != problem.data().fingerprint)
@@ -58,16 +60,29 @@ impl<'a> Runner<'a> {
             ));
         }
         if problem.data().validation_rows == 0 {
-            crate::run::settings::check_needs_no_validation(plan.limits.early_stop, plan.tune_for)?;
+            crate::run::settings::check_needs_no_validation(
+                plan.limits.early_stop,
+                &plan.tune_for,
+            )?;
         }
-        if plan.limits.stop_at_target && problem.optimum().is_none() {
+        let wants = |kind| plan.measures.list.iter().any(|measure| measure.0 == kind);
+        if wants(MeasureKind::Distance) && objective.solution().is_none() {
+            refuse!("--measure distance needs a known solution, and this problem has none");
+        } else if plan.measures.target.as_deref() == Some("excess") && outline.optimum.is_none() {
+            refuse!(
+                "--target excess needs a known optimum, and this problem has none: try objective or gradient"
+            );
+        } else if plan.limits.stop_at_target
+            && plan.measures.target.is_none()
+            && outline.optimum.is_none()
+        {
             refuse!("--stop-at-target needs a known optimum, and this problem has none: try --tol");
         }
         memory::check(bytes_needed(&outline, &plan, &batch_plan), || {
             format!("training this model on {} worker(s)", plan.workers)
         })?;
         let saved = plan.init.path().map(|path| problem.saved_parameters(path)).transpose()?;
-        let weights = batch_plan.weights(&plan, outline.rows)?;
+        let weights = batch_plan.weights(&plan, &outline)?;
         Ok(Self { problem, plan, objective, batch_plan, saved, weights, chances: OnceLock::new() })
     }
 
@@ -126,7 +141,9 @@ impl<'a> Runner<'a> {
     ) -> Result<Vec<Measured>> {
         let evaluator = Evaluator::new(&*self.objective);
         let (outline, rows) = (&evaluator.outline, evaluator.outline.rows);
-        let detail = match (attempt.detail, outline.is_cheap) {
+        let is_measured_by_rows = outline.stored.is_some()
+            && plan.measures.list.iter().any(|it| it.0 == MeasureKind::Gradient);
+        let detail = match (attempt.detail, outline.is_cheap && !is_measured_by_rows) {
             (None | Some(Detail::Tail), true) => Detail::Fine,
             (None, _)
                 if outline.is_large()
@@ -152,11 +169,24 @@ impl<'a> Runner<'a> {
             is_cyclic: plan.order == Order::Cyclic,
         };
         let is_exact = self.is_exact();
-        let monitor =
-            || Monitor::new(evaluator, grid, plan.limits, is_exact, attempt.scored, observer);
+        let monitor = || {
+            Monitor::new(
+                evaluator,
+                grid,
+                plan.limits,
+                &plan.measures,
+                is_exact,
+                attempt.scored,
+                observer,
+            )
+        };
         let initial = self.initial(plan)?;
         let Some(rule) = plan.rule.compiled() else {
-            return Ok(vec![newton::newton(self.problem, monitor(), &initial)?]);
+            return Ok(vec![newton::newton(
+                self.problem.rows().expect("only rows take newton"),
+                monitor(),
+                &initial,
+            )?]);
         };
         let task = self.task(plan, rule, &initial);
         let run = |lr: &f64| Run {
@@ -230,6 +260,7 @@ impl<'a> Runner<'a> {
     /// Whether a job from every worker covers all the rows, so that there is no sampling noise.
     pub fn is_exact(&self) -> bool {
         self.batch_plan.round_batch(&self.plan) >= self.objective.outline().rows
+            && self.objective.outline().has_rows
             && self.plan.order != Order::Replacement
     }
 

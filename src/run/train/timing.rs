@@ -45,7 +45,7 @@ impl Runner<'_> {
             stop_at_target: false,
             ..plan.limits
         };
-        plan.keeps_record = false;
+        (plan.keeps_record, plan.measures) = Default::default();
         let lr = if let Some(Lr::Fixed(lr)) = plan.lr { lr } else { SMALL_LR };
         let attempt = Attempt { epochs, detail: Some(Detail::Ends), scored: Scored::None };
         let run = self.run(&plan, lr, attempt, &Unwatched(observer))?;

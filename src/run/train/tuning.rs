@@ -16,11 +16,11 @@ use super::{REVISION, Tuning};
 use crate::core::method::AnyMethod;
 use crate::core::metrics::{
     Average, Detail, Event, Limits, Measured, Observer, Scored, Stop, Trial, Warning, WarningKind,
-    cost_to_reach, tail_mean,
+    cost_to_reach, tail_mean, traced,
 };
 use crate::core::schedule::Curve;
 use crate::run::settings::{DEFAULT_EPOCHS, TuneFor};
-use crate::support::error::Result;
+use crate::support::error::{Result, refuse};
 use crate::support::random::{self, Purpose};
 use crate::support::threads::builder;
 
@@ -61,8 +61,8 @@ pub(super) fn search(
     let Limits { stop_at_target, early_stop, .. } = runner.plan.limits;
     let epochs = runner.expected_epochs(observer)?;
     let has_gap = runner.objective.outline().baseline.is_some();
-    let aim = match runner.plan.tune_for {
-        TuneFor::Target if !has_gap => TuneFor::Final,
+    let aim = match runner.plan.tune_for.clone() {
+        TuneFor::Target if !has_gap && runner.plan.measures.target.is_none() => TuneFor::Final,
         aim => aim,
     };
     let stops_by_itself = (stop_at_target && aim == TuneFor::Target)
@@ -78,7 +78,7 @@ pub(super) fn search(
         epochs: 0.0,
     };
     let (best, score) = loop {
-        let (best, score) = search.best_rung(aim)?;
+        let (best, score) = search.best_rung(&aim)?;
         if score.epochs_to_target.is_finite()
             || score.stopped_early
             || search.horizon >= epochs
@@ -96,7 +96,7 @@ pub(super) fn search(
     let tuned_for = if score.epochs_to_target.is_finite() || aim != TuneFor::Target {
         aim
     } else {
-        TuneFor::Final
+        runner.plan.measures.target.clone().map_or(TuneFor::Final, TuneFor::Measure)
     }
     .to_string();
     let Search { trials, epochs, .. } = search;
@@ -133,7 +133,7 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    fn best_rung(&mut self, aim: TuneFor) -> Result<(i32, Score)> {
+    fn best_rung(&mut self, aim: &TuneFor) -> Result<(i32, Score)> {
         let (Runner { objective, plan, batch_plan, .. }, epochs) = (self.runner, self.horizon);
         let outline = objective.outline();
         let round = (batch_plan.round_batch(plan) * plan.batches_per_job()) as f64;
@@ -142,8 +142,8 @@ impl Search<'_> {
         let rough = Stage::new(short, 1, TuneFor::Final).climb(self, FIRST_RUNG, 4, 2)?;
 
         let seeds = (VALUES_FOR_A_FINALIST / (epochs * outline.epoch_work())) as usize;
-        let mut finalists = Stage::new(epochs, seeds.clamp(1, MOST_SEEDS), aim);
-        let start = if aim != TuneFor::Target && short < epochs { rough - 4 } else { rough };
+        let mut finalists = Stage::new(epochs, seeds.clamp(1, MOST_SEEDS), aim.clone());
+        let start = if *aim != TuneFor::Target && short < epochs { rough - 4 } else { rough };
         // With a constant step, the best balances progress against noise, and falls steadily as runs lengthen.
         let is_predictable = outline.optimum.is_some()
             && plan.curve == Curve::Constant
@@ -152,13 +152,13 @@ impl Search<'_> {
         let middle = epochs * MIDDLE_SHARE;
         let close = if outline.is_large()
             && is_predictable
-            && aim == TuneFor::Final
+            && *aim == TuneFor::Final
             && 4.0 * short <= middle
         {
-            Stage::new(middle, 1, aim).climb(self, start, 2, 1)? - MIDDLE_RUNGS
+            Stage::new(middle, 1, aim.clone()).climb(self, start, 2, 1)? - MIDDLE_RUNGS
         } else {
             // A validation score is noisier than the objective, so one worse step size does not end the walk.
-            finalists.climb(self, start, 2, if aim == TuneFor::Validation { 2 } else { 1 })?
+            finalists.climb(self, start, 2, if *aim == TuneFor::Validation { 2 } else { 1 })?
         };
         let mut best = finalists.climb(self, close, 1, 1)?;
         // Trials end at the target, but the run goes on, and may yet diverge.
@@ -280,7 +280,7 @@ impl Stage {
             epochs_to_target: to_target.unwrap_or(f64::INFINITY),
             loss: match self.aim {
                 TuneFor::Validation => trial.validation_loss,
-                _ => trial.tail_objective,
+                _ => trial.tail_objective.map(|tail| trial.tail_measure.unwrap_or(tail)),
             }
             .unwrap_or(f64::INFINITY),
             stopped_early: trial.validation_loss.is_some()
@@ -329,12 +329,27 @@ impl Stage {
         } else {
             self.epochs
         };
+        let aim = match &self.aim {
+            TuneFor::Measure(name) => Some(name.clone()),
+            TuneFor::Target => plan.measures.target.clone(),
+            _ => None,
+        };
+        plan.measures.target.take_if(|_| self.aim != TuneFor::Target);
+        plan.measures.list.retain(|measure| Some(measure.to_string()) == aim);
+        let is_scored =
+            aim.as_ref().is_some_and(|name| name.starts_with("validation") || name == "train");
         let is_validated = self.aim == TuneFor::Validation;
         plan.limits.early_stop.take_if(|_| !is_validated);
         let attempt = Attempt {
             epochs,
             detail: (self.aim == TuneFor::Final).then_some(Detail::Tail),
-            scored: if is_validated { Scored::Validation } else { Scored::None },
+            scored: if is_validated {
+                Scored::Validation
+            } else if is_scored {
+                Scored::All
+            } else {
+                Scored::None
+            },
         };
         let mut trials: Vec<Runs> =
             lrs.iter().map(|lr| Runs { lr: *lr, ..Runs::default() }).collect();
@@ -353,7 +368,7 @@ impl Stage {
                 attempt,
                 &Unwatched(search.observer),
             )?) {
-                runs.add(&run, plan.limits.target_gap);
+                runs.add(&run, plan.limits.target_gap, aim.as_deref())?;
             }
         }
         Ok(trials.iter().map(|runs| (runs.trial(self.epochs), runs.spent)).collect())
@@ -369,20 +384,39 @@ struct Runs {
     to_target: Vec<Option<f64>>,
     validation: Vec<Option<f64>>,
     validation_loss: Vec<Option<f64>>,
+    measures: Vec<Option<f64>>,
     /// Their epochs together.
     spent: f64,
 }
 
 impl Runs {
-    fn add(&mut self, run: &Measured, target: f64) {
+    fn add(&mut self, run: &Measured, target: f64, aim: Option<&str>) -> Result<()> {
+        if let Some(name) = aim.filter(|_| run.stop != Stop::Diverged) {
+            let start = 0.9 * run.trace.last().map_or(0.0, |point| point.epoch);
+            let values = (0..run.trace.len()).filter_map(|at| {
+                Some((run.trace[at].epoch, traced(&run.trace, &run.logged, at, name)?))
+            });
+            let values = Vec::from_iter(values);
+            let Some(last) = values.last() else {
+                refuse!("--tune-for: nothing in a trial run was measured or logged as '{name}'")
+            };
+            let tail = Vec::from_iter(
+                values
+                    .iter()
+                    .filter(|(epoch, _)| *epoch >= start.min(last.0))
+                    .map(|(_, value)| value),
+            );
+            self.measures.push(Some(tail.iter().copied().sum::<f64>() / tail.len() as f64));
+        }
         self.spent += run.trace.last().map_or(0.0, |point| point.epoch);
-        let kept = run.best.or(run.trace.last().copied()).filter(|_| run.stop != Stop::Diverged);
+        let kept = run.best.as_ref().or(run.trace.last()).filter(|_| run.stop != Stop::Diverged);
         self.validation.push(kept.and_then(|point| point.validation));
         self.validation_loss.push(kept.and_then(|point| point.validation_loss));
         let tail = tail_mean(&run.trace, |point| Some(point.objective));
         self.tails.push(tail.filter(|_| run.stop != Stop::Diverged));
         self.to_target
             .push(cost_to_reach(&run.trace, run.stop, target).map(|reached| reached.epoch));
+        Ok(())
     }
 
     fn trial(&self, epochs: f64) -> Trial {
@@ -398,6 +432,7 @@ impl Runs {
             epochs_to_target,
             validation: mean(&self.validation),
             validation_loss: mean(&self.validation_loss),
+            tail_measure: mean(&self.measures).filter(|mean| mean.is_finite()),
         }
     }
 }

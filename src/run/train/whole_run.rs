@@ -12,7 +12,7 @@ use crate::core::plan::Engine;
 use crate::core::step::Task;
 use crate::core::strategy::Kind;
 use crate::run::settings::Lr;
-use crate::support::error::Result;
+use crate::support::error::{Result, refuse};
 use crate::support::machine::{Pin, installed_cores, pinning_shortfall};
 use crate::support::memory;
 use crate::support::peers::Ranks;
@@ -42,8 +42,9 @@ impl Runner<'_> {
             warnings.push(warning);
         };
         self.problem
-            .warnings()
+            .rows()
             .into_iter()
+            .flat_map(|rows| rows.warnings())
             .chain(self.batch_plan.warnings.clone())
             .for_each(&mut warn);
         if self.plan.keeps_record {
@@ -65,6 +66,12 @@ impl Runner<'_> {
             Attempt { epochs: self.plan.limits.epochs, detail: None, scored: Scored::All };
         let watch = (self.plan.engine == Engine::Threads).then(LoadWatch::start).flatten();
         let mut measured = self.run(&self.plan, lr.unwrap_or(1.0), attempt, observer)?;
+        if let Some(name) = self.plan.measures.target.as_ref().filter(|_| {
+            measured.stop != Stop::Diverged
+                && measured.trace.iter().all(|point| point.level().is_none())
+        }) {
+            refuse!("--target: nothing in this run was measured or logged as '{name}'");
+        }
         let pinning = self.pinned(&measured).and_then(|cpus| pinning_shortfall(&cpus));
         let caveats = [
             watch.and_then(|watch| watch.finish(self.plan.workers)),
@@ -84,7 +91,11 @@ impl Runner<'_> {
             ));
         }
         let mut outcome = self.write_up(&mut measured, lr, tuning, warnings);
-        if let Some(warning) = self.on_held_out(&outcome.end, &measured.w) {
+        if let Some(warning) = self
+            .problem
+            .rows()
+            .and_then(|rows| rows.on_held_out(&self.plan, &outcome.end, &measured.w))
+        {
             observer.on(Event::Warning(&warning));
             outcome.warnings.push(warning);
         }
@@ -95,7 +106,7 @@ impl Runner<'_> {
             Record::new(
                 config,
                 outcome.data.fingerprint.clone(),
-                serde_json::json!(self.problem.transform),
+                serde_json::json!(self.problem.rows().map(|rows| &rows.transform)),
                 outcome.machine.vector_level.clone(),
                 self.arrivals(),
                 clock,
@@ -114,8 +125,8 @@ impl Runner<'_> {
 
     fn heterogeneity(&self) -> Option<f64> {
         let (plan, outline) = (&self.plan, self.objective.outline());
-        let solution =
-            (plan.shard.count(plan.workers) > 1).then(|| self.objective.solution())??;
+        let solution = (plan.shard.count(plan.workers) > 1 && outline.has_rows)
+            .then(|| self.objective.solution())??;
         let w = &Floats::copy_of(&Vec::from_iter(solution.iter().map(|w| *w as f32)));
         let shards = match outline.rank_shard {
             Some((_, own)) => vec![own.to_vec()],
@@ -140,9 +151,11 @@ impl Runner<'_> {
     ) -> Outcome {
         let (Self { problem, plan, .. }, Measured { trace, stop, w, .. }) = (self, &*measured);
         let last = trace.last().expect("every trace has its starting point");
-        let kept = measured.best.unwrap_or(*last);
-        let [validation, test] =
-            if *stop == Stop::Diverged { [None; 2] } else { self.held_out_scores(w) };
+        let kept = measured.best.as_ref().unwrap_or(last);
+        let [validation, test] = problem
+            .rows()
+            .filter(|_| *stop != Stop::Diverged)
+            .map_or([None; 2], |rows| rows.held_out_scores(plan, w));
         let mut config = problem.plan.record.clone();
         for (name, value) in plan.record(lr) {
             config.entry(name).or_insert(value);
@@ -160,7 +173,7 @@ impl Runner<'_> {
             lr,
             data: problem.data(),
             optimum: problem.optimum(),
-            constant_objective: problem.constant_objective(),
+            constant_objective: self.objective.outline().constant,
             stop: *stop,
             end: Final {
                 epoch: last.epoch,
@@ -172,12 +185,17 @@ impl Runner<'_> {
                 test,
                 validation,
                 validation_loss: validation.and(kept.validation_loss),
+                excess: kept.excess,
+                samples: last.samples,
+                gradient: kept.gradient,
+                distance: kept.distance,
+                measures: kept.measures.clone(),
                 nonzeros: (problem.plan.penalty.l1 > 0.0).then(|| {
                     let weights =
                         w[..self.objective.outline().shape.parameters()].iter().enumerate();
                     weights.filter(|(at, w)| **w != 0.0 && self.objective.is_penalized(*at)).count()
                 }),
-                best_epoch: measured.best.map(|point| point.epoch),
+                best_epoch: measured.best.as_ref().map(|point| point.epoch),
             },
             to_target: reached(trace, plan.limits.target_gap),
             staleness: measured

@@ -8,7 +8,7 @@ use self::meter::Meter;
 use super::{Instructions, Run, RunControl};
 use crate::core::kernel::Floats;
 use crate::core::metrics::{Evaluator, Measured, Pass};
-use crate::core::sampling::RowSource;
+use crate::core::sampling::{RowSource, Supply};
 use crate::support::error::Result;
 use crate::support::peers::{Packet, Ranks, Unpacker};
 
@@ -31,11 +31,22 @@ pub(super) fn run(run: &Run<'_>, ranks: Ranks, control: RunControl<'_>) -> Resul
     }?;
     // Every rank needs the curve to follow the search for a step size, and w to score its test rows.
     let bits: Vec<u32> = bytemuck::cast_slice(&led.w).to_vec();
-    let shared =
-        ranks.gather(&ranks.is_leader().then(|| (led.trace.clone(), led.stop, led.best, bits)));
-    let (trace, stop, best, bits) = shared.into_iter().flatten().next().expect("there is a leader");
-    let mut measured =
-        Measured { trace, stop, best, w: Floats::copy_of(bytemuck::cast_slice(&bits)), ..led };
+    let shared = ranks.gather(
+        &ranks
+            .is_leader()
+            .then(|| (led.trace.clone(), led.stop, led.best.clone(), led.logged.clone(), bits)),
+    );
+    let (trace, stop, best, logged, bits) =
+        shared.into_iter().flatten().next().expect("there is a leader");
+    let mut measured = Measured {
+        trace,
+        stop,
+        best,
+        logged,
+        w: Floats::copy_of(bytemuck::cast_slice(&bits)),
+        ..led
+    };
+    measured.aim_at(run.plan.measures.target.as_deref());
     meter.finish(&mut measured);
     Ok(measured)
 }
@@ -43,13 +54,16 @@ pub(super) fn run(run: &Run<'_>, ranks: Ranks, control: RunControl<'_>) -> Resul
 impl Run<'_> {
     fn rows_on_rank(&self, worker: usize) -> RowSource {
         match self.task.outline.rank_shard {
-            Some((_, shard)) => RowSource::Own(self.batch_plan.cursor(
-                self.plan,
-                &self.task.outline,
+            Some((_, shard)) => RowSource::new(
                 worker,
-                shard.to_vec(),
-                crate::core::sampling::Ahead::Streaming,
-            )),
+                Supply::Own(self.batch_plan.cursor(
+                    self.plan,
+                    &self.task.outline,
+                    worker,
+                    shard.to_vec(),
+                    crate::core::sampling::Ahead::Streaming,
+                )),
+            ),
             None => self.row_sources().swap_remove(worker),
         }
     }

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::{Meter, follow, instruct, kind, request_evaluation};
 use crate::core::engine::{Run, RunControl};
 use crate::core::metrics::Measured;
-use crate::core::sampling::RowSource;
+use crate::core::sampling::{RowSource, Supply};
 use crate::core::schedule::Progress;
 use crate::core::step::{ParameterServer, Start, Worker, Workspace};
 use crate::core::store::Part;
@@ -75,8 +75,11 @@ pub(super) fn serve(
     control.monitor.evaluator.request = Some(&request);
     // A shared stream is drawn from in the order that jobs start, so the server deals it out.
     let deals = task.outline.rank_shard.is_none();
-    let sources =
-        if deals { run.row_sources() } else { vec![RowSource::Given(Vec::new()); workers] };
+    let sources = if deals {
+        run.row_sources()
+    } else {
+        vec![RowSource::new(0, Supply::Given(Vec::new())); workers]
+    };
     let proxy = |(number, rows)| {
         Ok(Proxy { worker: run.worker(number, rows)?, has_asked: false, blocks: None })
     };
@@ -100,6 +103,7 @@ pub(super) fn serve(
         starting.push(number as u32);
         if server.coordinator.is_running(number) {
             proxy.worker.message.unpack(task, &mut message);
+            server.aggregator.server.time = control.clock.seconds();
             server.deliver(number, &mut proxy.worker)?;
             for worker in &server.coordinator.cancelled {
                 ranks.0.send(*worker as usize + 1, &packet.clear().number(kind::CANCEL).0);
@@ -169,7 +173,11 @@ pub(super) fn work(
 ) -> Result<Measured> {
     let (task, number, evaluator) = (run.task, ranks.0.rank() - 1, control.monitor.evaluator);
     let is_dealt = task.outline.rank_shard.is_none();
-    let rows = if is_dealt { RowSource::Given(Vec::new()) } else { run.rows_on_rank(number) };
+    let rows = if is_dealt {
+        RowSource::new(number, Supply::Given(Vec::new()))
+    } else {
+        run.rows_on_rank(number)
+    };
     let (mut worker, mut space) = (run.worker(number, rows)?, Workspace::new(task));
     let (mut packet, mut inbox) = (Packet::default(), Vec::new());
     let may_be_cancelled = run.plan.strategy.policy(run.plan.workers).barrier
@@ -197,7 +205,7 @@ pub(super) fn work(
         let start =
             Start { step_size: instructions.step_size, done, was_discarded: message.number() != 0 };
         let dealt: &[u32] = message.run();
-        if let RowSource::Given(rows) = &mut worker.rows {
+        if let Supply::Given(rows) = &mut worker.rows.supply {
             dealt.clone_into(rows);
             worker.draw(task, &mut space);
         }

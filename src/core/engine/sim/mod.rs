@@ -81,7 +81,8 @@ impl Simulation<'_, '_> {
 
     /// Returns whether the arrival ended a round.
     #[inline]
-    fn deliver(&mut self, number: usize) -> Result<bool> {
+    fn deliver(&mut self, number: usize, seconds: f64) -> Result<bool> {
+        self.server.aggregator.server.time = seconds;
         self.swap_rule(number);
         let ends_round = self.server.deliver(number, &mut self.workers[number])?;
         self.swap_rule(number);

@@ -22,7 +22,8 @@ pub(super) fn follow(simulation: &mut Simulation<'_, '_>, record: &Record) -> Re
             (EventKind::Cancellation, Some(due)) if due as usize == worker => {}
             (EventKind::Start, None) if coordinator.is_ready(worker) => simulation.start(worker)?,
             (EventKind::Arrival, None) if coordinator.is_running(worker) => {
-                simulation.deliver(worker)?;
+                let rows = simulation.server.aggregator.rows() as f64;
+                simulation.deliver(worker, record.seconds_at(rows / epoch_rows))?;
                 cancellations = simulation.server.coordinator.cancelled.clone().into_iter();
                 if simulation.is_sample_due() {
                     sample(simulation)?;

@@ -6,6 +6,7 @@ use super::network::Network;
 use super::queue::{EventQueue, FORESIGHT};
 use crate::core::cluster::{Cluster, JobTimer, NANOS_PER_SECOND};
 use crate::core::kernel::prefetch_near;
+use crate::core::metrics::Stop;
 use crate::core::sampling::Shard;
 use crate::support::error::Result;
 use crate::support::random::{self, Purpose};
@@ -60,6 +61,7 @@ pub(super) fn simulate(
     simulation.is_foreseen =
         plan.workers > 4 * FORESIGHT && plan.shard != Shard::Shared && !has_rounds;
     let deadline = plan.limits.max_seconds.unwrap_or(f64::INFINITY);
+    simulation.control.monitor.ignores_clock = true;
     let ties = &mut random::stream(plan.seed, Purpose::Ties, [0, 0]);
     while !simulation.is_over() {
         for at in 0..simulation.server.coordinator.released.len() {
@@ -68,10 +70,16 @@ pub(super) fn simulate(
             clock.schedule(simulation, worker);
         }
         let worker = clock.next_arrival(simulation);
+        if clock.now + clock.stalled > (deadline * NANOS_PER_SECOND).round() {
+            clock.now = deadline * NANOS_PER_SECOND - clock.stalled;
+            simulation.control.monitor.stop_for(Stop::Time);
+            simulation.sample(deadline)?;
+            break;
+        }
         if simulation.is_foreseen {
             clock.prefetch(simulation);
         }
-        let ends_round = simulation.deliver(worker)?;
+        let ends_round = simulation.deliver(worker, clock.seconds(clock.now))?;
         if !simulation.server.coordinator.cancelled.is_empty() {
             clock.cancel_jobs(simulation);
         }
@@ -82,10 +90,8 @@ pub(super) fn simulate(
         if ends_round {
             clock.end_round(simulation);
         }
-        let is_mid_round = has_rounds && !ends_round;
-        let seconds = clock.seconds(clock.now);
-        if simulation.is_sample_due() || (seconds >= deadline && !is_mid_round) {
-            clock.stalled += simulation.sample(seconds)? * NANOS_PER_SECOND;
+        if simulation.is_sample_due() {
+            clock.stalled += simulation.sample(clock.seconds(clock.now))? * NANOS_PER_SECOND;
         }
     }
     for (job, log) in clock.jobs.iter().zip(&mut simulation.server.stats.workers) {

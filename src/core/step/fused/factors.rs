@@ -39,8 +39,8 @@ impl FactorBatches<'_> {
             Some(&(ROW_WORDS * (rows.starts.len() - 1))),
             "a rating lacks an id"
         );
-        let (updater, share, rates) =
-            (steps.linear_updater(), steps.share(), steps.task.rates.values());
+        let ((updater, shrinkage), share, rates) =
+            (steps.prescaled(), steps.first.lr * steps.share(), steps.task.rates.values());
         let per_unit = model.unit.recip();
         let block = |id: u32| &w[id as usize * len..][..len];
         floats.resize(2 * len * steps.batch, 0.0);
@@ -95,7 +95,7 @@ impl FactorBatches<'_> {
                 blocks.sort_unstable();
                 blocks.dedup();
                 for id in &*blocks {
-                    let rate = rates[*id as usize * len];
+                    let rate = shrinkage * rates[*id as usize * len];
                     block(*id)[..rank]
                         .iter()
                         .for_each(|w| writer.update(&updater, 0.0, Some((w.get(), rate)), w, []));

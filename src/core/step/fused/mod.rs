@@ -38,11 +38,16 @@ impl<'a> Steps<'a> {
         Updater::new(&Sgd, Step { scale: 1.0, ..self.first })
     }
 
-    /// For a linear penalty on sparse rows. The constants let the compiler drop the other terms.
+    /// For sparse rows under at most L2, with gradients that are multiplied by the step size already, and
+    /// rates by the second result. The constants save a third of the arithmetic.
     #[inline(always)]
-    fn linear_updater(self) -> Updater<Sgd, 0> {
-        let penalty = Penalty { l2: self.first.penalty.l2, ..Penalty::default() };
-        Self { first: Step { penalty, is_damped: true, ..self.first }, ..self }.updater()
+    fn prescaled(self) -> (Updater<Sgd, 0>, f32) {
+        let (penalty, shrinkage) =
+            (Penalty { l2: 1.0, ..Penalty::default() }, self.first.lr * self.first.penalty.l2);
+        (
+            Updater::new(&Sgd, Step { lr: 1.0, t: 1, scale: 1.0, penalty, is_damped: true }),
+            shrinkage,
+        )
     }
 
     #[inline(always)]

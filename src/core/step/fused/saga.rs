@@ -218,15 +218,21 @@ impl<const SHARED: bool> FusedLoop for ByEntry<'_, SHARED> {
     fn run<W: Writer>(self, w: &[W::Cell], _: &[W::Cell], writer: W) {
         let steps = self.steps;
         match self.steps.task.outline.penalty.is_linear() && self.saga.model.sparse {
-            true => self.steps_by(steps.linear_updater(), w, writer),
-            false => self.steps_by(steps.updater(), w, writer),
+            true => self.steps_by(steps.prescaled(), steps.first.lr, w, writer),
+            false => self.steps_by((steps.updater(), 1.0), 1.0, w, writer),
         }
     }
 }
 
 impl<const SHARED: bool> ByEntry<'_, SHARED> {
     #[inline(always)]
-    fn steps_by<W: Writer>(self, updater: Updater<Sgd, 0>, w: &[W::Cell], mut writer: W) {
+    fn steps_by<W: Writer>(
+        self,
+        (updater, on_rates): (Updater<Sgd, 0>, f32),
+        on_gradients: f32,
+        w: &[W::Cell],
+        mut writer: W,
+    ) {
         let Self {
             saga,
             steps,
@@ -284,8 +290,8 @@ impl<const SHARED: bool> ByEntry<'_, SHARED> {
                         }
                         writer.update(
                             &updater,
-                            change * x + g,
-                            Some((own, column.rate)),
+                            on_gradients * (change * x + g),
+                            Some((own, on_rates * column.rate)),
                             &w[at],
                             [],
                         );

@@ -34,7 +34,8 @@ impl Columns {
 impl FusedLoop for SparseBatches<'_> {
     fn run<W: Writer>(self, w: &[W::Cell], _: &[W::Cell], mut writer: W) {
         let Self { steps, model, rows, scratch: Scratch { floats: slopes, columns, .. } } = self;
-        let (updater, share, zero_or_one) = (steps.linear_updater(), steps.share(), zero_or_one());
+        let ((updater, shrinkage), share, zero_or_one) =
+            (steps.prescaled(), steps.first.lr * steps.share(), zero_or_one());
         for drawn in steps.batches() {
             let intercept = if model.intercept { w[model.features].get() } else { 0.0 };
             slopes.clear();
@@ -57,7 +58,13 @@ impl FusedLoop for SparseBatches<'_> {
                             let (rate, touched_in) = &mut columns[at];
                             let is_new = std::mem::replace(touched_in, this_step) != this_step;
                             let unpaid = zero_or_one[usize::from(is_new)] * w[at].get();
-                            writer.update(&updater, slope * x, Some((unpaid, *rate)), &w[at], []);
+                            writer.update(
+                                &updater,
+                                slope * x,
+                                Some((unpaid, shrinkage * *rate)),
+                                &w[at],
+                                [],
+                            );
                         }
                     }
                 }

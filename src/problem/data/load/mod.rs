@@ -166,6 +166,9 @@ impl Loading {
                 self.refuse_table_flags(generator)?;
                 generated::generate(generator, wanted, self.classes, &self.filter)
             }
+            Source::Objective(objective) => {
+                crate::support::error::refuse!("{objective} is an objective, and has no rows")
+            }
             Source::Memory(rows) => memory::read(rows, self, wanted, notes),
         }
     }

@@ -116,7 +116,7 @@ impl Loading {
             Source::File(path) => paths.push(path.clone()),
             Source::Year => paths.push(locate_year()?),
             Source::Synthetic(generator) => hash.update(generator.to_string().as_bytes()),
-            Source::Memory(_) => unreachable!("the plan refuses rows in memory under MPI"),
+            Source::Memory(_) | Source::Objective(_) => unreachable!("ranks do not read these"),
         }
         for holdout in [&self.holdout, &self.validation] {
             if let Holdout::File(path) = holdout {

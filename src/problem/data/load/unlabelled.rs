@@ -33,6 +33,9 @@ impl Unlabelled<'_> {
             Self::Source(Source::File(path)) => {
                 file::read_like(Input::open(path)?, schema, purpose, notes)?
             }
+            Self::Source(Source::Objective(objective)) => {
+                crate::support::error::refuse!("{objective} is an objective, and has no rows")
+            }
             Self::Source(Source::Year) => {
                 file::read_like(Input::open(&locate_year()?)?, schema, purpose, notes)?
             }

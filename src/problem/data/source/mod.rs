@@ -9,7 +9,11 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use super::{Generator, Rows};
+use crate::core::objective::AnyObjective;
+use crate::problem::quadratic::{self, Quadratic};
 use crate::support::error::{Error, Result, refuse};
+use crate::support::named::Named;
+use std::sync::Arc;
 
 /// Where rows come from: a path, `-`, `year`, a generator such as `synth:year` (the default), or memory.
 #[derive(Clone, Debug, PartialEq)]
@@ -23,6 +27,8 @@ pub enum Source {
     Synthetic(Generator),
     /// Rows in memory. A result holds only their name, as `<name>`, and they cannot be loaded from that.
     Memory(Rows<'static>),
+    /// A function in place of rows: `quadratic`, or your own.
+    Objective(AnyObjective),
 }
 
 const YEAR: &str = "year";
@@ -35,7 +41,7 @@ fn name_of_rows(text: &str) -> Option<&str> {
 impl Source {
     /// Whether the rows are generated. Figures from such rows should say so.
     pub fn is_synthetic(&self) -> bool {
-        matches!(self, Self::Synthetic(_))
+        matches!(self, Self::Synthetic(_) | Self::Objective(AnyObjective { is_built_in: true, .. }))
     }
 }
 
@@ -51,6 +57,16 @@ impl From<Rows<'static>> for Source {
     }
 }
 
+impl From<AnyObjective> for Source {
+    fn from(objective: AnyObjective) -> Self {
+        Self::Objective(objective)
+    }
+}
+
+fn is_quadratic(text: &str) -> bool {
+    text.split(':').next() == Some(quadratic::NAME)
+}
+
 impl FromStr for Source {
     type Err = Error;
 
@@ -60,6 +76,11 @@ impl FromStr for Source {
         }
         if text.starts_with(Generator::PREFIX) {
             return text.parse().map(Self::Synthetic);
+        }
+        if is_quadratic(text) {
+            let quadratic: Quadratic = text.parse()?;
+            let named = Named { name: quadratic.spelling.clone(), code: Arc::new(quadratic) as _ };
+            return Ok(Self::Objective(AnyObjective { named, is_built_in: true }));
         }
         Ok(match name_of_rows(text) {
             Some(name) => Self::Memory(Rows::name_only(name)),
@@ -75,6 +96,7 @@ impl Display for Source {
             // Spelt bare, this file would read back as something else.
             Self::File(path)
                 if path == YEAR
+                    || is_quadratic(&path.to_string_lossy())
                     || name_of_rows(&path.to_string_lossy()).is_some()
                     || path.to_string_lossy().starts_with(Generator::PREFIX) =>
             {
@@ -83,6 +105,7 @@ impl Display for Source {
             Self::File(path) => path.display().fmt(f),
             Self::Year => f.pad(YEAR),
             Self::Memory(rows) => rows.fmt(f),
+            Self::Objective(objective) => objective.fmt(f),
             Self::Synthetic(generator) => generator.fmt(f),
         }
     }

@@ -17,7 +17,8 @@ fn ending(runner: &Runner<'_>, is_fast: bool) -> (Floats, FastPaths) {
         detail: Detail::Coarse,
         is_cyclic: false,
     };
-    let monitor = Monitor::new(evaluator, grid, plan.limits, false, Scored::None, &());
+    let monitor =
+        Monitor::new(evaluator, grid, plan.limits, &plan.measures, false, Scored::None, &());
     let step_size = runner.batch_plan.step_size(plan, rows, 0.02);
     (
         Run { plan, batch_plan: &runner.batch_plan, task: &task, step_size }
