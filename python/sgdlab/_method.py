@@ -150,6 +150,7 @@ class Description:
     vectors_per_worker: int
     switches: list[str]
     like: str | None
+    inherits_server: bool
 
 
 def describe(name: str, method: Method) -> Description:
@@ -176,4 +177,5 @@ def describe(name: str, method: Method) -> Description:
         vectors_per_worker=needs.vectors_per_worker,
         switches=[key for key, value in vars(needs).items() if value],
         like=needs.like,
+        inherits_server=all(getattr(type(method), it) is getattr(BuiltIn, it) for it in _CALLS[2:]),
     )

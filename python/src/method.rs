@@ -9,6 +9,8 @@ use crate::job::{PythonWorker, misuse};
 use crate::own::Caller;
 use crate::server::PythonServer;
 
+const SERVER_CALLS: [&str; 4] = ["start_server", "receive", "update", "report"];
+
 /// A method, as `sgdlab._method` describes it.
 #[derive(FromPyObject)]
 struct Description {
@@ -23,6 +25,8 @@ struct Description {
     switches: Vec<String>,
     /// A built-in method whose needs it has too.
     like: Option<String>,
+    /// Whether its server's calls are all that method's.
+    inherits_server: bool,
 }
 
 #[derive(Clone)]
@@ -34,10 +38,16 @@ pub struct PythonMethod {
 
 impl PythonMethod {
     pub fn named(description: &Bound<'_, PyAny>, caller: Caller) -> PyResult<AnyMethod> {
-        let description: Description = description.extract()?;
-        let like: AnyMethod =
-            description.like.as_deref().unwrap_or("plain").parse().map_err(misuse)?;
-        let (name, needs) = (description.name.clone(), description.added_to(like.needs()));
+        let mut description: Description = description.extract()?;
+        let like =
+            description.like.as_deref().map(str::parse::<AnyMethod>).transpose().map_err(misuse)?;
+        let is_plain = |half: Box<dyn std::any::Any>| half.is::<Plain>();
+        if description.inherits_server && like.as_ref().is_some_and(|like| is_plain(like.server()))
+        {
+            description.defined.retain(|call| !SERVER_CALLS.contains(&call.as_str()));
+        }
+        let needs = description.added_to(like.as_ref().map_or(Needs::new(), Method::needs));
+        let name = description.name.clone();
         Ok(AnyMethod::new(name, Self { description: Arc::new(description), needs, caller }))
     }
 
@@ -96,8 +106,7 @@ impl Method for PythonMethod {
     }
 
     fn server(&self) -> Box<dyn ServerHalf> {
-        match ["start_server", "receive", "update", "report"].iter().any(|call| self.defines(call))
-        {
+        match SERVER_CALLS.iter().any(|call| self.defines(call)) {
             true => Box::new(PythonServer::new(self.clone())),
             false => Box::new(Plain),
         }

@@ -223,8 +223,7 @@ fn workers_and_server_share_a_coin_and_the_server_reads_the_clock() {
         server.log_latest("time", server.time());
         Ok(arrival.proposed())
     });
-    let flags =
-        "--strategy sync --workers 3 --engine sim --compute const:1s --lr 0.01 --max-seconds 100";
+    let flags = "--strategy sync --workers 3 --engine sim --compute fixed:mean=1s --lr 0.01 --max-seconds 100";
     let run =
         sgdlab::train(&config("quadratic:d=1", flags).method(own(Needs::new(), worker, server)))
             .unwrap();

@@ -284,10 +284,15 @@ fn logged_figures_are_columns_of_the_traces() -> Result<()> {
     let lines: Vec<&str> = traces.lines().collect();
     assert_eq!(
         lines[0],
-        "name,seed,epoch,updates,seconds,lr,objective,gap,bytes,consensus,train,validation,test,'=factor,logged_lr"
+        "name,seed,epoch,updates,seconds,lr,objective,gap,bytes,consensus,train,validation,test,'=factor,logged_lr,excess,samples"
     );
-    assert!(lines[2].starts_with("\"plain") && lines[2].ends_with(",,"), "{}", lines[2]);
-    assert!(lines[lines.len() - 1].ends_with(",2.0,7.0"), "{traces}");
+    assert!(
+        lines[2].starts_with("\"plain")
+            && lines[2].split(',').rev().skip(2).take(2).all(str::is_empty),
+        "{}",
+        lines[2]
+    );
+    assert!(lines[lines.len() - 1].contains(",2.0,7.0,"), "{traces}");
     Ok(())
 }
 

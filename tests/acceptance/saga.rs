@@ -46,7 +46,7 @@ fn what_it_cannot_do_is_refused_with_the_reason() {
     for (flags, words) in [
         ("--model softmax", "--model linear"),
         ("--strategy sync", "shared memory"),
-        ("--engine sim", "on threads"),
+        ("--engine sim --strategy sync", "by itself"),
         ("--rule adam", "--rule has no effect"),
         ("--clip 1", "--clip has no effect"),
         ("--compute exp", "no jobs"),
