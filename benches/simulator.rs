@@ -165,6 +165,23 @@ fn sample() -> Result<()> {
     Ok(())
 }
 
+fn ringmaster() -> Result<()> {
+    // Worker i takes i seconds, and on average 0.8 times the root of that more.
+    let time = |i: u32| format!("\n{}s", f64::from(i) + 0.8 * f64::from(i).sqrt());
+    let table = (1..=6174).map(time).fold("time".to_owned(), |table, row| table + &row);
+    let (problem, base) = load("data=quadratic:d=1729:shape=chain:noise=0.01 max-seconds=2000")?;
+    println!("\n{:<52} seconds", "Ringmaster's 6,174 workers");
+    for run in [
+        "strategy=async:max-staleness=5 lr=0.2",
+        "strategy=async:buffer=6:max-staleness=0 lr=1",
+        "strategy=async compensate=adaptive lr=3.2e-4",
+    ] {
+        let seconds = real_seconds(&problem, &with(&base, run)?.cluster(table.parse()?))?;
+        println!("  {run:<50} {seconds:7.2}  {}", verdict("10 s", seconds < 10.0));
+    }
+    Ok(())
+}
+
 fn main() -> Result<()> {
     run_wanted(&[
         ("speed", speed),
@@ -172,5 +189,6 @@ fn main() -> Result<()> {
         ("threads", threads),
         ("gossip", gossip),
         ("sample", sample),
+        ("ringmaster", ringmaster),
     ])
 }

@@ -28,9 +28,9 @@ mod run;
 mod study;
 mod support;
 
-// For the Python package.
 pub use crate::core::cluster::{
-    Bandwidth, Compute, Latency, MachineModel, Predicted, PredictionCheck, Slow, Speeds, Topology,
+    Availability, Bandwidth, Compute, Delay, Latency, MachineModel, Predicted, PredictionCheck,
+    Slow, Speeds, Topology, Workers,
 };
 pub use crate::core::compress::Compressor;
 pub use crate::core::kernel::VectorLevel;
@@ -67,6 +67,7 @@ pub use crate::support::error::{Error, Result};
 pub use crate::support::files::check_writable;
 pub use crate::support::machine::{Machine, Pin};
 pub use crate::support::peers::Ranks;
+// For the Python package.
 #[doc(hidden)]
 pub use crate::support::threads;
 pub use ndarray;

@@ -1,4 +1,4 @@
-"""The user's own code in one call: methods, an objective, measures and compressors."""
+"""The user's own code in one call: methods, an objective, measures, compressors and job times."""
 
 import dataclasses
 import hashlib
@@ -21,6 +21,7 @@ class Code:
     objective: _objective.Described | None
     measures: _Functions
     compressors: _Functions
+    job_times: _Functions
 
 
 def _instance(value: Any, kind: type) -> Any:
@@ -49,6 +50,8 @@ class Own:
             return self._keep(keyword, name_of(value), value)
         if keyword in ("measure", "compress") and callable(value):
             return self._keep(keyword, name_of(value), value)
+        if keyword == "compute" and callable(value):
+            return f"<{self._keep(keyword, name_of(value).strip('<>'), value)}>"
         return None
 
     def _keep(self, keyword: str, name: str, value: Any) -> str:
@@ -65,13 +68,14 @@ class Own:
 
     def describe(self) -> Code:
         def seeded(own: Callable[..., Any]) -> Callable[..., Any]:
-            return lambda vector, seed: own(vector, generator(seed))
+            return lambda *given: own(*given[:-1], generator(given[-1]))
 
         return Code(
             methods=[_method.describe(name, method) for name, method in self._of("method")],
             objective=self._objective,
             measures=self._of("measure"),
             compressors=[(name, seeded(own)) for name, own in self._of("compress")],
+            job_times=[(name, seeded(own)) for name, own in self._of("compute")],
         )
 
     def version(self) -> str:

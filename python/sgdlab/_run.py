@@ -142,6 +142,9 @@ def train(
     method: a built-in method's name, or a `Method` of your own.
     measure: names such as "gradient", or a dict of your own functions of the parameters.
     compress: a name, or a function (vector, rng) that returns the decoded vector and its bits.
+    cluster: a path, or a dict of columns, where numbers are seconds or bits a second.
+    speeds, delay, topology: also an array, in place of a file.
+    compute: also a function (worker, job, rng) that returns a job's seconds.
     progress: whether to show it. By default, in a terminal or a notebook.
     record, save_model: files to write.
 

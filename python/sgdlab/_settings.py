@@ -11,6 +11,7 @@ import numpy as np
 
 from sgdlab import _core
 from sgdlab._own import Own
+from sgdlab._tables import is_table, table_text
 
 Path = str | os.PathLike[str]
 Settings = list[tuple[str, str]]
@@ -44,12 +45,17 @@ def spell(keywords: Mapping[str, Any], own: Own, *, lists: bool) -> Settings:
             raise TypeError(f"unknown keyword '{keyword}': {hint}")
         if value is None:
             continue
-        items = items_of(value)
+        items = [value] if is_table(keyword, value, lists=lists) else items_of(value)
         if not items:
             raise ValueError(f"{keyword} is an empty list")
         if len(items) > 1 and not lists and _TABLE[keyword][0] not in ("COLUMNS", "MEASURES"):
             raise TypeError(f"{keyword} has several values: use sgdlab.compare for a list")
-        texts = [own.add(keyword, item) or text_of(keyword, item) for item in items]
+        texts = [
+            table_text(keyword, item)
+            if is_table(keyword, item, lists=False)
+            else own.add(keyword, item) or text_of(keyword, item)
+            for item in items
+        ]
         settings.append((keyword.replace("_", "-"), ",".join(texts)))
     return settings
 

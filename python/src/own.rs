@@ -1,4 +1,4 @@
-//! The user's own code in one call: methods, an objective, measures and compressors.
+//! The user's own code in one call: methods, an objective, measures, compressors and job times.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use numpy::PyArray1;
 use parking_lot::Mutex;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use sgdlab::{AnyMethod, AnyObjective, Compressor, Config, Error, Measure, Study};
+use sgdlab::{AnyMethod, AnyObjective, Compressor, Compute, Config, Error, Measure, Study};
 
 use crate::job::values;
 use crate::method::PythonMethod;
@@ -45,6 +45,7 @@ pub struct Own {
     objective: Option<AnyObjective>,
     measures: Vec<Measure>,
     compressors: Vec<Compressor>,
+    job_times: Vec<Compute>,
 }
 
 /// From `sgdlab._own.Code`.
@@ -79,6 +80,12 @@ impl<'py> FromPyObject<'_, 'py> for Own {
                 })
             }));
         }
+        for (name, function) in functions("job_times")? {
+            let caller = own.caller.clone();
+            own.job_times.push(Compute::new(name, move |worker, job, seed| {
+                caller.attach(|py| function.call1(py, (worker, job, seed))?.extract(py))
+            }));
+        }
         Ok(own)
     }
 }
@@ -89,6 +96,7 @@ impl Own {
             && self.objective.is_none()
             && self.measures.is_empty()
             && self.compressors.is_empty()
+            && self.job_times.is_empty()
     }
 
     /// One run's settings, whose text may name the user's code.
@@ -105,6 +113,7 @@ impl Own {
             "compress" if let Some(own) = named(&self.compressors, text) => {
                 Ok(config.compress(own))
             }
+            "compute" if let Some(own) = named(&self.job_times, text) => Ok(config.compute(own)),
             "measure" => {
                 let each = text
                     .split(',')
@@ -119,6 +128,7 @@ impl Own {
         study = self.objective.iter().cloned().try_fold(study, Study::with_objective)?;
         study = self.methods.iter().cloned().try_fold(study, Study::with_method)?;
         study = self.measures.iter().cloned().try_fold(study, Study::with_measure)?;
+        study = self.job_times.iter().cloned().try_fold(study, Study::with_compute)?;
         self.compressors.iter().cloned().try_fold(study, Study::with_compressor)
     }
 }

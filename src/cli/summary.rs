@@ -28,6 +28,7 @@ pub fn write(out: &mut dyn Write, outcome: &Outcome, given: &[&str]) -> io::Resu
         ("validated", validated(outcome)),
         ("test", outcome.end.test.map(|own| score(own, outcome.data.test_rows))),
         ("staleness", outcome.staleness.as_ref().map(|own| staleness(own, outcome.simulated))),
+        ("updates", shares(outcome)),
         ("sent", sent(outcome)),
         (
             "shards",
@@ -118,6 +119,7 @@ fn stopped(outcome: &Outcome) -> String {
         }
         Stop::Tolerance => "converged".to_owned(),
         Stop::Updates => "all its updates were made".to_owned(),
+        Stop::Left => "every worker has left".to_owned(),
         Stop::EarlyStop => "the validation loss stopped falling".to_owned(),
         Stop::Time if !outcome.config.contains_key("epochs") => "finished".to_owned(),
         Stop::Time => "out of time".to_owned(),
@@ -197,10 +199,14 @@ fn staleness(staleness: &Staleness, is_simulated: bool) -> String {
     let counts = [
         (staleness.dropped, "dropped job"),
         (staleness.cancelled, "cancelled job"),
+        (staleness.lost, "lost job"),
         (staleness.retries.unwrap_or(0), "failed swap"),
     ];
     for (count, noun) in counts.into_iter().filter(|(count, _)| *count > 0) {
         line += &format!("; {}", counted(count, noun));
+    }
+    if let Some(share) = staleness.absent {
+        line += &format!("; workers were absent {} of the time", percent(share));
     }
     if let Some((lost, torn)) = staleness.lost_writes.zip(staleness.torn_reads) {
         let [lost, torn] = [lost, torn].map(|share| significant(100.0 * share, 2));
@@ -214,6 +220,22 @@ fn staleness(staleness: &Staleness, is_simulated: bool) -> String {
         .waiting
         .map(|share| format!("; workers waited {} of the time", percent(share)))
         .unwrap_or_default()
+}
+
+/// Where a cluster is described, each worker's share of the updates, or the range of those.
+fn shares(outcome: &Outcome) -> Option<String> {
+    setting(outcome, "cluster").or(setting(outcome, "availability"))?;
+    let shares: Vec<f64> =
+        outcome.staleness.as_ref()?.workers.iter().filter_map(|worker| worker.share).collect();
+    let [least, most] =
+        [f64::min, f64::max].map(|extreme| shares.iter().copied().reduce(extreme).map(percent));
+    Some(match shares.len() {
+        1..=12 => format!(
+            "each worker's share: {}",
+            shares.into_iter().map(percent).collect::<Vec<_>>().join(", ")
+        ),
+        _ => format!("a worker's share is from {} to {}", least?, most?),
+    })
 }
 
 fn sent(outcome: &Outcome) -> Option<String> {

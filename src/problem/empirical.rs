@@ -82,6 +82,7 @@ impl Objective for EmpiricalRisk<'_> {
             has_rows: true,
             stored: Some(train.view()),
             rank_shard: train.rank_shard().map(|own| (own.ranks, &own.shard[..])),
+            groups: &self.loaded.groups,
             values_per_row: train.values_per_row(),
             has_classes: self.classifies(),
             held_out_values: held_out.reduce(|all, more| all + more),

@@ -188,7 +188,11 @@ fn apart_from_delay(cell: &CellPlan) -> (&Option<String>, Config) {
 fn compare(mut axes: Axes, is_named: bool) -> Result<Vec<Choices>> {
     let is_open = !axes.has_lists() || axes.get("workers").is_some();
     if is_open && !is_named && axes.get("delay").is_none() && axes.get("replay").is_none() {
-        axes.set_default("strategy", "serial,hogwild,sync");
+        let has_cluster = axes.get("cluster").or(axes.get("availability")).is_some();
+        axes.set_default(
+            "strategy",
+            if has_cluster { "sync,async" } else { "serial,hogwild,sync" },
+        );
     }
     axes.combinations()
 }
@@ -241,12 +245,18 @@ fn scale(mut axes: Axes, registry: &Registry) -> Result<Vec<Choices>> {
         "topology",
         "sample",
         "speeds",
+        "cluster",
+        "availability",
         "compress",
         "feedback",
         "latency",
         "bandwidth",
     ] {
-        serial.remove(name);
+        // The column that makes the shards must stay out of the baseline's features.
+        if name != "shard" || !axes.get(name).is_some_and(|shards| shards[0].starts_with("column="))
+        {
+            serial.remove(name);
+        }
     }
     let mut baselines = serial.combinations()?;
     let mut seen = std::collections::HashSet::new();
@@ -268,7 +278,10 @@ fn staleness(mut axes: Axes, registry: &Registry) -> Result<Vec<Choices>> {
     let mut combinations = axes.combinations()?;
     for choices in &mut combinations {
         let mut config = registry.config(choices)?;
-        let (Some(delay), Some(compute)) = (config.delay, config.compute.take()) else { continue };
+        let (Some(delay), Some(compute)) = (&config.delay, config.compute.take()) else { continue };
+        let Some(delay) = delay.fixed() else {
+            refuse!("staleness maps fixed delays: give a file of them to compare")
+        };
         if !compute.is_fixed() {
             // What contradicts a fixed delay contradicts a mean one too.
             crate::run::settings::expand_delay(&mut config)?;

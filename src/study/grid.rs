@@ -28,7 +28,10 @@ impl Axes {
         // A file's name may have a comma, but a quadratic's cannot.
         let is_listed_data = name == "data"
             && text.split(',').all(|one| matches!(one.trim().parse(), Ok(Source::Objective(_))));
+        // Tables that are written out can be listed if each starts with a comment, and has no comma.
+        let is_one_table = text.contains('\n') && !text.split(',').any(|one| one.starts_with('#'));
         let is_one = LISTS.contains(&name)
+            || is_one_table
             || (settings::PATH_SETTINGS.contains(&name) && !is_listed_data)
             || (settings::is_path_of(name, text).is_some() && Path::new(text).is_file());
         let values = if is_one {

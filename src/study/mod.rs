@@ -135,6 +135,11 @@ impl Study {
         self.with(Entry::Measure(measure))
     }
 
+    /// As [`with_rule`](Self::with_rule), for `compute`, where it is spelt `<name>`.
+    pub fn with_compute(self, compute: crate::core::cluster::Compute) -> Result<Self> {
+        self.with(Entry::Compute(compute))
+    }
+
     /// As [`with_rule`](Self::with_rule), for `compress`.
     pub fn with_compressor(self, compressor: Compressor) -> Result<Self> {
         self.with(Entry::Compressor(compressor))

@@ -6,6 +6,7 @@ use std::{env, io};
 
 use xxhash_rust::xxh3::Xxh3;
 
+use crate::core::cluster::Compute;
 use crate::core::compress::Compressor;
 use crate::core::method::AnyMethod;
 use crate::core::metrics::Measure;
@@ -25,6 +26,7 @@ pub(super) enum Entry {
     Objective(AnyObjective),
     Measure(Measure),
     Compressor(Compressor),
+    Compute(Compute),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -45,6 +47,7 @@ impl Entry {
             Self::Data(_) | Self::Objective(_) => "data",
             Self::Measure(_) => "measure",
             Self::Compressor(_) => "compress",
+            Self::Compute(_) => "compute",
         }
     }
 
@@ -57,6 +60,7 @@ impl Entry {
             Self::Objective(objective) => objective.named.name.clone(),
             Self::Measure(measure) => measure.to_string(),
             Self::Compressor(compressor) => compressor.to_string(),
+            Self::Compute(compute) => compute.to_string(),
         }
     }
 
@@ -70,6 +74,7 @@ impl Entry {
             Self::Objective(objective) => config.data(objective.into()),
             Self::Measure(measure) => config.measure([measure]),
             Self::Compressor(compressor) => config.compress(compressor),
+            Self::Compute(compute) => config.compute(compute),
         }
     }
 }
@@ -78,7 +83,7 @@ impl Entry {
 fn kind_of(setting: &str) -> Option<&str> {
     match setting {
         "rule" | "outer-rule" => Some("rule"),
-        "model" | "method" | "data" | "measure" | "compress" => Some(setting),
+        "model" | "method" | "data" | "measure" | "compress" | "compute" => Some(setting),
         _ => None,
     }
 }
@@ -171,6 +176,7 @@ impl Registry {
             && config.model.as_ref().is_none_or(AnyModel::is_built_in)
             && config.method.as_ref().is_none_or(AnyMethod::is_built_in)
             && config.objective().is_none_or(|objective| objective.is_built_in)
+            && config.compute.as_ref().is_none_or(|compute| compute.own.is_none())
             && config.measure.iter().flatten().all(Measure::is_built_in)
             && config.compress.as_ref().is_none_or(|compressor| compressor.own.is_none());
         if is_built_in {

@@ -32,7 +32,13 @@ pub(super) fn all(executor: &Executor<'_>, mut maps: Vec<Vec<LoadedCell<'_>>>) -
     for map in &mut maps {
         let curvature = map[0].problem.largest_curvature();
         map.iter_mut().for_each(|cell| cell.tag.curvature = curvature);
-        map.sort_by_key(|cell| cell.config.delay.or(cell.config.workers));
+        map.sort_by_key(|cell| {
+            cell.config
+                .delay
+                .as_ref()
+                .and_then(crate::core::cluster::Delay::fixed)
+                .or(cell.config.workers)
+        });
         if is_swept(map) {
             sweep(executor, map)?
         } else {

@@ -1,6 +1,7 @@
 //! Tests of the library and the binary from outside. They share one program, which links once.
 
 mod closed_forms;
+mod clusters;
 mod command_line;
 mod data_tools;
 mod distributed;

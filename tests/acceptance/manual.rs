@@ -37,8 +37,8 @@ fn commands(page: &str) -> Vec<(String, Vec<&str>)> {
 fn check(page: &str, fewest: usize) {
     let (sandbox, root) = (Sandbox::new(), Path::new(env!("CARGO_MANIFEST_DIR")));
     for folder in ["examples", "experiments"] {
-        std::fs::create_dir(sandbox.path(folder)).unwrap();
         for name in files_under(&root.join(folder)) {
+            std::fs::create_dir_all(sandbox.path(folder).join(&name).parent().unwrap()).unwrap();
             std::fs::copy(root.join(folder).join(&name), sandbox.path(folder).join(&name)).unwrap();
         }
     }

@@ -55,7 +55,7 @@ fn every_case_of_a_penalty_a_budget_or_a_cluster_matches() {
         lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert_eq!(cases.len(), 17);
     cases.retain(|case| {
-        ["penalty", "budget"].contains(&&*case.topic) || case.flags.contains("saga")
+        ["penalty", "budget", "cluster"].contains(&&*case.topic) || case.flags.contains("saga")
     });
     for Case { data, mut flags, mut weights, intercept, files, .. } in cases {
         let sandbox = Sandbox::new();

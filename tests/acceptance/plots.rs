@@ -180,7 +180,9 @@ fn a_staleness_study_has_its_limits_and_a_timeline_its_stragglers() {
     let sandbox = study(
         "compare --engine sim --strategy async --workers 64 --slow count=2 --batch 1 --lr 0.001",
     );
-    assert!(texts(&plot(&sandbox, "--figure timeline-1")).contains(&"63"));
+    assert!(
+        texts(&plot(&sandbox, "--figure timeline-1")).iter().any(|text| text.starts_with("63 ("))
+    );
 }
 
 #[test]

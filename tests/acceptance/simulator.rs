@@ -93,11 +93,12 @@ fn every_job_is_accounted_for() {
 
 #[test]
 fn the_clock_can_end_a_run() {
-    for (strategy, last) in [("sync", 90e-6), ("async", 95e-6)] {
+    // The last arrival before the limit ends it.
+    for strategy in ["sync", "async"] {
         let flags =
             format!("--strategy {strategy} --workers 4 --epochs 100 --max-seconds 0.000095");
         let run = clockwork(&flags);
-        assert_eq!((run.stop, run.end.seconds), (Stop::Time, last), "{strategy}");
+        assert_eq!((run.stop, run.end.seconds), (Stop::Time, 90e-6), "{strategy}");
     }
 }
 

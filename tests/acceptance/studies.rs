@@ -324,7 +324,7 @@ fn a_starting_model_is_found_beside_its_experiment_and_never_overwritten() {
 #[ignore = "needs the real data"]
 fn every_ready_experiment_runs_in_a_reduced_form() {
     let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/experiments")).unwrap();
-    for path in folder.map(|entry| entry.unwrap().path()) {
+    for path in folder.map(|entry| entry.unwrap().path()).filter(|path| path.is_file()) {
         let text = std::fs::read_to_string(&path).unwrap();
         assert!(text.starts_with("question = "), "{path:?}");
         let data = match text

@@ -118,6 +118,8 @@ pub const SAMPLES: &[Sample] = &[
     }),
     ("compute", "fixed:per-row=1us", |f| when(f.takes_steps(), 0.03)),
     ("slow", "count=1:factor=4", |f| when(f.has("workers"), 0.15)),
+    ("availability", "up=10ms:down=1ms", |f| when(f.has("workers") && f.is_simulated(), 0.1)),
+    ("cluster", "time\n1ms\n3ms rows\n1\n2", |f| when(f.is("workers", "2"), 0.15)),
     ("latency", "0 5us", |f| when(f.has_network(), 0.3)),
     ("bandwidth", "unlimited 1Gbit", |f| when(f.has_network(), 0.3)),
     ("vector-level", "auto portable", |_| 0.3),

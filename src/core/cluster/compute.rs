@@ -5,15 +5,19 @@ use std::str::FromStr;
 
 use super::units::{read_time, spell_time};
 use crate::support::choice::{Choice, Range, Spelling, unknown};
-use crate::support::error::{Error, Result, refuse};
+use crate::support::error::{Error, Result, guarded, refuse};
+use crate::support::named::Named;
 use crate::support::random::{self, Purpose, Random};
 
-/// The time of one batch, parsed from text such as `exp:mean=2ms` or `pareto:shape=1.5:per-row=3us`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// The time of one batch, parsed from text such as `exp:mean=2ms` or `pareto:shape=1.5:per-row=3us`, or your own.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Compute {
     law: TimeLaw,
     mean: Mean,
+    pub(crate) own: Option<Named<JobSeconds>>,
 }
+
+type JobSeconds = dyn Fn(usize, u64, u64) -> Result<f64> + Send + Sync;
 
 /// Each has a mean of 1.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -57,11 +61,25 @@ const FACTOR: Range = Range { holds: |x| x > 1.0 && x <= 1e6, wanted: "above 1 a
 /// A fixed microsecond for each row.
 impl Default for Compute {
     fn default() -> Self {
-        Self { law: TimeLaw::Fixed, mean: PER_ROW }
+        Self { law: TimeLaw::Fixed, mean: PER_ROW, own: None }
     }
 }
 
 impl Compute {
+    /// Job times from your own code, for the simulator. `seconds` is given the worker and the number of its job,
+    /// both from 0, and a seed that differs for each job.
+    pub fn new(
+        name: impl fmt::Display,
+        seconds: impl Fn(usize, u64, u64) -> Result<f64> + Send + Sync + 'static,
+    ) -> Self {
+        let own = Named { name: name.to_string(), code: std::sync::Arc::new(seconds) as _ };
+        Self { own: Some(own), mean: Mean::PerBatch(1e3), ..Self::default() }
+    }
+
+    pub(super) fn with_mean(self, nanos: f64) -> Self {
+        Self { mean: Mean::PerBatch(nanos), ..self }
+    }
+
     /// The simplest spread with this mean and about this ratio of deviation to mean.
     pub(crate) fn nearest(nanos: f64, variation: f64) -> Self {
         let law = match variation {
@@ -71,19 +89,19 @@ impl Compute {
             },
             _ => TimeLaw::Fixed,
         };
-        Self { law, mean: Mean::PerBatch(nanos.round().max(1.0)) }
+        Self { law, mean: Mean::PerBatch(nanos.round().max(1.0)), own: None }
     }
 
     pub(crate) fn fixed(nanos: f64) -> Self {
-        Self { law: TimeLaw::Fixed, mean: Mean::PerBatch(nanos) }
+        Self::default().with_mean(nanos)
     }
 
-    pub(crate) fn is_fixed(self) -> bool {
-        self.law == TimeLaw::Fixed
+    pub(crate) fn is_fixed(&self) -> bool {
+        self.law == TimeLaw::Fixed && self.own.is_none()
     }
 
     /// The mean nanoseconds of a batch of so many rows.
-    pub(crate) fn mean(self, batch: usize) -> f64 {
+    pub(crate) fn mean(&self, batch: usize) -> f64 {
         match self.mean {
             Mean::PerRow(nanos) => nanos * batch as f64,
             Mean::PerBatch(nanos) => nanos,
@@ -112,12 +130,15 @@ impl FromStr for Compute {
                 per_row.map(Mean::PerRow).or(mean.map(Mean::PerBatch)).unwrap_or(PER_ROW)
             }
         };
-        choice.finish(Self { law, mean })
+        choice.finish(Self { law, mean, own: None })
     }
 }
 
 impl fmt::Display for Compute {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(own) = &self.own {
+            return f.pad(&format!("<{}>", own.name));
+        }
         let spelling = match self.law {
             TimeLaw::Fixed => Spelling::of("fixed"),
             TimeLaw::Exp => Spelling::of("exp"),
@@ -184,7 +205,7 @@ pub(crate) struct JobTimer {
 
 impl JobTimer {
     pub(super) fn new(
-        compute: Option<Compute>,
+        compute: Option<&Compute>,
         slowdown: f64,
         (seed, worker): (u64, usize),
         batch: usize,
@@ -206,6 +227,18 @@ impl JobTimer {
         let sum: f64 = (0..self.batches).map(|_| law.sample(&mut self.random)).sum();
         sum * mean * self.slowdown
     }
+
+    /// As [`next`](Self::next), by the user's `own` code.
+    pub fn ask(&mut self, own: &Named<JobSeconds>, worker: usize, job: u64) -> Result<f64> {
+        let (name, seed) =
+            (format_args!("--compute <{}>", own.name), rand::Rng::next_u64(&mut self.random));
+        match guarded(&name, || (own.code)(worker, job, seed))? {
+            seconds @ 1e-9..=1e9 => Ok((seconds * super::NANOS_PER_SECOND).round() * self.slowdown),
+            seconds => refuse!(
+                "{name}: job {job} of worker {worker} takes {seconds} seconds, which is not from 1e-9 to 1e9"
+            ),
+        }
+    }
 }
 
 #[cfg(test)]
@@ -216,7 +249,7 @@ mod tests {
     #[test]
     fn the_timing_streams_never_change() {
         let times = ["exp", "lognormal", "pareto"].map(|law| {
-            let mut timer = JobTimer::new(Some(law.parse().unwrap()), 1.0, (7, 3), 1000, 1);
+            let mut timer = JobTimer::new(Some(&law.parse().unwrap()), 1.0, (7, 3), 1000, 1);
             [(); 3].map(|()| timer.next(0.0) as u64)
         });
         assert_eq!(
@@ -230,7 +263,7 @@ mod tests {
         for text in ["fixed:mean=8us", "exp", "lognormal:sigma=0.5", "pareto:shape=3"] {
             let compute: Compute = text.parse().unwrap();
             assert_eq!(compute.to_string(), text);
-            let mut timer = JobTimer::new(Some(compute), 3.0, (0, 0), 8, 2);
+            let mut timer = JobTimer::new(Some(&compute), 3.0, (0, 0), 8, 2);
             let mean = (0..50_000).map(|_| timer.next(0.0)).sum::<f64>() / 50_000.0;
             assert!((mean / 48_000.0 - 1.0).abs() < 0.01, "{text}: {mean}");
         }

@@ -1,15 +1,10 @@
 //! `--speeds`: workers that differ in speed for the whole run.
 
 use std::fmt;
-use std::fs::File;
-use std::io::{Read, read_to_string};
-use std::path::{Path, PathBuf};
 use std::str::FromStr;
-use std::sync::Arc;
-
-use encoding_rs_io::DecodeReaderBytes;
 
 use super::compute::SIGMA;
+use super::listed::Listed;
 use crate::support::choice::{Choice, Range, Spelling, names_a_file};
 use crate::support::error::{Error, Result};
 use crate::support::random::{self, Purpose};
@@ -18,7 +13,6 @@ use crate::support::text::excerpt;
 const EXPONENT: Range = Range { holds: |x| (0.0..=10.0).contains(&x), wanted: "from 0 to 10" };
 const FACTOR: Range =
     Range { holds: |x| (1e-9..=1e9).contains(&x), wanted: "a number from 1e-9 to 1e9" };
-const MOST_BYTES: u64 = 100_000_000;
 
 /// How many times as long each worker's jobs take. It is parsed from `equal`, `power:exponent=0.5`,
 /// `lognormal:sigma=1`, or the path of a file with one factor on each line.
@@ -35,10 +29,7 @@ enum Law {
     LogNormal {
         sigma: f64,
     },
-    Listed {
-        path: PathBuf,
-        factors: Arc<[f64]>,
-    },
+    Listed(Listed<Vec<f64>>),
 }
 
 impl Speeds {
@@ -51,54 +42,21 @@ impl Speeds {
             Law::LogNormal { sigma } => (sigma
                 * random::normal(&mut random::stream(seed, Purpose::Speeds, [worker as u64, 0])))
             .exp(),
-            Law::Listed { factors, .. } => factors[worker],
+            Law::Listed(factors) => factors[worker],
         }
     }
 
-    /// Its file, and how many factors that has.
-    pub(crate) fn file(&self) -> Option<(&Path, usize)> {
-        if let Law::Listed { path, factors } = &self.0 { Some((path, factors.len())) } else { None }
+    pub(crate) fn listed(&self) -> Option<&Listed<Vec<f64>>> {
+        if let Law::Listed(factors) = &self.0 { Some(factors) } else { None }
     }
 
     /// Its spelling, with a file's content in place of its path.
     pub(crate) fn identity(&self) -> String {
-        let Law::Listed { factors, .. } = &self.0 else { return self.to_string() };
+        let Law::Listed(factors) = &self.0 else { return self.to_string() };
         format!(
             "the speeds with hash {:016x}",
-            xxhash_rust::xxh3::xxh3_64(bytemuck::cast_slice(factors))
+            xxhash_rust::xxh3::xxh3_64(bytemuck::cast_slice(&factors[..]))
         )
-    }
-}
-
-/// Blank lines, and anything after a `#`, are passed over.
-fn read(path: &Path) -> Result<Arc<[f64]>> {
-    let text = File::open(path)
-        .and_then(|file| read_to_string(DecodeReaderBytes::new(file).take(MOST_BYTES + 1)));
-    let text = text.map_err(Error::io(path))?;
-    if text.len() as u64 > MOST_BYTES {
-        return Err(Error::data(path.display(), "a file of speeds may have at most 100 MB"));
-    }
-    let mut factors = Vec::new();
-    for (number, line) in (1..).zip(text.lines().flat_map(|line| line.split('\r'))) {
-        let field = line.split('#').next().unwrap_or_default().trim();
-        if !field.is_empty() {
-            let cause = || {
-                format!(
-                    "'{}' is not {}; each line has one worker's factor",
-                    excerpt(field),
-                    FACTOR.wanted
-                )
-            };
-            let place = || format!("{}, line {number}", path.display());
-            factors.push(FACTOR.parse(field).map_err(|_| Error::data(place(), cause()))?);
-        }
-    }
-    match factors.is_empty() {
-        true => Err(Error::data(
-            path.display(),
-            "it has no speeds; each line needs one worker's factor",
-        )),
-        false => Ok(factors.into()),
     }
 }
 
@@ -107,8 +65,19 @@ impl FromStr for Speeds {
 
     fn from_str(text: &str) -> Result<Self> {
         if names_a_file(text, Self::NAMES) {
-            let path = crate::support::choice::file_unless_misspelt(text, Self::NAMES)?;
-            return Ok(Self(Law::Listed { factors: read(&path)?, path }));
+            crate::support::choice::file_unless_misspelt(text, Self::NAMES)?;
+            let factor = |cell: &str| {
+                FACTOR.parse(cell).map_err(|_| {
+                    Error::usage(format!(
+                        "'{}' is not {}; each line has one worker's factor",
+                        excerpt(cell),
+                        FACTOR.wanted
+                    ))
+                })
+            };
+            return Ok(Self(Law::Listed(Listed::read(text, "speeds", |table| {
+                table.column(&[], factor)
+            })?)));
         }
         let mut choice = Choice::parse(text)?;
         let law = match choice.name {
@@ -130,7 +99,7 @@ impl fmt::Display for Speeds {
             Law::LogNormal { sigma } => {
                 Spelling::of("lognormal").option("sigma", *sigma, 1.0).fmt(f)
             }
-            Law::Listed { path, .. } => path.display().fmt(f),
+            Law::Listed(factors) => factors.fmt(f),
         }
     }
 }

@@ -1,26 +1,73 @@
 //! Who is whose neighbour, for methods with no server.
 
-use crate::support::choice::words;
+use std::fmt;
+use std::str::FromStr;
 
-words! {
-    /// The graph on which workers with no server mix. Each takes the plain mean of itself and its
-    /// neighbours, which on these regular graphs is the Metropolis weights.
-    Topology, "topology" {
-        /// Workers i - 1 and i + 1.
-        Ring,
-        /// Up, down, left and right, with wrap-around. The height is the workers' largest divisor up to
-        /// their square root.
-        Torus,
-        /// Everyone.
-        Complete,
-        /// In round k, worker i + 2^(k mod t) alone, where t is the base-2 logarithm of the workers,
-        /// rounded up. Without rounds, any of i + 2^k and i - 2^k.
-        Exponential,
+use super::listed::Listed;
+use super::mixing_matrix::MixingMatrix;
+use crate::support::choice::{file_unless_misspelt, names_a_file};
+use crate::support::error::{Error, Result, refuse};
+
+/// The graph on which workers with no server mix. On the built-in ones each takes the plain mean of itself
+/// and its neighbours, which is the Metropolis weights.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+#[allow(private_interfaces)]
+pub enum Topology {
+    /// Workers i - 1 and i + 1.
+    #[default]
+    Ring,
+    /// Up, down, left and right, with wrap-around. The height is the workers' largest divisor up to
+    /// their square root.
+    Torus,
+    /// Everyone.
+    Complete,
+    /// In round k, worker i + 2^(k mod t) alone, where t is the base-2 logarithm of the workers,
+    /// rounded up. Without rounds, any of i + 2^k and i - 2^k.
+    Exponential,
+    /// Parsed from the path of an edge list or of a mixing matrix.
+    #[non_exhaustive]
+    Listed(Listed<MixingMatrix>),
+}
+
+impl Topology {
+    pub(crate) const NAMES: &[&str] = &["ring", "torus", "complete", "exponential"];
+    const VARIANTS: &[Self] = &[Self::Ring, Self::Torus, Self::Complete, Self::Exponential];
+
+    pub(crate) fn listed(&self) -> Option<&Listed<MixingMatrix>> {
+        if let Self::Listed(matrix) = self { Some(matrix) } else { None }
+    }
+}
+
+impl FromStr for Topology {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match Self::NAMES.iter().position(|name| *name == text.trim()) {
+            Some(at) => Ok(Self::VARIANTS[at].clone()),
+            None if !names_a_file(text, Self::NAMES) => {
+                refuse!("'{text}': a topology takes no options")
+            }
+            None => file_unless_misspelt(text, Self::NAMES)
+                .and_then(|_| Listed::read(text, "edges", MixingMatrix::read))
+                .map(Self::Listed),
+        }
+    }
+}
+
+impl fmt::Display for Topology {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.listed() {
+            Some(matrix) => matrix.fmt(f),
+            None => {
+                f.pad(Self::NAMES[Self::VARIANTS.iter().position(|own| own == self).unwrap_or(0)])
+            }
+        }
     }
 }
 
 /// A topology on so many workers.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(crate) struct Graph {
     topology: Topology,
     workers: usize,
@@ -35,17 +82,34 @@ impl Graph {
     }
 
     /// Lists, in order, those whom `worker` hears from in this round, itself included.
-    pub fn sources(self, round: u64, worker: usize, into: &mut Vec<usize>) {
+    pub fn sources(&self, round: u64, worker: usize, into: &mut Vec<usize>) {
         self.list(self.hop(round), worker, into);
     }
 
-    /// Lists likewise those who hear from `worker`. They are as many.
-    pub fn listeners(self, round: u64, worker: usize, into: &mut Vec<usize>) {
-        self.list(self.workers - self.hop(round), worker, into);
+    /// Lists likewise those who hear from `worker`.
+    pub fn listeners(&self, round: u64, worker: usize, into: &mut Vec<usize>) {
+        match self.topology.listed() {
+            Some(matrix) => into.clone_from(&matrix.listeners[worker]),
+            None => self.list(self.workers - self.hop(round), worker, into),
+        }
+    }
+
+    /// What `listener` multiplies the vectors of `source` by, which has so many `listeners` in all.
+    pub fn weight(&self, listener: usize, source: usize, listeners: usize) -> f32 {
+        self.topology
+            .listed()
+            .map_or(1.0 / listeners as f32, |matrix| matrix.sources[listener][&source] as f32)
+    }
+
+    /// Each worker's [`degree`](Self::degree), unless they are all alike.
+    pub fn degrees(&self) -> Option<Vec<usize>> {
+        Some(
+            self.topology.listed()?.listeners.iter().map(|listeners| listeners.len() - 1).collect(),
+        )
     }
 
     /// Lists, in order, the others whom `worker` hears from or is heard by in any round.
-    pub fn neighbours(self, worker: usize, into: &mut Vec<usize>) {
+    pub fn neighbours(&self, worker: usize, into: &mut Vec<usize>) {
         self.sources(0, worker, into);
         if self.topology == Topology::Exponential {
             let hops = (0..self.period()).map(|round| self.hop(round));
@@ -57,28 +121,28 @@ impl Graph {
         into.retain(|other| *other != worker);
     }
 
-    /// How many other workers each one sends to in a round.
-    pub fn degree(self) -> usize {
+    /// How many other workers the first sends to in a round.
+    pub fn degree(&self) -> usize {
         let mut listeners = Vec::new();
         self.listeners(0, 0, &mut listeners);
         listeners.len() - 1
     }
 
     /// How far ahead a worker looks in the exponential graph.
-    fn hop(self, round: u64) -> usize {
+    fn hop(&self, round: u64) -> usize {
         1 << (round % self.period())
     }
 
-    fn period(self) -> u64 {
+    fn period(&self) -> u64 {
         self.workers.next_power_of_two().ilog2().max(1).into()
     }
 
-    fn list(self, hop: usize, worker: usize, into: &mut Vec<usize>) {
-        let Self { workers, width, .. } = self;
+    fn list(&self, hop: usize, worker: usize, into: &mut Vec<usize>) {
+        let Self { workers, width, .. } = *self;
         let ahead = |places: usize| (worker + places) % workers;
         let beside = |places: usize| worker - worker % width + (worker + places) % width;
         into.clear();
-        match self.topology {
+        match &self.topology {
             Topology::Ring => into.extend([worker, ahead(1), ahead(workers - 1)]),
             Topology::Torus => into.extend([
                 worker,
@@ -89,6 +153,7 @@ impl Graph {
             ]),
             Topology::Complete => into.extend(0..workers),
             Topology::Exponential => into.extend([worker, ahead(hop)]),
+            Topology::Listed(matrix) => into.extend(matrix.sources[worker].keys()),
         }
         into.sort_unstable();
         into.dedup();
@@ -97,18 +162,17 @@ impl Graph {
 
 #[cfg(test)]
 mod tests {
-    use strum::VariantArray;
 
     use super::*;
 
     fn listed(
-        list: fn(Graph, u64, usize, &mut Vec<usize>),
+        list: fn(&Graph, u64, usize, &mut Vec<usize>),
         graph: Graph,
         round: u64,
         worker: usize,
     ) -> Vec<usize> {
         let mut all = Vec::new();
-        list(graph, round, worker, &mut all);
+        list(&graph, round, worker, &mut all);
         all
     }
 
@@ -128,7 +192,8 @@ mod tests {
 
     fn mixing_matrix(topology: Topology, workers: usize, round: u64) -> ndarray::Array2<f64> {
         ndarray::Array2::from_shape_fn((workers, workers), |(worker, other)| {
-            let sources = listed(Graph::sources, Graph::new(topology, workers), round, worker);
+            let sources =
+                listed(Graph::sources, Graph::new(topology.clone(), workers), round, worker);
             f64::from(sources.contains(&other)) / sources.len() as f64
         })
     }
@@ -163,16 +228,18 @@ mod tests {
     /// That makes the mixing matrix doubly stochastic, so mixing keeps the mean.
     #[test]
     fn every_worker_hears_as_many_as_hear_it() {
-        for (topology, workers) in Topology::VARIANTS.iter().flat_map(|t| (1..=16).map(|m| (*t, m)))
+        for (topology, workers) in
+            Topology::VARIANTS.iter().flat_map(|t| (1..=16).map(|m| (t.clone(), m)))
         {
             let graph = Graph::new(topology, workers);
             for (round, worker) in (0..5).flat_map(|round| (0..workers).map(move |at| (round, at)))
             {
-                let hears =
-                    |other: &usize| listed(Graph::sources, graph, round, *other).contains(&worker);
-                let listeners = listed(Graph::listeners, graph, round, worker);
+                let hears = |other: &usize| {
+                    listed(Graph::sources, graph.clone(), round, *other).contains(&worker)
+                };
+                let listeners = listed(Graph::listeners, graph.clone(), round, worker);
                 assert_eq!(listeners, (0..workers).filter(hears).collect::<Vec<_>>());
-                assert_eq!(listeners.len(), listed(Graph::sources, graph, round, 0).len());
+                assert_eq!(listeners.len(), listed(Graph::sources, graph.clone(), round, 0).len());
             }
         }
     }

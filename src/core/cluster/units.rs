@@ -11,8 +11,8 @@ pub(crate) const NANOS_PER_SECOND: f64 = 1e9;
 type Units = &'static [(&'static str, f64)];
 const TIME: Units = &[("ns", 1.0), ("us", 1e3), ("ms", 1e6), ("s", 1e9), ("µs", 1e3)];
 const RATE: Units = &[("bit", 1.0), ("kbit", 1e3), ("Mbit", 1e6), ("Gbit", 1e9), ("Tbit", 1e12)];
-/// About a day in nanoseconds, and 100 Tbit.
-const LARGEST: f64 = 1e14;
+/// About 12 days in nanoseconds, where f64 still counts them exactly, and 1,000 Tbit.
+const LARGEST: f64 = 1e15;
 
 fn read(text: &str, units: Units, example: &str) -> Result<f64> {
     let text = text.trim();
@@ -35,11 +35,11 @@ fn spell(value: f64, units: Units) -> String {
     format!("{}{unit}", significant(value / size))
 }
 
-pub(super) fn read_time(text: &str) -> Result<f64> {
+pub(crate) fn read_time(text: &str) -> Result<f64> {
     read(text, TIME, "50us, 2ms or 1s")
 }
 
-pub(super) fn spell_time(nanos: f64) -> String {
+pub(crate) fn spell_time(nanos: f64) -> String {
     spell(nanos, TIME)
 }
 

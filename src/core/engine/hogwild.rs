@@ -169,7 +169,7 @@ impl HogwildWorker<'_> {
         due: u64,
         end: u64,
     ) -> Result<()> {
-        let job_rows = self.worker.job_rows(self.run.task) as u64;
+        let job_rows = self.worker.job_rows() as u64;
         // An average may need every update.
         let shortest =
             if self.run.plan.average == Average::default() { SHORTEST_STRETCH } else { 1 };

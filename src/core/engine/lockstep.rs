@@ -143,7 +143,8 @@ fn with_all_models<'m>(
     point.resize(status.point.len());
     mean.write(point);
     // Every worker sends as much as every other.
+    let senders = if run.task.protocol.degrees.is_some() { 1 } else { run.task.workers };
     let (bytes, extra_samples) =
-        (status.bytes * run.task.workers as u64, status.extra_samples * run.task.workers as i64);
+        (status.bytes * senders as u64, status.extra_samples * run.task.workers as i64);
     Ok(Status { bytes, extra_samples, point, log, ..status })
 }

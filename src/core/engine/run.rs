@@ -23,9 +23,8 @@ impl<'a> Run<'a> {
             return Clock::default();
         };
         let rounds = self.task.outline.rows as f64 / self.task.total_batch as f64;
-        let pass = rounds
-            * self.cluster(0).compute.unwrap_or_default().mean(self.batch_plan.batches[0])
-            / NANOS_PER_SECOND;
+        let pass =
+            rounds * self.cluster(0).batch_nanos(self.batch_plan.batches[0]) / NANOS_PER_SECOND;
         // A record's clock has such passes in it already.
         Clock::simulated(if replay.is_some() { 0.0 } else { pass })
     }
@@ -42,14 +41,21 @@ impl<'a> Run<'a> {
         ParameterServer::new(
             self.aggregator(0..plan.workers)?,
             policy,
-            &self.batch_plan.batches,
+            (0..plan.workers).map(|at| self.batch_plan.batches[at] * plan.steps_of(at)).collect(),
             plan.keeps_record,
         )
     }
 
     pub(super) fn worker(&self, number: usize, rows: RowSource) -> Result<Worker> {
         let half = self.task.guard(Some(number), || Ok(self.plan.method.worker_half()))?;
-        Ok(Worker::new(self.task, number, half, rows, self.batch_plan.batches[number]))
+        Ok(Worker::new(
+            self.task,
+            number,
+            half,
+            rows,
+            self.batch_plan.batches[number],
+            self.plan.steps_of(number),
+        ))
     }
 
     pub(super) fn row_sources(&self) -> Vec<RowSource> {
@@ -61,19 +67,14 @@ impl<'a> Run<'a> {
         let on_machine =
             self.plan.machine.as_ref().map(|machine| self.batch_nanos(&machine.file, worker)[1]);
         Cluster {
-            compute: on_machine.map(Compute::fixed).or(self.plan.cluster.compute),
+            compute: on_machine.map(Compute::fixed).or(self.plan.cluster.compute.clone()),
             ..self.plan.cluster.clone()
         }
     }
 
     pub(super) fn job_timer(&self, worker: usize) -> Option<JobTimer> {
         let (plan, batch) = (self.plan, self.batch_plan.batches[worker]);
-        self.cluster(worker).timer(
-            plan.seed,
-            (worker, plan.workers),
-            batch,
-            self.task.batches_per_job(),
-        )
+        self.cluster(worker).timer(plan.seed, (worker, plan.workers), batch, plan.steps_of(worker))
     }
 
     /// Each worker's weight in a round in which all take part.

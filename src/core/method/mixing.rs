@@ -59,8 +59,8 @@ impl ServerHalf for Mixer {
             return Ok(arrival.proposed());
         };
         self.graph.listeners(server.updates, arrival.worker(), &mut self.neighbours);
-        let weight = 1.0 / self.neighbours.len() as f32;
         for listener in self.neighbours.iter().filter(|worker| server.hosted.contains(worker)) {
+            let weight = self.graph.weight(*listener, arrival.worker(), self.neighbours.len());
             for (sum, sent) in next[server.places_for(*listener)].iter_mut().zip(arrival.vectors())
             {
                 server.task.kernels.add_scaled(sum, weight, &sent.floats);

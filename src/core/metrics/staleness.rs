@@ -39,8 +39,14 @@ pub struct Staleness {
     pub sampled: bool,
     /// Arrivals that were dropped as too stale.
     pub dropped: u64,
-    /// Jobs that were cancelled because their round had ended.
+    /// Jobs that were cancelled because their round had ended, or they were too stale.
     pub cancelled: u64,
+    /// Jobs that were lost because their worker left.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub lost: u64,
+    /// The share of the time that workers were absent, if any was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub absent: Option<f64>,
     /// Failed swaps, under `hogwild:write=cas`.
     pub retries: Option<u64>,
     /// Under Hogwild, the share of writes of a parameter that overwrote another worker's.
@@ -68,12 +74,28 @@ pub struct WorkerReport {
     pub dropped: u64,
     /// Its jobs that were cancelled.
     pub cancelled: u64,
+    /// Its jobs that were lost because it left.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub lost: u64,
+    /// Its share of all the jobs that went into updates.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub share: Option<f64>,
+    /// The share of the time that it was absent, if it was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub absent: Option<f64>,
+    /// When its first absences began and ended. A job that ends where one begins was lost.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub absences: Vec<(f64, f64)>,
     /// The share of its time that went on waiting for other workers, the lock or the network.
     pub waiting: Option<f64>,
     /// The staleness of its updates. None if it had none.
     pub staleness: Option<Distribution>,
     /// When its first jobs began and ended, on the training clock. Only the first 32 workers and the last 8 have one.
     pub timeline: Vec<(f64, f64)>,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 #[derive(Clone)]
@@ -139,6 +161,7 @@ pub(crate) struct WorkerLog {
     pub updates: u64,
     pub dropped: u64,
     pub cancelled: u64,
+    pub lost: u64,
     pub retries: u64,
     pub races: Races,
     /// In rounds on threads: the messages that it opened, plus the values that it summed.
@@ -146,6 +169,8 @@ pub(crate) struct WorkerLog {
     /// The CPU that it was pinned to.
     pub cpu: Option<usize>,
     pub waited: f64,
+    pub absent: f64,
+    pub absences: Vec<(f64, f64)>,
     pub timeline: Vec<(f64, f64)>,
 }
 
@@ -153,6 +178,13 @@ impl WorkerLog {
     #[inline]
     pub fn record(&mut self, staleness: u64, times: u64) {
         self.staleness.get_or_insert_default().record(staleness, times);
+    }
+
+    pub fn add_absence(&mut self, from: f64, to: f64) {
+        self.absent += to - from;
+        if to > from && self.absences.len() < TIMELINE_JOBS {
+            self.absences.push((from, to));
+        }
     }
 
     #[inline]
@@ -203,12 +235,20 @@ impl WorkerStats {
             all.record(staleness, *times);
         }
         self.workers.iter().filter_map(|log| log.staleness.as_deref()).for_each(|own| all.add(own));
-        let total = |of: fn(&WorkerLog) -> u64| self.workers.iter().map(of).sum();
+        let total = |of: fn(&WorkerLog) -> u64| self.workers.iter().map(of).sum::<u64>();
         let share = |waited: f64| {
             (!self.is_untimed && seconds > 0.0).then(|| (waited / seconds).clamp(0.0, 1.0))
         };
         let waited: f64 = self.workers.iter().map(|log| log.waited).sum();
+        let (absent, updates) = (
+            self.workers.iter().map(|log| log.absent).sum::<f64>(),
+            total(|log| log.updates) as f64,
+        );
         let own = |log: &WorkerLog| WorkerReport {
+            lost: log.lost,
+            share: (updates > 0.0).then(|| log.updates as f64 / updates),
+            absent: share(log.absent).filter(|share| *share > 0.0),
+            absences: log.absences.clone(),
             updates: log.updates,
             dropped: log.dropped,
             cancelled: log.cancelled,
@@ -228,6 +268,8 @@ impl WorkerStats {
             sampled: self.is_sampled,
             dropped: total(|log| log.dropped),
             cancelled: total(|log| log.cancelled),
+            lost: total(|log| log.lost),
+            absent: share(absent / self.workers.len() as f64).filter(|share| *share > 0.0),
             retries: self.has_retries.then(|| total(|log| log.retries)),
             waiting: share(waited / self.workers.len() as f64),
             workers: reported.iter().map(own).collect(),

@@ -153,6 +153,8 @@ pub enum Stop {
     EarlyStop,
     /// It made all its updates.
     Updates,
+    /// Every worker had left.
+    Left,
 }
 
 /// Whether the first of `points` is at the target, and so is the mean of up to five from it.

@@ -17,6 +17,8 @@ pub(crate) struct Outline<'a> {
     pub stored: Option<RowView<'a>>,
     /// Under MPI, if each rank holds only its own rows: the ranks, and this one's shard.
     pub rank_shard: Option<(Ranks, &'a [u32])>,
+    /// Under `--shard column`, the rows that have each of its values.
+    pub groups: &'a [Vec<u32>],
     pub values_per_row: usize,
     pub has_classes: bool,
     /// The values in the validation and test rows, if there are any.
@@ -44,6 +46,7 @@ impl Outline<'_> {
             has_rows: rows.is_some(),
             stored: None,
             rank_shard: None,
+            groups: &[],
             values_per_row: parameters,
             has_classes: false,
             held_out_values: None,

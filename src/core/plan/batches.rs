@@ -24,6 +24,7 @@ const SHORT_JOB: usize = 64;
 /// The rows of each worker's batch.
 pub(crate) struct BatchPlan {
     pub batches: Vec<usize>,
+    pub shard_sizes: Vec<usize>,
     pub warnings: Vec<Warning>,
     /// The rows of a lone worker, if not all.
     pub only_rows: Option<Vec<u32>>,
@@ -41,8 +42,18 @@ impl BatchPlan {
                 "{workers} workers cannot each have a shard of {rows} rows: use --shard shared"
             );
         }
+        let given = plan.cluster.shard_sizes(rows);
+        if given.is_some() && !outline.has_rows {
+            refuse!("--cluster gives each worker a share of the rows, and this objective has none");
+        } else if let Some(worker) = given.iter().flatten().position(|size| *size == 0) {
+            refuse!("--cluster leaves worker {worker} (counting from 0) none of the {rows} rows");
+        }
+        let shard_sizes = match (&plan.shard, outline.groups) {
+            (Shard::Column(_), groups) => groups.iter().map(Vec::len).collect(),
+            _ => given.unwrap_or_else(|| plan.shard.even_sizes(rows, workers)),
+        };
         let shard_rows = |worker: usize| {
-            if outline.has_rows { share(rows, shards, worker % shards) } else { usize::MAX }
+            if outline.has_rows { shard_sizes[worker % shards] } else { usize::MAX }
         };
         let asked = |worker| match plan.batching {
             Batching::Each(batch) => batch,
@@ -70,20 +81,16 @@ impl BatchPlan {
         }
         warnings
             .extend(plan.substitution().map(|what| Warning::new(WarningKind::Substitution, what)));
-        if let Some((path, listed)) = plan
-            .cluster
-            .speeds
-            .as_ref()
-            .and_then(|speeds| speeds.file())
-            .filter(|(_, listed)| *listed > workers)
-        {
+        let speeds = plan.cluster.speeds.as_ref().and_then(|speeds| speeds.listed());
+        if let Some(speeds) = speeds.filter(|speeds| speeds.len() > workers) {
             let message = format!(
-                "{} has {listed} speeds, of which only the first {workers} are used",
-                path.display()
+                "{} has {} speeds, of which only the first {workers} are used",
+                speeds.name(),
+                speeds.len()
             );
             warnings.push(Warning::new(WarningKind::Substitution, message));
         }
-        let mut batch_plan = Self { batches, warnings, only_rows: None };
+        let mut batch_plan = Self { batches, shard_sizes, warnings, only_rows: None };
         let queued = batch_plan.total_batch() as f64 * plan.batches_per_job() as f64;
         let copies = if plan.draws_in_turn() { workers as f64 } else { 1.0 };
         memory::check(copies * (queued + rows as f64) * size_of::<u32>() as f64, || {
@@ -136,6 +143,7 @@ impl BatchPlan {
     /// The rows after which a run has made so many `updates`, if its workers take turns.
     pub fn rows_of_updates(&self, plan: &Plan, updates: u64) -> Option<u64> {
         let (rounds, rest) = match plan.strategy {
+            _ if plan.cluster.has(|row| row.local_steps.is_some()) => return None,
             strategy if strategy.is_lockstep() => (updates, 0),
             _ if plan.has_races && plan.engine == Engine::Threads => {
                 (updates / plan.workers as u64, updates as usize % plan.workers)
@@ -153,7 +161,10 @@ impl BatchPlan {
         let policy = plan.strategy.policy(plan.workers);
         let jobs =
             if plan.method.traits.has_plain_server || policy.barrier { policy.quorum } else { 1 };
-        (jobs * self.batches.iter().min().unwrap_or(&1) * plan.batches_per_job()) as u64
+        let is_cut_short = matches!(plan.strategy, Kind::Sync(rounds) if rounds.has_absences || rounds.timeout.is_some());
+        let job_rows =
+            self.batches.iter().enumerate().map(|(worker, batch)| batch * plan.steps_of(worker));
+        (if is_cut_short { 1 } else { jobs } * job_rows.min().unwrap_or(1)) as u64
     }
 
     /// The run's schedule, from this step size.
@@ -201,11 +212,11 @@ impl BatchPlan {
     pub fn shards(&self, plan: &Plan, outline: &Outline<'_>) -> Vec<Vec<u32>> {
         match &self.only_rows {
             Some(rows) => vec![rows.clone()],
+            None if matches!(plan.shard, Shard::Column(_)) => outline.groups.to_vec(),
             None => plan.shard.split(
-                outline.rows,
+                &self.shard_sizes,
                 |row| outline.label(row as u32),
                 outline.has_classes,
-                plan.workers,
                 plan.seed,
             ),
         }
@@ -230,7 +241,7 @@ impl BatchPlan {
         let ahead = |rows| if is_shown { Ahead::Shown(rows) } else { Ahead::Streaming };
         if shards.len() == plan.workers {
             let own = |(shard, rows)| {
-                let job = self.batches[shard] * steps;
+                let job = self.batches[shard] * plan.steps_of(shard);
                 let is_divided = is_shown && plan.engine == Engine::Threads;
                 Supply::Own(cursor(
                     shard,
@@ -261,6 +272,15 @@ impl BatchPlan {
 }
 
 impl Plan {
+    /// The batches of this worker's jobs.
+    pub fn steps_of(&self, worker: usize) -> usize {
+        self.cluster
+            .row(worker)
+            .local_steps
+            .unwrap_or(self.method.local.as_ref().map_or(1, |local| local.usual_steps))
+    }
+
+    /// The most of any worker.
     pub fn batches_per_job(&self) -> usize {
         self.method.local.as_ref().map_or(1, |local| local.steps)
     }

@@ -12,6 +12,18 @@ use crate::core::strategy::Kind;
 const FEWEST_SCATTERED: usize = 4;
 
 impl Plan {
+    /// Whether the simulator's clock may drop or cancel a job.
+    fn may_lose_jobs(&self) -> bool {
+        let by_strategy = match self.strategy {
+            Kind::Sync(rounds) => rounds.spare > 0 || rounds.timeout.is_some(),
+            Kind::Async { max_staleness, .. } => max_staleness.is_some(),
+            _ => false,
+        };
+        let is_timed =
+            self.engine == Engine::Sim && self.machine.is_none() && self.replay.is_none();
+        is_timed && (by_strategy || self.cluster.has_absences())
+    }
+
     pub fn fast_paths(&self, outline: &Outline<'_>, batch_plan: &BatchPlan) -> FastPaths {
         let (method, shape) = (&self.method, outline.shape);
         let is_plain = method.is_plain() && !matches!(self.curve, Curve::Armijo { .. });
@@ -25,6 +37,11 @@ impl Plan {
         let needs_server = !is_plain || self.counts_touches(outline);
         let can_scatter = shape.parameters() >= LANES * self.workers
             && (shape.sparse || outline.penalty.l1 == 0.0);
+        let has_stateless_worker = is_plain
+            && !method.method.is_saga()
+            && !method.protocol.has_own_models()
+            && (method.local.is_none()
+                || self.rule.compiled().is_some_and(|rule| rule.planes() == 0));
         FastPaths {
             // Hogwild makes room for a pause job by job, but a serial run cannot.
             in_place: is_one_step && !(self.strategy == Kind::Serial && self.cluster.has_pauses()),
@@ -41,6 +58,7 @@ impl Plan {
                 && shape.sparse
                 && !method.protocol.is_dense,
             unseen_arrivals: method.traits.has_plain_server && !method.compensates(),
+            deferred: self.may_lose_jobs() && has_stateless_worker && !shape.sparse,
             rounds: match self.engine {
                 _ if needs_server || !self.strategy.is_lockstep() => RoundPath::General,
                 // An all-reduce sums in an order of its own, which no replay could follow.

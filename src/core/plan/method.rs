@@ -25,7 +25,9 @@ pub(crate) struct MethodPlan {
 
 #[derive(Clone)]
 pub(crate) struct LocalPlan {
+    /// The most of any worker, and those of a worker that has no number of its own.
     pub steps: usize,
+    pub usual_steps: usize,
     pub merge: Merge,
     pub outer_rule: AnyRule,
     pub outer_lr: f64,
@@ -64,7 +66,7 @@ impl MethodPlan {
     }
 
     pub fn server_half(&self) -> Box<dyn ServerHalf> {
-        match self.graph {
+        match self.graph.clone() {
             Some(graph) => Box::new(Mixer::new(graph, self.has_rounds)),
             None if self.compensates() => Box::new(Compensated {
                 kind: self.compensation,

@@ -4,7 +4,7 @@ use super::Batching;
 use super::{BatchPlan, Engine, Plan};
 use crate::core::metrics::Record;
 use crate::core::objective::Outline;
-use crate::core::sampling::{Shard, share};
+use crate::core::sampling::Shard;
 use crate::core::step::Weights;
 use crate::core::strategy::{Kind, Policy};
 use crate::support::error::{Error, Result};
@@ -14,7 +14,6 @@ const STRIDES_PER_PASS: usize = 4;
 
 impl BatchPlan {
     pub fn weights(&self, plan: &Plan, outline: &Outline<'_>) -> Result<Weights> {
-        let workers = 0..plan.workers;
         let equal = || vec![(plan.workers as f64).recip(); plan.workers];
         let by_rows = |arrivals: &[f64]| {
             normalized(arrivals.iter().zip(&self.batches).map(|(jobs, batch)| jobs * *batch as f64))
@@ -34,7 +33,10 @@ impl BatchPlan {
                 let shares = if is_by_rows { by_rows(&equal()) } else { equal() };
                 return Ok(Weights { arrivals: equal(), shares });
             }
-            None if plan.runs_freely() => {
+            None if plan.runs_freely()
+                && plan.strategy.policy(plan.workers).sample.is_none()
+                && !plan.cluster.has(|row| row.time.is_some()) =>
+            {
                 normalized(self.batches.iter().map(|batch| plan.job_nanos(*batch).recip()))
             }
             None => equal(),
@@ -42,7 +44,7 @@ impl BatchPlan {
         let shares = match plan.shard == Shard::Shared {
             true => by_rows(&arrivals),
             false if !outline.has_rows => equal(),
-            false => normalized(workers.map(|at| share(outline.rows, plan.workers, at) as f64)),
+            false => normalized(self.shard_sizes.iter().map(|rows| *rows as f64)),
         };
         Ok(Weights { arrivals, shares })
     }
@@ -67,6 +69,7 @@ impl Plan {
             Kind::Hogwild(_) => self.engine == Engine::Sim,
             Kind::Async { .. } => {
                 self.engine == Engine::Sim
+                    || self.strategy.policy(self.workers).sample.is_some()
                     || self.cluster.has_pauses()
                     || self.shard.count(self.workers) == 1
             }
@@ -77,8 +80,8 @@ impl Plan {
     /// From one start of a job to the next, for a worker of the usual speed.
     fn job_nanos(&self, batch: usize) -> f64 {
         let crossings = if self.method.graph.is_some() { 1.0 } else { 2.0 };
-        self.cluster.compute.unwrap_or_default().mean(batch) * self.batches_per_job() as f64
-            + crossings * self.cluster.latency.nanos
+        self.cluster.batch_nanos(batch) * self.batches_per_job() as f64
+            + crossings * self.cluster.link.latency.nanos
     }
 
     /// Whether the share of the updates that touch a sparse column can be known only by counting
@@ -86,10 +89,10 @@ impl Plan {
     pub fn counts_touches(&self, outline: &Outline<'_>) -> bool {
         let has_unequal_speeds = match &self.replay {
             Some(record) if record.content.arrivals.is_none() => return false,
-            Some(record) => {
-                ["slow", "speeds"].iter().any(|at| record.content.config.contains_key(*at))
-            }
-            None => self.cluster.slow.is_some() || self.cluster.speeds.is_some(),
+            Some(record) => ["slow", "speeds", "cluster"]
+                .iter()
+                .any(|at| record.content.config.contains_key(*at)),
+            None => self.cluster.has_unequal_speeds(),
         };
         let has_unequal_batches =
             matches!(self.batching, Batching::Total(total) if total % self.workers != 0);
@@ -107,6 +110,7 @@ impl Plan {
             strategy if strategy.is_lockstep() => has_shards && !self.order.is_exchangeable(),
             Kind::Sync(_) => true,
             Kind::Async { buffer: 2.., .. } => true,
+            Kind::Async { sample: Some(_), .. } if has_shards => true,
             Kind::Async { max_staleness: Some(_), .. } if has_shards => true,
             _ if has_shards => has_unequal_speeds,
             // Each size of batch may keep to its own places in the stream.

@@ -1,14 +1,13 @@
 //! Shards of equal size whose shares of the classes differ, as in Hsu, Qi and Brown (2019), *Measuring the
 //! Effects of Non-Identical Data Distribution for Federated Visual Classification*.
 
-use super::share;
 use crate::support::random::{self, Random};
 
 /// The rows of each shard in turn. `rows` come in strata of these `sizes`.
 pub(super) fn deal(
     mut rows: &[u32],
     sizes: &[usize],
-    shards: usize,
+    shards: &[usize],
     alpha: f64,
     random: &mut Random,
 ) -> Vec<u32> {
@@ -21,11 +20,11 @@ pub(super) fn deal(
     // So that a worker's mean share of each stratum is the whole set's.
     let parameter = |size: &usize| alpha * ((sizes.len() * size) as f64 / total as f64);
     let mut parameters: Vec<f64> = sizes.iter().map(parameter).collect();
-    for shard in 0..shards {
+    for size in shards {
         let mut logs: Vec<f64> =
             parameters.iter().map(|parameter| random::log_gamma(random, *parameter)).collect();
         let mut bounds = cumulative(&logs);
-        for _ in 0..share(total, shards, shard) {
+        for _ in 0..*size {
             let point = random::uniform(random) * bounds[bounds.len() - 1];
             let at = bounds.partition_point(|bound| *bound < point);
             dealt.extend(strata[at].pop());
@@ -63,7 +62,7 @@ mod tests {
             let mut dealt = deal(
                 &rows,
                 &[100_000; 4],
-                2000,
+                &crate::Shard::Random.even_sizes(rows.len(), 2000),
                 alpha,
                 &mut random::stream(1, Purpose::Sharding, [0, 0]),
             );

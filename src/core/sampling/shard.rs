@@ -9,7 +9,7 @@ use crate::support::error::{Error, Result};
 use crate::support::random::{self, Purpose};
 
 /// How the training rows are split among the workers.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub enum Shard {
     /// Each worker gets a random share.
@@ -26,6 +26,8 @@ pub enum Shard {
         /// The smaller it is, the more the shards differ.
         alpha: f64,
     },
+    /// A worker for each value of this column of the data's file, which is then no feature.
+    Column(String),
 }
 
 const DEFAULT_ALPHA: f64 = 0.5;
@@ -35,6 +37,11 @@ impl FromStr for Shard {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
+        if let Some(name) =
+            text.trim().strip_prefix("column=").filter(|name| !name.trim().is_empty())
+        {
+            return Ok(Self::Column(name.trim().to_owned()));
+        }
         let mut choice = Choice::parse(text)?;
         let shard = match choice.name {
             "random" => Self::Random,
@@ -46,7 +53,7 @@ impl FromStr for Shard {
                 return Err(unknown(
                     "shard mode",
                     other,
-                    &["random", "contiguous", "by-label", "shared", "dirichlet"],
+                    &["random", "contiguous", "by-label", "shared", "dirichlet", "column=NAME"],
                 ));
             }
         };
@@ -57,6 +64,7 @@ impl FromStr for Shard {
 impl fmt::Display for Shard {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
+            Self::Column(ref name) => f.pad(&format!("column={name}")),
             Self::Random => f.pad("random"),
             Self::Contiguous => f.pad("contiguous"),
             Self::ByLabel => f.pad("by-label"),
@@ -70,21 +78,20 @@ impl fmt::Display for Shard {
 
 impl Shard {
     /// How many streams of rows the workers draw from.
-    pub(crate) fn count(self, workers: usize) -> usize {
-        if self == Shard::Shared { 1 } else { workers }
+    pub(crate) fn count(&self, workers: usize) -> usize {
+        if *self == Shard::Shared { 1 } else { workers }
     }
 
-    /// Each shard's rows. Sizes differ by at most one, and a lone shard is the file, in order.
+    /// The rows of shards of these `sizes`. A lone shard is the file, in order.
     pub(crate) fn split(
-        self,
-        rows: usize,
+        &self,
+        sizes: &[usize],
         label: impl Fn(usize) -> f32,
         has_classes: bool,
-        workers: usize,
         seed: u64,
     ) -> Vec<Vec<u32>> {
-        let shards = self.count(workers);
-        let mut rows: Vec<u32> = (0..rows as u32).collect();
+        let shards = sizes.len();
+        let mut rows: Vec<u32> = (0..sizes.iter().sum::<usize>() as u32).collect();
         if shards == 1 {
             return vec![rows];
         }
@@ -96,14 +103,14 @@ impl Shard {
             Shard::Random => random::shuffle(random, &mut rows),
             Shard::ByLabel => rows.sort_by(|a, b| label(a).total_cmp(&label(b))),
             Shard::Dirichlet { alpha } => {
-                let sizes = super::strata::group(&mut rows, label, has_classes);
-                rows = dirichlet::deal(&rows, &sizes, shards, alpha, random);
+                let strata = super::strata::group(&mut rows, label, has_classes);
+                rows = dirichlet::deal(&rows, &strata, sizes, *alpha, random);
             }
-            Shard::Contiguous | Shard::Shared => {}
+            Shard::Contiguous | Shard::Shared | Shard::Column(_) => {}
         }
         let mut rest = rows.as_slice();
-        let cut = |shard| {
-            let (own, later) = rest.split_at(share(rows.len(), shards, shard));
+        let cut = |size: &usize| {
+            let (own, later) = rest.split_at(*size);
             rest = later;
             let mut own = own.to_vec();
             // File order lets a cyclic pass read memory forwards.
@@ -112,7 +119,13 @@ impl Shard {
             }
             own
         };
-        (0..shards).map(cut).collect()
+        sizes.iter().map(cut).collect()
+    }
+
+    /// The sizes of shards that differ by at most one.
+    pub(crate) fn even_sizes(&self, rows: usize, workers: usize) -> Vec<usize> {
+        let shards = self.count(workers);
+        (0..shards).map(|shard| share(rows, shards, shard)).collect()
     }
 }
 
@@ -134,7 +147,7 @@ mod tests {
         let rows = 103;
         for mode in [Shard::Random, Shard::Contiguous, Shard::ByLabel] {
             for workers in [1, 2, 7, 103] {
-                let shards = mode.split(rows, backwards, false, workers, 5);
+                let shards = mode.split(&mode.even_sizes(rows, workers), backwards, false, 5);
                 assert_eq!(shards.len(), workers);
                 assert!(shards.iter().all(|shard| shard.len().abs_diff(103 / workers) <= 1));
                 let mut all = shards.concat();
@@ -148,18 +161,24 @@ mod tests {
     fn each_mode_cuts_in_its_own_order() {
         let rows = 7;
         assert_eq!(
-            Shard::Contiguous.split(rows, backwards, false, 2, 0),
+            Shard::Contiguous.split(&Shard::Contiguous.even_sizes(rows, 2), backwards, false, 0),
             [vec![0, 1, 2, 3], vec![4, 5, 6]]
         );
         assert_eq!(
-            Shard::ByLabel.split(rows, backwards, false, 2, 0),
+            Shard::ByLabel.split(&Shard::ByLabel.even_sizes(rows, 2), backwards, false, 0),
             [vec![6, 5, 4, 3], vec![2, 1, 0]]
         );
-        assert_eq!(Shard::Shared.split(rows, backwards, false, 2, 0), [vec![0, 1, 2, 3, 4, 5, 6]]);
-        assert_eq!(Shard::ByLabel.split(rows, backwards, false, 1, 0), [vec![0, 1, 2, 3, 4, 5, 6]]);
+        assert_eq!(
+            Shard::Shared.split(&Shard::Shared.even_sizes(rows, 2), backwards, false, 0),
+            [vec![0, 1, 2, 3, 4, 5, 6]]
+        );
+        assert_eq!(
+            Shard::ByLabel.split(&Shard::ByLabel.even_sizes(rows, 1), backwards, false, 0),
+            [vec![0, 1, 2, 3, 4, 5, 6]]
+        );
         assert_ne!(
-            Shard::Random.split(rows, backwards, false, 2, 0),
-            Shard::Random.split(rows, backwards, false, 2, 1)
+            Shard::Random.split(&Shard::Random.even_sizes(rows, 2), backwards, false, 0),
+            Shard::Random.split(&Shard::Random.even_sizes(rows, 2), backwards, false, 1)
         );
     }
 }

@@ -204,7 +204,16 @@ impl<'a> Aggregator<'a> {
         if !task.protocol.mixes || self.server.hosted.contains(&sender.worker) {
             // An all-reduce's one message stands for every worker's.
             let senders = if task.fast.rounds == RoundPath::AllReduce { task.workers } else { 1 };
-            self.bits += message.bits() * (senders * task.protocol.recipients) as u64;
+            let recipients =
+                task.protocol.degrees.as_ref().map_or(task.protocol.recipients, |degrees| {
+                    // A thread that sees only its own message counts it for everyone's.
+                    if self.server.hosted.len() == 1 {
+                        degrees.iter().sum()
+                    } else {
+                        degrees[sender.worker]
+                    }
+                });
+            self.bits += message.bits() * (senders * recipients) as u64;
             self.server.extra_samples += message.counts().extra_samples;
         }
         self.held.largest_bytes = self.held.largest_bytes.max(bytes);

@@ -97,9 +97,9 @@ impl<'a> Job<'a> {
         self.task.shape.parameters()
     }
 
-    /// The job's batches, which is `--local-steps`.
+    /// The job's batches, which is `--local-steps`, or this worker's own under `--cluster`.
     pub fn steps(&self) -> usize {
-        self.task.batches_per_job()
+        self.drawn.rows.len() / self.batch
     }
 
     /// Whether the server expects a difference of parameters and not a gradient. See

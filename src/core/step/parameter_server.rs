@@ -24,7 +24,8 @@ pub(crate) struct ParameterServer<'a> {
     pub has_lost_job: bool,
     /// Outside rounds, the weight of each worker's messages.
     weights: Vec<f32>,
-    batches: &'a [usize],
+    /// The rows of each worker's job.
+    job_rows: Vec<usize>,
     /// The evaluations that the latest line search made.
     pub searches: usize,
 }
@@ -33,7 +34,7 @@ impl<'a> ParameterServer<'a> {
     pub fn new(
         aggregator: Aggregator<'a>,
         policy: Policy,
-        batches: &'a [usize],
+        job_rows: Vec<usize>,
         records: bool,
     ) -> Result<Self> {
         let task = aggregator.server.task;
@@ -51,7 +52,7 @@ impl<'a> ParameterServer<'a> {
             discarded: vec![false; workers],
             has_lost_job: false,
             weights: (0..workers).map(|at| task.weight_in_buffer(at, policy.quorum)).collect(),
-            batches,
+            job_rows,
             searches: 0,
         };
         server.obey_requests()?;
@@ -70,12 +71,12 @@ impl<'a> ParameterServer<'a> {
     /// a round. The coordinator then says which workers may start, and which jobs are cancelled.
     #[inline(always)]
     pub fn deliver(&mut self, number: usize, worker: &mut Worker) -> Result<bool> {
-        let (task, barrier) = (self.aggregator.server.task, self.coordinator.policy.barrier);
+        let barrier = self.coordinator.policy.barrier;
         let (proposed, staleness) = self.coordinator.propose(number);
         self.record(EventKind::Arrival, number);
         let weight = self.weights[number];
         let sender =
-            Sender { worker: number, rows: worker.job_rows(task), staleness, weight, proposed };
+            Sender { worker: number, rows: worker.job_rows(), staleness, weight, proposed };
         self.aggregator.take_model(number, &mut worker.message);
         let fate = match barrier {
             true if proposed == Fate::Drop => {
@@ -104,6 +105,16 @@ impl<'a> ParameterServer<'a> {
         }
         self.obey_requests()?;
         Ok(barrier && fate == Fate::Apply)
+    }
+
+    /// Follows an event of the clock's, which `change` tells the coordinator of. Returns whether it ended a round.
+    pub fn follow(&mut self, change: impl FnOnce(&mut Coordinator)) -> Result<bool> {
+        change(&mut self.coordinator);
+        let ends_round = self.coordinator.close_round();
+        if ends_round {
+            self.end_round()?;
+        }
+        self.obey_requests().map(|()| ends_round)
     }
 
     fn park(&mut self, sender: Sender, worker: &mut Worker) -> Fate {
@@ -166,9 +177,10 @@ impl<'a> ParameterServer<'a> {
         }
         for at in 0..self.coordinator.cancelled.len() {
             let worker = self.coordinator.cancelled[at] as usize;
-            let server = &mut self.aggregator.server;
-            server.extra_samples += (self.batches[worker] * server.task.batches_per_job()) as i64;
-            self.stats.workers[worker].cancelled += 1;
+            self.aggregator.server.extra_samples += self.job_rows[worker] as i64;
+            let log = &mut self.stats.workers[worker];
+            *if self.coordinator.is_absent(worker) { &mut log.lost } else { &mut log.cancelled } +=
+                1;
             (self.discarded[worker], self.has_lost_job) = (true, true);
             self.record(EventKind::Cancellation, worker);
         }

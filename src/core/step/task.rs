@@ -68,6 +68,8 @@ pub(crate) struct Protocol {
     pub method: String,
     /// How many times a message is sent. Zero if workers share their memory.
     pub recipients: usize,
+    /// That for each worker, where they differ.
+    pub degrees: Option<Vec<usize>>,
     /// Whether each worker shows a model of its own beside its message.
     pub keeps_models: bool,
     /// What compresses a message's first vector.
@@ -109,6 +111,8 @@ pub(crate) struct FastPaths {
     pub partial_reads: bool,
     /// Messages go straight into their sum or to the rule, unseen by the server's half.
     pub unseen_arrivals: bool,
+    /// The simulator computes a job only when it has arrived and will count.
+    pub deferred: bool,
     pub rounds: RoundPath,
 }
 

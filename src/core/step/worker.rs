@@ -14,6 +14,8 @@ pub(crate) struct Worker {
     /// What its latest job made.
     pub message: Message,
     pub batch: usize,
+    /// The batches of a job.
+    steps: usize,
     number: usize,
     half: Box<dyn WorkerHalf>,
     has_started: bool,
@@ -40,21 +42,22 @@ impl Worker {
         half: Box<dyn WorkerHalf>,
         rows: RowSource,
         batch: usize,
+        steps: usize,
     ) -> Self {
         let (message, rule) = (Message::new(task.shape), LocalRule::default());
-        Self { rows, message, batch, number, half, has_started: false, rule }
+        Self { rows, message, batch, steps, number, half, has_started: false, rule }
     }
 
     #[inline]
-    pub fn job_rows(&self, task: &Task<'_>) -> usize {
-        self.batch * task.batches_per_job()
+    pub fn job_rows(&self) -> usize {
+        self.batch * self.steps
     }
 
     /// How many times the usual work its latest job did, by asking for more gradients than batches.
     #[inline]
-    pub fn effort(&self, task: &Task<'_>) -> f64 {
+    pub fn effort(&self) -> f64 {
         match self.message.counts().extra_samples {
-            extra @ 1.. => 1.0 + extra as f64 / self.job_rows(task) as f64,
+            extra @ 1.. => 1.0 + extra as f64 / self.job_rows() as f64,
             _ => 1.0,
         }
     }
@@ -82,6 +85,18 @@ impl Worker {
         let (vectors, start) =
             (server.vectors_for(self.number), || server.job_start(was_discarded));
         self.draw(task, space);
+        self.work_on(task, vectors, start, space)
+    }
+
+    /// Does the job that it has just drawn for, on whole `vectors`.
+    #[inline(always)]
+    pub fn work_on(
+        &mut self,
+        task: &Task<'_>,
+        vectors: &[Floats],
+        start: impl FnOnce() -> Start,
+        space: &mut Workspace,
+    ) -> Result<()> {
         if task.fast.direct_gradient {
             self.send_gradient(task, &vectors[0], &mut space.job);
             return Ok(());
@@ -113,7 +128,7 @@ impl Worker {
     /// Draws the next job's rows. The latest job's message is left alone.
     #[inline(always)]
     pub fn draw(&mut self, task: &Task<'_>, space: &mut Workspace) {
-        self.rows.advance(self.job_rows(task));
+        self.rows.advance(self.job_rows());
         if self.reads_part(task) {
             task.touch(self.rows.drawn(), &mut space.job.descent.space.touched);
         }
@@ -184,7 +199,7 @@ impl Worker {
     /// Long local jobs touch so much that copying it all costs less than finding out what.
     #[inline]
     fn reads_part(&self, task: &Task<'_>) -> bool {
-        let values = || self.job_rows(task) * task.outline.values_per_row;
+        let values = || self.job_rows() * task.outline.values_per_row;
         task.fast.partial_reads && (task.local.is_none() || values() < task.shape.blocks)
     }
 }

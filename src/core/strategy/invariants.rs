@@ -11,8 +11,9 @@ fn strategies() -> impl Strategy<Value = (Kind, usize)> {
         let kinds = prop_oneof![
             Just(Kind::Hogwild(Default::default())),
             (0..workers).prop_map(|spare| Kind::Sync(Rounds { spare, ..Rounds::ALL })),
-            (1..10usize, proptest::option::of(0..5u64))
-                .prop_map(|(buffer, max_staleness)| Kind::Async { buffer, max_staleness }),
+            (1..10usize, proptest::option::of(0..5u64)).prop_map(|(buffer, max_staleness)| {
+                Kind::Async { buffer, max_staleness, cancels: false, sample: None }
+            }),
             (0..4u64).prop_map(|bound| Kind::Ssp { bound }),
         ];
         prop_oneof![1 => Just((Kind::Serial, 1)), 20 => (kinds, Just(workers))]
@@ -46,7 +47,7 @@ impl Books {
         self.finished[worker] += 1;
         let (quorum, most_stale) = match kind {
             Kind::Sync(Rounds { spare, .. }) => (self.finished.len() - spare, None),
-            Kind::Async { buffer, max_staleness } => (buffer, max_staleness),
+            Kind::Async { buffer, max_staleness, .. } => (buffer, max_staleness),
             _ => (1, None),
         };
         assert_eq!(fate == Fate::Drop, most_stale.is_some_and(|most| staleness > most));
@@ -130,7 +131,7 @@ proptest! {
         moves in proptest::collection::vec(any::<Index>(), 200),
     ) {
         let (sample, late) = (1 + sample.index(workers), if finishes { Late::Finish } else { Late::Cancel });
-        let policy = Kind::Sync(Rounds { spare: spare.index(sample), late, sample: Some(sample) }).policy(workers);
+        let policy = Kind::Sync(Rounds { spare: spare.index(sample), late, sample: Some(sample), ..Rounds::ALL }).policy(workers);
         let (mut coordinator, mut held) = (Coordinator::new(policy, workers, 1), Vec::new());
         for choice in moves {
             let able: Vec<_> = (0..workers).filter(|at| coordinator.is_ready(*at) || coordinator.is_running(*at)).collect();

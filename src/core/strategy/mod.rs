@@ -3,6 +3,7 @@
 mod coordinator;
 #[cfg(test)]
 mod invariants;
+mod lead;
 
 use std::fmt;
 use std::str::FromStr;
@@ -10,6 +11,7 @@ use std::str::FromStr;
 pub use coordinator::Fate;
 pub(crate) use coordinator::{Coordinator, Policy, Request};
 
+use crate::core::cluster::{read_time, spell_time};
 use crate::core::store::Sharing;
 use crate::support::choice::{Choice, Spelling, unknown, words};
 use crate::support::error::{Error, Result, refuse};
@@ -28,6 +30,10 @@ pub(crate) enum Kind {
     Async {
         buffer: usize,
         max_staleness: Option<u64>,
+        /// Whether a job is stopped as soon as it is too stale.
+        cancels: bool,
+        /// `--sample`, as in [`Rounds`].
+        sample: Option<usize>,
     },
     Ssp {
         bound: u64,
@@ -41,10 +47,15 @@ pub(crate) struct Rounds {
     pub late: Late,
     /// `--sample`. Only a plan sets it, so it is no part of a strategy's spelling.
     pub sample: Option<usize>,
+    /// Whether workers come and go. Only a plan sets it.
+    pub has_absences: bool,
+    /// The nanoseconds after which a round ends with what has arrived.
+    pub timeout: Option<u64>,
 }
 
 impl Rounds {
-    pub const ALL: Self = Self { spare: 0, late: Late::Cancel, sample: None };
+    pub const ALL: Self =
+        Self { spare: 0, late: Late::Cancel, sample: None, has_absences: false, timeout: None };
 }
 
 words! {
@@ -86,7 +97,8 @@ impl Strategy {
     /// Each update is the mean of a gradient from every worker.
     pub const SYNC: Self = Self(Kind::Sync(Rounds::ALL));
     /// A parameter server applies each update as it arrives.
-    pub const ASYNC: Self = Self(Kind::Async { buffer: 1, max_staleness: None });
+    pub const ASYNC: Self =
+        Self(Kind::Async { buffer: 1, max_staleness: None, cancels: false, sample: None });
 }
 
 impl Kind {
@@ -97,7 +109,12 @@ impl Kind {
 
     /// How many of the `workers` may be working at once, late ones aside.
     pub fn participants(self, workers: usize) -> usize {
-        if let Self::Sync(Rounds { sample: Some(sample), .. }) = self { sample } else { workers }
+        match self {
+            Self::Sync(Rounds { sample, .. }) | Self::Async { sample, .. } => {
+                sample.unwrap_or(workers)
+            }
+            _ => workers,
+        }
     }
 
     pub fn has_private_state(self) -> bool {
@@ -112,20 +129,21 @@ impl Kind {
             lead: None,
             stride: None,
             barrier: false,
+            cancels: false,
             sample: None,
         };
         match self {
             Self::Hogwild(_) => free,
             Self::Serial => Policy { barrier: true, ..free },
-            Self::Sync(Rounds { spare, late, sample }) => Policy {
+            Self::Sync(Rounds { spare, late, sample, .. }) => Policy {
                 quorum: self.participants(workers) - spare,
                 max_staleness: (late == Late::Finish).then_some(0),
                 barrier: true,
                 sample,
                 ..free
             },
-            Self::Async { buffer, max_staleness } => {
-                Policy { quorum: buffer, max_staleness, ..free }
+            Self::Async { buffer, max_staleness, cancels, sample } => {
+                Policy { quorum: buffer, max_staleness, cancels, sample, ..free }
             }
             Self::Ssp { bound } => Policy { lead: Some(bound), ..free },
         }
@@ -148,15 +166,25 @@ impl FromStr for Strategy {
                     choice.count("spare", 0)?.unwrap_or(0) as usize,
                     choice.take("late", str::parse)?.unwrap_or_default(),
                 );
-                if spare == 0 && late == Late::Finish {
-                    refuse!("late=finish needs spare workers, as in sync:spare=2:late=finish");
+                let timeout = choice.take("timeout", read_time)?.map(|nanos| nanos.round() as u64);
+                if spare == 0 && timeout.is_none() && late == Late::Finish {
+                    refuse!(
+                        "late=finish needs spare workers or a timeout, as in sync:spare=2:late=finish"
+                    );
                 }
-                Kind::Sync(Rounds { spare, late, sample: None })
+                Kind::Sync(Rounds { spare, late, timeout, ..Rounds::ALL })
             }
-            "async" => Kind::Async {
-                buffer: choice.count("buffer", 1)?.unwrap_or(1) as usize,
-                max_staleness: choice.count("max-staleness", 0)?,
-            },
+            "async" => {
+                let (buffer, max_staleness) = (
+                    choice.count("buffer", 1)?.unwrap_or(1) as usize,
+                    choice.count("max-staleness", 0)?,
+                );
+                let cancels = choice.take("late", str::parse)? == Some(Late::Cancel);
+                if cancels && max_staleness.is_none() {
+                    refuse!("late=cancel needs a limit, as in async:max-staleness=10:late=cancel");
+                }
+                Kind::Async { buffer, max_staleness, cancels, sample: None }
+            }
             "ssp" => match choice.count("bound", 0)? {
                 Some(bound) => Kind::Ssp { bound },
                 None => {
@@ -194,12 +222,14 @@ impl fmt::Display for Strategy {
             Kind::Hogwild(sharing) => Spelling::of("hogwild")
                 .maybe("write", sharing.is_lossless.then_some(Write::Cas))
                 .maybe("state", sharing.has_private_state.then_some(State::Private)),
-            Kind::Sync(Rounds { spare, late, .. }) => {
-                Spelling::of("sync").option("spare", spare, 0).option("late", late, Late::Cancel)
-            }
-            Kind::Async { buffer, max_staleness } => Spelling::of("async")
+            Kind::Sync(Rounds { spare, late, timeout, .. }) => Spelling::of("sync")
+                .option("spare", spare, 0)
+                .option("late", late, Late::Cancel)
+                .maybe("timeout", timeout.map(|nanos| spell_time(nanos as f64))),
+            Kind::Async { buffer, max_staleness, cancels, .. } => Spelling::of("async")
                 .option("buffer", buffer, 1)
-                .maybe("max-staleness", max_staleness),
+                .maybe("max-staleness", max_staleness)
+                .maybe("late", cancels.then_some(Late::Cancel)),
             Kind::Ssp { bound } => Spelling::of("ssp").maybe("bound", Some(bound)),
         }
         .fmt(f)

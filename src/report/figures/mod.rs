@@ -74,7 +74,16 @@ fn standard(quantities: &Quantities<'_>, plot: &Plot) -> Vec<(String, Chart)> {
     };
     add("gap-epochs", of(&shown, &[("x", "epochs")]));
     add("gap-seconds", of(&shown, &[("x", "seconds")]));
-    add("measure", analysis.aim().and_then(|aim| of(&shown, &[("x", "epochs"), ("y", aim)])));
+    let has = |name| analysis.cells.iter().any(|cell| cell.setting(name).is_some());
+    let is_timed = has("max-seconds") && analysis.can_compare_seconds();
+    let cost = if has("compress") {
+        "bits"
+    } else if is_timed {
+        "seconds"
+    } else {
+        "epochs"
+    };
+    add("measure", analysis.aim().and_then(|aim| of(&shown, &[("x", cost), ("y", aim)])));
     let is_traced = |name: &&str| {
         analysis
             .cells

@@ -8,6 +8,8 @@ use crate::results::quantities::Quantities;
 
 /// Jobs take these in turn, so that each one's end shows.
 const COMPUTING: [Colour; 2] = [Colour(0x0072b2), Colour(0x56b4e9)];
+const ABSENT: Colour = Colour(0xbbbbbb);
+const LOST: Colour = Colour(0xd55e00);
 const WAITING: Colour = Colour(0xf6e3c5);
 /// A timeline shows so many of the first workers and of the last, and about so many jobs of the fastest.
 const LANES: [usize; 2] = [10, 4];
@@ -72,13 +74,22 @@ pub(super) fn staleness(quantities: &Quantities<'_>, cells: &[usize]) -> Option<
 
 /// None unless several workers' first jobs were logged.
 pub(super) fn timeline(cell: &Cell, name: &str) -> Option<Chart> {
-    let workers =
-        cell.runs[0].staleness.as_ref()?.workers.iter().map(|worker| &worker.timeline).enumerate();
-    let mut lanes: Vec<_> = workers.filter(|(_, spans)| !spans.is_empty()).collect();
+    let workers = &cell.runs[0].staleness.as_ref()?.workers;
+    let spans = workers.iter().map(|worker| &worker.timeline).enumerate();
+    let mut lanes: Vec<_> = spans
+        .filter(|(at, spans)| {
+            !spans.is_empty() || (!workers[*at].absences.is_empty() && workers.len() <= 16)
+        })
+        .collect();
+    let has_absences = lanes.iter().any(|(at, _)| !workers[*at].absences.is_empty());
     if lanes.len() > 16 {
         lanes.drain(LANES[0]..lanes.len() - LANES[1]);
     }
-    let longest = lanes.iter().map(|(_, spans)| spans.len()).max().filter(|_| lanes.len() > 1)?;
+    let longest = lanes
+        .iter()
+        .map(|(_, spans)| spans.len())
+        .max()
+        .filter(|longest| lanes.len() > 1 && *longest > 0)?;
     let ends =
         |job: usize| lanes.iter().filter_map(move |(_, spans)| spans.get(job)).map(|span| span.1);
     // Only until the first log ends is every gap known to be a wait. Before that, the slowest should finish a job or two.
@@ -86,26 +97,42 @@ pub(super) fn timeline(cell: &Cell, name: &str) -> Option<Chart> {
     let end = known.min(
         ends(JOBS.min(longest) - 1).fold(f64::INFINITY, f64::min).max(ends(1).fold(0.0, f64::max)),
     );
+    let end = if has_absences { known } else { end };
     let (unit, per_second) = match end {
         ..1e-3 => ("microseconds", 1e6),
         ..1.0 => ("milliseconds", 1e3),
         _ => ("seconds", 1.0),
     };
     let mut tiles = Vec::new();
-    for (lane, (_, spans)) in lanes.iter().enumerate() {
+    for (lane, (worker, spans)) in lanes.iter().enumerate() {
         let y = (lane as f64 - 0.4, lane as f64 + 0.4);
         tiles.push(Tile { x: (0.0, end * per_second), y, fill: WAITING });
+        let (absences, is_lossy) = (&workers[*worker].absences, workers[*worker].lost > 0);
+        let is_lost = |stop: f64| is_lossy && absences.iter().any(|absence| absence.0 == stop);
         let begun =
             spans.iter().filter(|(start, _)| *start < end).zip(COMPUTING.into_iter().cycle());
-        tiles.extend(begun.map(|((start, stop), fill)| Tile {
+        let begun = begun.map(|(span, fill)| (span, if is_lost(span.1) { LOST } else { fill }));
+        let absent = absences.iter().filter(|(start, _)| *start < end).map(|span| (span, ABSENT));
+        tiles.extend(begun.chain(absent).map(|((start, stop), fill)| Tile {
             x: (start * per_second, stop.min(end) * per_second),
             y,
             fill,
         }));
     }
-    let ticks =
-        (0..).map(f64::from).zip(lanes.iter().map(|(worker, _)| worker.to_string())).collect();
-    let keys = [(COMPUTING[0], "a job"), (COMPUTING[1], "the next job"), (WAITING, "waiting")];
+    let label = |(worker, _): &(usize, _)| match workers[*worker].share {
+        Some(share) => format!("{worker} ({})", crate::support::text::percent(share)),
+        None => worker.to_string(),
+    };
+    let ticks = (0..).map(f64::from).zip(lanes.iter().map(label)).collect();
+    let keys = [
+        (COMPUTING[0], "a job"),
+        (COMPUTING[1], "the next job"),
+        (WAITING, "waiting"),
+        (ABSENT, "absent"),
+        (LOST, "lost"),
+    ];
+    let keys = keys.into_iter().take(if has_absences { 5 } else { 3 });
+    let axis = if workers[0].share.is_some() { "worker (share of updates)" } else { "worker" };
     Some(Chart {
         title: format!("The first jobs of {name}"),
         notes: Vec::from_iter(
@@ -113,9 +140,9 @@ pub(super) fn timeline(cell: &Cell, name: &str) -> Option<Chart> {
                 .then(|| format!("{} of the {} workers", lanes.len(), cell.workers())),
         ),
         x: Axis::new(unit, Warp::Linear),
-        y: Axis { ticks, ..Axis::new("worker", Warp::Linear) },
+        y: Axis { ticks, ..Axis::new(axis, Warp::Linear) },
         panels: vec![Panel { tiles, ..Panel::default() }],
-        keys: keys.map(|(fill, meaning)| Key::Swatch(fill, meaning.to_owned())).into(),
+        keys: keys.map(|(fill, meaning)| Key::Swatch(fill, meaning.to_owned())).collect(),
         ..Chart::default()
     })
 }

@@ -278,6 +278,14 @@ pub(super) fn group(
     for StoredRun { mut outcome, study } in runs {
         let mut settings = outcome.config.clone();
         settings.shift_remove("seed");
+        for value in settings.values_mut() {
+            // A table that was given in place of a file is too long to show.
+            if let Some(table) = value.as_str().filter(|text| text.contains('\n')) {
+                *value =
+                    format!("table {:06x}", xxhash_rust::xxh3::xxh3_64(table.as_bytes()) >> 40)
+                        .into();
+            }
+        }
         let identity = study.as_ref().map(|tag| tag.cell.clone()).unwrap_or_else(|| {
             let mut shared = settings.clone();
             shared.retain(|name, _| name != "lr" || outcome.tuning.is_none());
@@ -330,7 +338,10 @@ pub(super) fn group(
 /// The defaults that a result's `config` leaves out. Beside any other value, they tell cells apart.
 pub(super) fn unrecorded_defaults() -> Map<String, Value> {
     let config = Config::new().method(Default::default()).init(Default::default());
-    let config = config.compress(Default::default()).speeds(Default::default());
+    let config = config
+        .availability(Default::default())
+        .compress(Default::default())
+        .speeds(Default::default());
     config.intercept_step(1.0).clip(f64::INFINITY).warmup(0.0).average(Default::default()).record()
 }
 

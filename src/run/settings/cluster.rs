@@ -1,7 +1,10 @@
 //! The settings that say what runs the workers, and how their updates meet.
 
 use super::{Config, Refusal, filled, unused};
-use crate::core::cluster::{Bandwidth, Cluster, Compute, Latency, MachineModel, Speeds};
+use crate::core::cluster::{
+    Availability, Bandwidth, Cluster, Compute, Delay, Latency, Link, MachineModel, Speeds,
+    Topology, WorkerRow,
+};
 use crate::core::plan::Engine;
 use crate::core::sampling::Shard;
 use crate::core::strategy::{Kind, Rounds, Strategy};
@@ -14,10 +17,50 @@ const MOST_THREADS: usize = 4096;
 const SIMULATED_WORKERS: usize = 8;
 pub(super) const NEEDS_WORKERS: &str = "on a serial run: add a --strategy such as hogwild or sync";
 
-/// `--machine` implies the simulator.
+/// The first setting given that only the simulator has a use for.
+fn simulated_setting(c: &Config) -> Option<&'static str> {
+    let needs_clock = |row: &WorkerRow| {
+        *row != WorkerRow { time: row.time, rows: row.rows, ..WorkerRow::default() }
+    };
+    let given = [
+        (c.availability.is_some(), "--availability"),
+        (
+            matches!(c.strategy, Some(Strategy(Kind::Sync(Rounds { timeout: Some(_), .. })))),
+            "sync:timeout",
+        ),
+        (
+            c.compute.as_ref().is_some_and(|compute| compute.own.is_some()),
+            "--compute from your own code",
+        ),
+        (
+            c.cluster.as_ref().is_some_and(|table| table.0.iter().any(needs_clock)),
+            "--cluster with columns besides time and rows",
+        ),
+    ];
+    given.into_iter().find_map(|(is_given, name)| is_given.then_some(name))
+}
+
+/// A description of the workers, or of a machine, implies the simulator.
 pub(super) fn engine(c: &mut Config) -> Result<Engine, Refusal> {
-    let engine =
-        filled(&mut c.engine, if c.machine.is_some() { Engine::Sim } else { Engine::Threads });
+    c.availability.take_if(|availability| *availability == Availability::default());
+    let simulated = simulated_setting(c);
+    let is_implied = c.machine.is_some() || c.cluster.is_some() || simulated.is_some();
+    let engine = filled(&mut c.engine, if is_implied { Engine::Sim } else { Engine::Threads });
+    let is_listed = c.cluster.is_some()
+        || c.topology.as_ref().is_some_and(|own| own.listed().is_some())
+        || matches!(c.shard, Some(Shard::Column(_)));
+    if let Some(setting) = simulated.filter(|_| engine != Engine::Sim) {
+        refuse!("{setting} needs the simulator: use --engine sim");
+    } else if engine == Engine::Mpi && is_listed {
+        refuse!(
+            "--engine mpi takes its workers from mpirun, and not from --cluster, --shard column or a topology's file"
+        );
+    } else if c.machine.is_some() && (simulated.is_some() || c.cluster.is_some()) {
+        refuse!(
+            "--machine describes the workers itself, so it cannot take {}",
+            simulated.unwrap_or("--cluster")
+        );
+    }
     if engine != Engine::Sim && c.machine.is_some() {
         return Err(Refusal::idle("machine", "outside the simulator: use --engine sim"));
     }
@@ -60,7 +103,29 @@ pub(crate) fn expand_delay(c: &mut Config) -> Result<()> {
         *setting = Some(implied);
         Ok(())
     }
-    let Some(delay) = c.delay else { return Ok(()) };
+    let Some(given) = &c.delay else { return Ok(()) };
+    // Delays from a file need only one worker, which reads old parameters.
+    let (delay, is_listed) = (given.fixed().unwrap_or(0), given.fixed().is_none());
+    if c.cluster.is_some()
+        || c.availability.is_some_and(|own| own != Availability::default())
+        || c.sample.is_some()
+    {
+        refuse!(
+            "--delay gives the staleness itself, so it cannot take --cluster, --availability or --sample"
+        );
+    } else if is_listed && c.keeps_record {
+        refuse!(
+            "--record is of no use with delays from a file, which repeat the run by themselves"
+        );
+    } else if is_listed {
+        let why = "with delays from a file, which no clock decides";
+        unused(&mut c.latency, Latency::default(), "latency", why).and(unused(
+            &mut c.bandwidth,
+            Bandwidth::default(),
+            "bandwidth",
+            why,
+        ))?;
+    }
     imply(&mut c.engine, "engine", Engine::Sim)?;
     imply(&mut c.strategy, "strategy", Strategy::ASYNC)?;
     imply(&mut c.workers, "workers", delay + 1)?;
@@ -73,19 +138,27 @@ pub(crate) fn expand_delay(c: &mut Config) -> Result<()> {
             "--delay needs jobs of equal length, which --slow, --speeds or an uneven --total-batch would spoil"
         );
     }
-    let compute = c.compute.filter(|compute| compute.is_fixed()).unwrap_or_default();
+    let compute = c.compute.clone().filter(Compute::is_fixed).unwrap_or_default();
     imply(&mut c.compute, "compute", compute)
 }
 
 /// The strategy, with `--sample`.
 pub(super) fn strategy(c: &mut Config) -> Result<Kind, Refusal> {
     match filled(&mut c.strategy, Strategy::default()).0 {
-        Kind::Sync(_) if c.sample.is_some() && c.total_batch.is_some() => {
+        Kind::Sync(_) | Kind::Async { .. } if c.sample.is_some() && c.total_batch.is_some() => {
             refuse!("--total-batch is divided among all the workers, so with --sample give --batch")
         }
-        Kind::Sync(rounds) => Ok(Kind::Sync(Rounds { sample: c.sample, ..rounds })),
-        other => unused(&mut c.sample, 0, "sample", "without rounds: use --strategy sync")
-            .map(|()| other),
+        Kind::Sync(rounds) => {
+            let has_absences = c.availability.is_some()
+                || c.cluster.iter().flat_map(|table| table.0.iter()).any(WorkerRow::is_ever_absent);
+            Ok(Kind::Sync(Rounds { sample: c.sample, has_absences, ..rounds }))
+        }
+        Kind::Async { buffer, max_staleness, cancels, .. } => {
+            Ok(Kind::Async { buffer, max_staleness, cancels, sample: c.sample })
+        }
+        other => {
+            unused(&mut c.sample, 0, "sample", "unless --strategy is sync or async").map(|()| other)
+        }
     }
 }
 
@@ -95,19 +168,51 @@ pub(super) fn workers(c: &mut Config, engine: Engine, strategy: Kind) -> Result<
     }
     if strategy == Kind::Serial {
         unused(&mut c.workers, 1, "workers", NEEDS_WORKERS)?;
+        if c.cluster.is_some() || c.availability.is_some() {
+            return Err(Refusal::idle(
+                if c.cluster.is_some() { "cluster" } else { "availability" },
+                NEEDS_WORKERS,
+            ));
+        }
         c.shard = None;
         return Ok(1);
     }
     c.shard.get_or_insert_default();
     let is_real = engine == Engine::Threads;
     let simulated = c.machine.as_ref().map_or(SIMULATED_WORKERS, |machine| machine.file.cores);
-    let listed = c.speeds.as_ref().and_then(Speeds::file);
-    let usual = if is_real { topology().physical_cores } else { simulated };
-    let workers = filled(&mut c.workers, listed.map_or(usual, |(_, speeds)| speeds));
-    if let Some((path, speeds)) = listed.filter(|(_, speeds)| *speeds < workers) {
+    let counts = [
+        c.cluster.as_ref().map(|table| (table.0.len(), table.0.name().to_owned())),
+        c.topology
+            .as_ref()
+            .and_then(Topology::listed)
+            .map(|matrix| (matrix.sources.len(), matrix.name().to_owned())),
+    ];
+    let speeds = c.speeds.as_ref().and_then(Speeds::listed);
+    let listed = counts
+        .iter()
+        .flatten()
+        .map(|(count, _)| *count)
+        .next()
+        .or(speeds.map(|speeds| speeds.len()));
+    let workers = match (c.workers.or(listed), &c.shard) {
+        // The data will tell, and the plan is then checked again.
+        (None, Some(Shard::Column(_))) => c.total_batch.unwrap_or(if is_real {
+            MOST_THREADS
+        } else {
+            c.sample.unwrap_or(0).max(MOST_THREADS)
+        }),
+        (known, _) => filled(
+            &mut c.workers,
+            known.unwrap_or(if is_real { topology().physical_cores } else { simulated }),
+        ),
+    };
+    if let Some((count, name)) = counts.into_iter().flatten().find(|(count, _)| *count != workers) {
+        refuse!("{name} describes {count} worker(s), but the run has {workers}");
+    } else if let Some(speeds) = speeds.filter(|speeds| speeds.len() < workers) {
         refuse!(
-            "{} has {speeds} speed(s), but there are {workers} workers: each needs a line",
-            path.display()
+            "{} has {} speed(s), but there are {workers} workers: each needs a line",
+            speeds.name(),
+            speeds.len()
         );
     }
     if is_real && workers > MOST_THREADS {
@@ -193,5 +298,37 @@ pub(super) fn cluster(
         unused(&mut c.bandwidth, Bandwidth::default(), "bandwidth", why)?;
     }
     let (latency, bandwidth) = (c.latency.unwrap_or_default(), c.bandwidth.unwrap_or_default());
-    Ok(Cluster { compute: c.compute, slow: c.slow, speeds: c.speeds.clone(), latency, bandwidth })
+    let cluster = Cluster {
+        compute: c.compute.clone(),
+        slow: c.slow,
+        speeds: c.speeds.clone(),
+        link: Link { latency, bandwidth },
+        availability: c.availability,
+        table: c.cluster.clone(),
+        delays: c.delay.as_ref().and_then(Delay::listed).cloned(),
+    };
+    if cluster.has(|row| row.rows.is_some())
+        && matches!(c.shard, Some(Shard::Shared | Shard::Column(_)))
+    {
+        refuse!(
+            "--cluster has a column of rows, which --shard {} would ignore",
+            c.shard.clone().unwrap_or_default()
+        );
+    } else if cluster.has(|row| row.time.is_some())
+        && c.compute.as_ref().is_some_and(|compute| compute.own.is_some())
+    {
+        refuse!("--cluster has a column of times, and so has your own --compute: choose one");
+    } else if c.keeps_record
+        && (cluster.has_absences()
+            || matches!(strategy, Kind::Sync(Rounds { timeout: Some(_), .. })))
+    {
+        refuse!(
+            "a record has no place for absences or timeouts, and a simulated run repeats from its settings: leave out --record"
+        );
+    } else if c.cluster.is_some()
+        && (0..workers).all(|worker| cluster.presence(worker, 0).joins().is_none())
+    {
+        refuse!("nobody in --cluster is ever present: each worker leaves when it joins");
+    }
+    Ok(cluster)
 }

@@ -4,12 +4,15 @@ use std::path::PathBuf;
 
 use serde_json::{Map, Value};
 
+use super::setting::DelayOrFile;
 use super::setting::{
     Bound, Count, File, List, MachineFile, RecordFile, Spelt, Switch, Syntax, Trusted, settings,
     text_of, within,
 };
 use super::{BatchSize, Group, Init, Lr, Setting, TuneFor};
-use crate::core::cluster::{Bandwidth, Compute, Latency, MachineModel, Slow, Speeds, Topology};
+use crate::core::cluster::{
+    Availability, Bandwidth, Compute, Delay, Latency, MachineModel, Slow, Speeds, Topology, Workers,
+};
 use crate::core::compress::Compressor;
 use crate::core::kernel::VectorLevel;
 use crate::core::method::{AnyMethod, Compensation, Feedback};
@@ -145,14 +148,16 @@ settings! {
     Parallelism {
         /// How workers share the parameters: `serial` (the default),
         /// `hogwild[:write=store|cas][:state=shared|private]`,
-        /// `sync[:spare=K][:late=cancel|finish]`, `async[:buffer=K][:max-staleness=R]` or `ssp:bound=S`.
+        /// `sync[:spare=K][:timeout=T][:late=cancel|finish]`, `async[:buffer=K][:max-staleness=R][:late=cancel]` or `ssp:bound=S`.
         strategy(Strategy): Strategy = "strategy" "STRATEGY", Spelt;
         /// The number of workers. Default: the physical cores, 8 in the simulator, or 1 for `serial`.
         workers(usize): usize = "workers" "N", Count(1, 10_000_000);
         /// How rows are split among workers: `random` (the default), `contiguous`, `by-label`,
-        /// `dirichlet[:alpha=0.5]` for unequal shares of the classes, or `shared` for one stream that all draw from.
+        /// `dirichlet[:alpha=0.5]` for unequal shares of the classes, `column=NAME` for a worker for each of
+ /// its values, or `shared` for one stream that all draw from.
         shard(Shard): Shard = "shard" "MODE", Spelt;
-        /// Under `sync`, let only this many workers, drawn at random, take part in each round. Default: all.
+        /// Let only this many workers, drawn at random, take part in each round of `sync`, or run at once under `async`.
+ /// Default: all.
         sample(usize): usize = "sample" "K", Count(1, 10_000_000);
         /// Tie each worker to a CPU: `none` (the default), `compact` or `spread` over sockets.
         pin(Pin): Pin = "pin" "MODE", Spelt;
@@ -168,8 +173,8 @@ settings! {
         /// `adaptive` or `poly[:power=0.5]`, or correct its gradient by `dc[:lambda=0.04]`.
         compensate(Compensation): Compensation = "compensate" "MODE", Spelt;
         /// Each worker's neighbours, for a method with no server: `ring` (the default), `torus`,
-        /// `complete` or `exponential`.
-        topology(Topology): Topology = "topology" "GRAPH", Spelt;
+        /// `complete`, `exponential`, or a file with an edge list or a mixing matrix.
+        topology(Topology): Topology = "topology" "GRAPH", Trusted;
         /// Compress what a worker sends: `none` (the default), `top-k:k=N`, `rand-k:k=N`, `qsgd[:levels=16]` or
         /// `sign`. `share=0.01` of the parameters can stand for `k`.
         compress(Compressor): Compressor = "compress" "HOW", Trusted;
@@ -184,11 +189,18 @@ settings! {
         engine(Engine): Engine = "engine" "ENGINE", Spelt;
         /// Simulate a fixed staleness of N: `async` on N + 1 equally fast workers that share one
         /// stream of rows. Compare such runs by epochs, since their seconds reward the extra workers.
-        delay(usize): usize = "delay" "N", Count(0, 9_999_999);
+        /// A file gives each update's staleness in turn, one on each line.
+        delay(impl Into<Delay>): Delay = "delay" "N|FILE", DelayOrFile;
+        /// A table with a row for each worker, and any of the columns time, rows, local-steps, latency, bandwidth,
+        /// joins and leaves.
+        cluster(Workers): Workers = "cluster" "FILE", Trusted;
+        /// Make each simulated worker present and absent in turn, for random times with these means, as in
+        /// `up=10s:down=2s`. Default: `always`.
+        availability(Availability): Availability = "availability" "TIMES", Spelt;
         /// A batch's time: `fixed`, `exp`, `lognormal[:sigma=1]` or `pareto[:shape=2]`, with
         /// `:per-row=1us` (the default) or, for the whole batch, such as `:mean=2ms`. Outside the
         /// simulator it is a real pause, and off unless given.
-        compute(Compute): Compute = "compute" "TIME", Spelt;
+        compute(Compute): Compute = "compute" "TIME", Trusted;
         /// Make the last workers slower, as in `count=2:factor=10`. Default: `none`.
         slow(Slow): Slow = "slow" "WHO", Spelt;
         /// How many times as long each worker's jobs take: `equal` (the default), `power[:exponent=0.5]` for worker

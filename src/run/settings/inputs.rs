@@ -1,7 +1,7 @@
 //! The files that a run reads.
 
 use super::{Config, Init, ProblemPlan};
-use crate::core::cluster::Speeds;
+use crate::core::cluster::{Delay, Speeds, Topology};
 use crate::problem::data::{Holdout, Source, cached_year};
 use crate::support::choice::names_a_file;
 use crate::support::error::Result;
@@ -15,9 +15,12 @@ pub(crate) fn is_path_of(setting: &str, text: &str) -> Option<bool> {
     let names = match setting {
         "init" => Init::NAMES,
         "speeds" => Speeds::NAMES,
+        "topology" => Topology::NAMES,
+        "cluster" => &[],
+        "delay" => return Some(!Delay::is_number(text) && !text.contains('\n')),
         _ => return None,
     };
-    Some(names_a_file(text, names))
+    Some(names_a_file(text, names) && !text.contains('\n'))
 }
 
 impl Files {
@@ -45,8 +48,14 @@ impl Files {
         if let Some(path) = config.machine.as_ref().and_then(|machine| machine.path()) {
             self = self.input("--machine", path);
         }
-        if let Some((path, _)) = config.speeds.as_ref().and_then(Speeds::file) {
-            self = self.input("--speeds", path);
+        let tables = [
+            ("--speeds", config.speeds.as_ref().and_then(|own| own.listed()?.path())),
+            ("--cluster", config.cluster.as_ref().and_then(|own| own.0.path())),
+            ("--delay", config.delay.as_ref().and_then(|own| own.listed()?.path())),
+            ("--topology", config.topology.as_ref().and_then(|own| own.listed()?.path())),
+        ];
+        for (flag, path) in tables.into_iter().filter_map(|(flag, path)| Some((flag, path?))) {
+            self = self.input(flag, path);
         }
         if let Some(record) = &config.replay {
             self = self.input("--replay", record.to_string());

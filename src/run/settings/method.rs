@@ -32,6 +32,15 @@ impl MethodPlan {
             check_saga(c, engine, strategy)?;
         }
 
+        if needs.neighbours
+            && (c.availability.is_some()
+                || c.cluster
+                    .iter()
+                    .flat_map(|table| table.0.iter())
+                    .any(|row| row.is_ever_absent()))
+        {
+            refuse!("--method {method} mixes with neighbours, which must always be present");
+        }
         let graph = match needs.neighbours {
             true => Some(Graph::new(filled(&mut c.topology, Topology::Ring), workers)),
             false => unused(
@@ -49,7 +58,7 @@ impl MethodPlan {
             compression.is_some() && traits.has_plain_worker && traits.has_plain_server;
         traits.has_plain_server &= !matches!(compression, Some((_, Feedback::Ef21)));
         let mixes = needs.neighbours || (needs.served_models && !has_rounds);
-        let recipients = match graph {
+        let recipients = match &graph {
             Some(graph) if has_rounds => graph.degree(),
             // The neighbour sends its own vectors back.
             Some(graph) => 2 * graph.degree().min(1),
@@ -59,6 +68,7 @@ impl MethodPlan {
         };
         let protocol = Protocol {
             recipients,
+            degrees: graph.as_ref().filter(|_| has_rounds).and_then(Graph::degrees),
             keeps_models: needs.own_models && !mixes,
             codec: compression
                 .as_ref()
@@ -154,7 +164,11 @@ fn check_saga(c: &mut Config, engine: Engine, strategy: Kind) -> Result<(), Refu
             "--method saga keeps its slopes in shared memory: use --strategy serial or hogwild, or --engine sim"
         );
     } else if engine == Engine::Threads
-        && (c.compute.is_some() || c.slow.is_some() || c.speeds.is_some() || c.keeps_record)
+        && (c.compute.is_some()
+            || c.slow.is_some()
+            || c.speeds.is_some()
+            || c.cluster.is_some()
+            || c.keeps_record)
     {
         refuse!(
             "--method saga takes its steps in place on threads, with no jobs to pause or record: add --engine sim"
@@ -249,16 +263,24 @@ fn local_steps(
     } else {
         c.local_steps.get_or_insert(1);
     }
-    let steps = c.local_steps.unwrap_or(1);
-    let sends_differences =
-        steps > 1 || (needs.local_steps && !traits.has_plain_worker) || needs.neighbours;
+    let usual_steps = c.local_steps.unwrap_or(1);
+    let own = || c.cluster.iter().flat_map(|table| table.0.iter()).map(|row| row.local_steps);
+    let has_own_steps = own().any(|steps| steps.is_some());
+    if has_own_steps && !needs.local_steps {
+        refuse!("--cluster has a column of local steps, which has no effect {method}");
+    }
+    let steps = own().map(|steps| steps.unwrap_or(usual_steps)).max().unwrap_or(usual_steps);
+    let sends_differences = steps > 1
+        || has_own_steps
+        || (needs.local_steps && !traits.has_plain_worker)
+        || needs.neighbours;
     if sends_differences && !needs.own_update {
         let outer_rule = filled(&mut c.outer_rule, AnyRule::default());
         if outer_rule.is_newton() {
             refuse!("--outer-rule: newton needs the objective, but gets only a difference");
         }
         let (merge, outer_lr) = (filled(&mut c.merge, Merge::Mean), filled(&mut c.outer_lr, 1.0));
-        return Ok(Some(LocalPlan { steps, merge, outer_rule, outer_lr }));
+        return Ok(Some(LocalPlan { steps, usual_steps, merge, outer_rule, outer_lr }));
     }
     let why = if needs.own_update || !needs.local_steps {
         method
@@ -269,5 +291,11 @@ fn local_steps(
     unused(&mut c.outer_rule, AnyRule::default(), "outer-rule", why)?;
     unused(&mut c.outer_lr, 1.0, "outer-lr", why)?;
     let (merge, outer_rule) = Default::default();
-    Ok(sends_differences.then_some(LocalPlan { steps, merge, outer_rule, outer_lr: 1.0 }))
+    Ok(sends_differences.then_some(LocalPlan {
+        steps,
+        usual_steps,
+        merge,
+        outer_rule,
+        outer_lr: 1.0,
+    }))
 }

@@ -11,6 +11,7 @@ use super::{Checked, Config, Lr, Refusal, TuneFor, filled, unused};
 use crate::core::metrics::Record;
 use crate::core::objective::{Loss, Penalty};
 use crate::core::plan::Engine;
+use crate::core::sampling::Shard;
 use crate::problem::data::{
     Column, Holdout, Loading, Missing, Prep, Purpose, Rows, Sharding, Source, Storage,
 };
@@ -125,6 +126,7 @@ impl ProblemPlan {
     pub fn is_same_problem(&self, other: &Self) -> bool {
         self.record == other.record
             && self.loading.source == other.loading.source
+            && self.loading.group == other.loading.group
             && self.model.kind == other.model.kind
     }
 
@@ -176,6 +178,16 @@ fn may_converge_fully(c: &Config) -> bool {
 
 fn loading(c: &mut Config, model: &ModelPlan) -> Result<Loading, Refusal> {
     let source = filled(&mut c.data, Source::default());
+    let group: Option<Column> =
+        if let Some(Shard::Column(name)) = &c.shard { Some(name.parse()?) } else { None };
+    if let Some(column) = &group {
+        if !matches!(&source, Source::File(path) if path.as_os_str() != "-") {
+            refuse!("--shard column needs a table in a file, which {source} is not");
+        }
+        // It is recorded, so that a serial run of the same study can be repeated.
+        let dropped = c.drop.get_or_insert_default();
+        dropped.extend((!dropped.contains(column)).then(|| column.clone()));
+    }
     if source.is_synthetic() || matches!(source, Source::Memory(_)) {
         let why = if source.is_synthetic() { "on generated data" } else { "on arrays" };
         unused(&mut c.label, Column::First, "label", why)?;
@@ -202,6 +214,7 @@ fn loading(c: &mut Config, model: &ModelPlan) -> Result<Loading, Refusal> {
         classes: model.loss.classifies(),
         ratings: model.reads_ratings(),
         filter: Default::default(),
+        group,
     })
 }
 

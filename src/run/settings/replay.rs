@@ -27,6 +27,7 @@ pub(super) fn with_record(given: &Config) -> Result<Config> {
     // The record has the order that its machine and speeds gave, and those files may be gone.
     settings.shift_remove("speeds");
     settings.shift_remove("machine");
+    settings.retain(|name, value| name != "compute" || !text_of(value).starts_with('<'));
     // A rule, model or method from another crate cannot be rebuilt from its name, but the caller may supply it.
     let mut given_names = given.record();
     let rules = [("rule", &given.rule), ("outer-rule", &given.outer_rule)];

@@ -10,6 +10,7 @@ use crate::core::metrics::{Average, Limits};
 use crate::core::objective::Loss;
 use crate::core::plan::{Batching, Engine, MethodPlan, Plan};
 use crate::core::rule::AnyRule;
+use crate::core::sampling::Shard;
 use crate::core::schedule::{Curve, Schedule};
 use crate::core::strategy::{Kind, Strategy};
 use crate::problem::data::Sharding;
@@ -121,7 +122,7 @@ impl Checked {
             order: c.order.unwrap_or_default(),
             strategy,
             workers,
-            shard: c.shard.unwrap_or_default(),
+            shard: c.shard.clone().unwrap_or_default(),
             pin: c.pin.unwrap_or_default(),
             engine,
             cluster,
@@ -162,6 +163,9 @@ impl Checked {
     pub fn alone(&self, batch: usize) -> Result<Self> {
         let mut c = self.resolved.clone().workers(1).batch(batch);
         (c.total_batch, c.slow, c.speeds, c.sample, c.pin, c.compensate) = Default::default();
+        (c.cluster, c.availability) = (None, None);
+        c.shard.take_if(|shard| matches!(shard, Shard::Column(_)));
+        c.topology.take_if(|topology| topology.listed().is_some());
         if matches!(self.strategy, Kind::Sync(_)) {
             c.strategy = Some(Strategy::SYNC);
         }
@@ -170,10 +174,27 @@ impl Checked {
         Self::new(&c)
     }
 
+    /// Under `--shard column`, takes a worker for each of the data's `groups`.
+    pub fn fit_to_groups(&mut self, groups: usize) -> Result<()> {
+        let Shard::Column(name) = &self.shard else { return Ok(()) };
+        if groups == 0 {
+            refuse!(
+                "--shard column={name} decides which columns are features: load the problem with it"
+            );
+        } else if let Some(workers) = self.resolved.workers.filter(|workers| *workers != groups) {
+            refuse!(
+                "--shard column={name} has {groups} value(s), but the run has {workers} worker(s)"
+            );
+        }
+        let Self { plan, resolved, .. } = Self::new(&self.resolved.clone().workers(groups))?;
+        (self.plan.workers, self.plan.method, self.resolved) = (groups, plan.method, resolved);
+        Ok(())
+    }
+
     /// Under MPI, who keeps which rows.
     pub fn sharding(&self) -> Option<Sharding> {
         (self.engine == Engine::Mpi).then_some(Sharding {
-            shard: self.shard,
+            shard: self.shard.clone(),
             workers: self.workers,
             seed: self.seed,
         })
@@ -192,6 +213,19 @@ impl Checked {
         if let Some(speeds) = &self.cluster.speeds {
             record.insert("speeds".to_owned(), speeds.identity().into());
         }
+        let tables = [
+            ("cluster", self.cluster.table.as_ref().map(|table| table.0.identity())),
+            ("delay", self.cluster.delays.as_ref().map(|delays| delays.identity())),
+            (
+                "topology",
+                self.resolved.topology.as_ref().and_then(|own| Some(own.listed()?.identity())),
+            ),
+        ];
+        record.extend(
+            tables
+                .into_iter()
+                .filter_map(|(name, identity)| Some((name.to_owned(), identity?.into()))),
+        );
         if let Some(machine) = &self.machine {
             record.insert("machine".to_owned(), machine.identity().into());
         }

@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use serde_json::Value;
 
-use crate::core::cluster::MachineModel;
+use crate::core::cluster::{Delay, MachineModel};
 use crate::core::metrics::Record;
 use crate::support::choice::{self, Range};
 use crate::support::error::{Error, Result, refuse};
@@ -76,6 +76,23 @@ impl<T: FromStr<Err = Error> + Display> Syntax<T> for Spelt {
 
     fn record(&self, value: &T) -> Value {
         number_or_text(value)
+    }
+}
+
+/// As [`Spelt`], but a file is not read again to check it.
+pub(super) struct DelayOrFile;
+
+impl Syntax<Delay> for DelayOrFile {
+    fn read(&self, text: &str) -> Result<Delay> {
+        text.parse()
+    }
+
+    fn record(&self, value: &Delay) -> Value {
+        number_or_text(value)
+    }
+
+    fn check(&self, value: &Delay) -> Result<()> {
+        value.fixed().map_or(Ok(()), |_| self.read(&value.to_string()).map(drop))
     }
 }
 

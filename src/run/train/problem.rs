@@ -58,7 +58,7 @@ impl Problem {
         if let Source::Objective(objective) = plan.loading.source.clone() {
             return Self::of_function(plan, objective);
         }
-        let loaded = match plan.sharding {
+        let loaded = match plan.sharding.clone() {
             Some(sharding) => {
                 let centres = plan.prep.resolved(false, plan.model.intercept).centres();
                 plan.loading.load_rank_shard(check_same_settings(config)?, sharding, centres)?

@@ -48,7 +48,7 @@ impl RowProblem {
             Source::Memory(rows) => format!("{rows}, labels"),
             source => format!("{source}, {}", loaded.schema.describe_label()),
         };
-        let ranks = plan.sharding.map(|_| Ranks::join()).transpose()?;
+        let ranks = plan.sharding.as_ref().map(|_| Ranks::join()).transpose()?;
         // Ranks must take the same path, so none may stop by itself.
         let is_interrupted = || ranks.is_none() && observer.is_interrupted();
         let interrupt = Interrupt(&is_interrupted);

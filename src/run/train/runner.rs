@@ -48,6 +48,7 @@ impl<'a> Runner<'a> {
     pub fn new(problem: &'a Problem, mut plan: Checked) -> Result<Self> {
         let (objective, strategy) = (problem.objective(plan.kernels), plan.strategy);
         let outline = objective.outline();
+        plan.fit_to_groups(outline.groups.len())?;
         plan.method.fit_to(outline.shape, strategy)?;
         let mut batch_plan = BatchPlan::new(&plan, &outline)?;
         batch_plan.warnings.extend(problem.unlike_calibration(&plan));
@@ -312,14 +313,24 @@ fn bytes_needed(outline: &Outline<'_>, plan: &Checked, batch_plan: &BatchPlan) -
         * whole;
     // A worker that is not sampled holds no message, unless its job was cut short.
     let policy = plan.strategy.policy(plan.workers);
-    let senders = policy
-        .sample
-        .filter(|sample| *sample == policy.quorum)
-        .map_or(workers, |sample| sample as f64);
+    let senders = match policy.sample.filter(|sample| *sample == policy.quorum || !policy.barrier) {
+        // A job that is deferred holds only a share in a copy of the parameters.
+        _ if plan.fast_paths(outline, batch_plan).deferred && !policy.barrier => {
+            (plan.strategy.participants(plan.workers) as f64)
+                .min(policy.max_staleness.map_or(workers, |most| most as f64 + 1.0))
+        }
+        sample => sample.map_or(workers, |sample| sample as f64),
+    };
+    let history = plan
+        .cluster
+        .delays
+        .as_ref()
+        .and_then(|delays| delays.iter().max())
+        .map_or(0.0, |most| *most as f64);
     let buffers = if method.compression.is_some() { 6.0 } else { 3.0 };
     let floats = match plan.engine {
         Engine::Sim if !plan.has_races => {
-            VECTORS * vectors * whole
+            (VECTORS + history) * vectors * whole
                 + workers * (BOOKKEEPING_FLOATS + kept)
                 + senders * buffers * message
         }

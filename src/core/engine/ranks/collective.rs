@@ -125,7 +125,7 @@ impl Group for Collective<'_, '_, '_> {
             self.meter.count_round(own.bytes() as u64, own.bytes());
             return each(rank, 1.0, &self.received);
         }
-        if let Some(graph) = self.run.plan.method.graph {
+        if let Some(graph) = &self.run.plan.method.graph {
             graph.sources(round, rank, &mut self.sources);
             graph.listeners(round, rank, &mut self.listeners);
             worker.message.pack(self.packet.clear());

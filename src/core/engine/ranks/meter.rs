@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
-use crate::core::cluster::{Bandwidth, Cluster, Compute, Latency, NANOS_PER_SECOND};
+use crate::core::cluster::{Bandwidth, Compute, Latency, Link, NANOS_PER_SECOND};
 use crate::core::engine::Run;
 use crate::core::engine::timer::WorkerTimer;
 use crate::core::metrics::{Measured, Network};
@@ -19,7 +19,7 @@ pub(super) struct Meter<'a> {
     pub timer: WorkerTimer,
     pub bytes: u64,
     waiting: Waiting,
-    network: Cluster,
+    network: Link,
     times: Times,
 }
 
@@ -35,7 +35,7 @@ struct Times {
 impl<'a> Meter<'a> {
     /// Every rank must call it.
     pub fn new(run: &'a Run<'a>, ranks: Ranks) -> Self {
-        static NETWORK: OnceLock<Cluster> = OnceLock::new();
+        static NETWORK: OnceLock<Link> = OnceLock::new();
         let worker = (ranks.0.rank() + run.plan.workers).saturating_sub(ranks.0.size());
         let (network, waiting) =
             (NETWORK.get_or_init(|| ping_pong(ranks)).clone(), Waiting::new(false));
@@ -79,12 +79,12 @@ impl<'a> Meter<'a> {
     pub fn count_swap(&mut self, sent: u64, neighbours: usize) {
         self.bytes += sent * neighbours as u64;
         self.times.communicating +=
-            self.network.neighbour_exchange(sent as usize, neighbours) / NANOS_PER_SECOND;
+            self.network.send(sent as usize * neighbours) / NANOS_PER_SECOND;
     }
 
     pub fn count_round_trip(&mut self, sent: u64, received: usize) {
         self.bytes += sent;
-        let Cluster { latency, bandwidth, .. } = self.network;
+        let Link { latency, bandwidth } = self.network;
         self.times.communicating += (2.0 * latency.nanos
             + bandwidth.nanos_for(sent as usize + received))
             / NANOS_PER_SECOND;
@@ -123,7 +123,7 @@ impl<'a> Meter<'a> {
 }
 
 /// Times messages between the first rank and the last, which are the likeliest to be far apart.
-fn ping_pong(ranks: Ranks) -> Cluster {
+fn ping_pong(ranks: Ranks) -> Link {
     const LARGE_WORDS: usize = 1 << 18;
     let (link, last) = (ranks.0, ranks.0.size() - 1);
     let one_way = |words: usize, trips: usize| {
@@ -144,14 +144,13 @@ fn ping_pong(ranks: Ranks) -> Cluster {
         nanos[trips / 2]
     };
     if last == 0 {
-        return Cluster::default();
+        return Link::default();
     }
     let (small, large) = ranks.gather(&(one_way(1, 51), one_way(LARGE_WORDS, 7)))[0];
     let bits =
         (u32::BITS as usize * LARGE_WORDS) as f64 * NANOS_PER_SECOND / (large - small).max(1e3);
-    Cluster {
+    Link {
         latency: Latency { nanos: roughly(small) },
         bandwidth: Bandwidth { bits: Some(roughly(bits)) },
-        ..Cluster::default()
     }
 }

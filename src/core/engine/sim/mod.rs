@@ -1,7 +1,10 @@
 //! The simulator: real gradients on real data, in an order that no real clock decides.
 
+mod absences;
 mod caches;
 mod cores;
+mod deferred;
+mod delayed;
 mod network;
 mod queue;
 mod racing;
@@ -9,10 +12,11 @@ mod replay;
 mod timed;
 
 use self::cores::Cores;
+use self::deferred::Deferred;
 use super::{Run, RunControl};
 use crate::core::metrics::Measured;
-use crate::core::step::{LocalRule, ParameterServer, Worker, Workspace};
-use crate::core::strategy::Kind;
+use crate::core::step::{LocalRule, Message, ParameterServer, Worker, Workspace};
+use crate::core::strategy::{Fate, Kind};
 use crate::support::error::Result;
 
 pub(super) fn run(run: &Run<'_>, control: RunControl<'_>) -> Result<Measured> {
@@ -43,11 +47,17 @@ fn with_server(
             if run.plan.strategy.has_private_state() { run.plan.workers } else { 0 }
         ],
         is_foreseen: false,
+        deferred: run
+            .task
+            .fast
+            .deferred
+            .then(|| Deferred::new(run.task, run.plan.strategy.policy(run.plan.workers))),
     };
     simulation.sample(0.0)?;
-    match &run.plan.replay {
-        Some(record) => replay::follow(&mut simulation, record)?,
-        None => timed::simulate(&mut simulation, cores)?,
+    match (&run.plan.replay, &run.plan.cluster.delays) {
+        (Some(record), _) => replay::follow(&mut simulation, record)?,
+        (None, Some(delays)) => delayed::follow(&mut simulation, delays)?,
+        (None, None) => timed::simulate(&mut simulation, cores)?,
     }
     let Simulation { server: ParameterServer { stats, events, .. }, control, .. } = simulation;
     Ok(Measured { stats, events, ..control.monitor.finish() })
@@ -64,14 +74,20 @@ struct Simulation<'a, 'r> {
     private_rules: Vec<LocalRule>,
     /// Whether a job's rows are fetched shortly before it starts, and not when the one before does.
     is_foreseen: bool,
+    deferred: Option<Deferred>,
 }
 
 impl Simulation<'_, '_> {
-    /// A job's result depends only on what it reads, so it is computed at once and delivered later.
+    /// A job's result depends only on what it reads, so it is computed at once, unless it is deferred.
     #[inline]
     fn start(&mut self, number: usize) -> Result<()> {
         let (task, was_discarded) = (self.run.task, self.server.start(number));
         let worker = &mut self.workers[number];
+        if let Some(deferred) = &mut self.deferred {
+            worker.draw(task, &mut self.space);
+            deferred.start(number, &self.server.aggregator.server, was_discarded);
+            return Ok(());
+        }
         worker.job(&mut self.server.aggregator.server, was_discarded, &mut self.space)?;
         if !self.is_foreseen {
             task.outline.prefetch(worker.rows.upcoming());
@@ -83,10 +99,45 @@ impl Simulation<'_, '_> {
     #[inline]
     fn deliver(&mut self, number: usize, seconds: f64) -> Result<bool> {
         self.server.aggregator.server.time = seconds;
+        if let Some(deferred) = &mut self.deferred {
+            let counts = self.server.coordinator.propose(number).0 != Fate::Drop;
+            deferred.finish(
+                number,
+                &mut self.workers[number],
+                counts,
+                self.run.task,
+                &mut self.space,
+            )?;
+        }
         self.swap_rule(number);
         let ends_round = self.server.deliver(number, &mut self.workers[number])?;
         self.swap_rule(number);
+        match &mut self.deferred {
+            Some(deferred) => {
+                std::mem::swap(&mut self.workers[number].message, &mut deferred.message)
+            }
+            None => self.forget_job(number),
+        }
         Ok(ends_round)
+    }
+
+    /// Frees the memory of a job that has ended, if it may be long before its worker has another.
+    #[inline]
+    fn forget_job(&mut self, number: usize) {
+        if let Some(deferred) = &mut self.deferred {
+            deferred.forget(number);
+        } else if self.server.coordinator.policy.sample.is_some() {
+            self.workers[number].message = Message::new(self.run.task.shape);
+        }
+    }
+
+    /// The size of a running job's message.
+    #[inline]
+    fn bytes_sent(&self, number: usize) -> usize {
+        match self.deferred {
+            Some(_) => self.run.task.shape.trained() * size_of::<f32>(),
+            None => self.workers[number].message.bytes(),
+        }
     }
 
     #[inline]

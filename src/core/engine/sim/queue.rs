@@ -52,6 +52,35 @@ impl EventQueue {
         Some((self.now, worker_of(event)))
     }
 
+    /// The next event's time, which is infinite if there is none.
+    #[inline]
+    pub fn next_time(&self) -> f64 {
+        let later = || {
+            self.in_order
+                .front()
+                .copied()
+                .into_iter()
+                .chain(self.others.peek().map(|other| other.0))
+                .min()
+        };
+        self.tied
+            .front()
+            .or(self.soon.front())
+            .copied()
+            .or_else(later)
+            .map_or(f64::INFINITY, time_of)
+    }
+
+    pub fn len(&self) -> usize {
+        self.in_order.len() + self.others.len()
+    }
+
+    /// Drops most of the events that are not `wanted`, by their time and worker.
+    pub fn prune(&mut self, wanted: impl Fn(f64, usize) -> bool) {
+        self.in_order.retain(|event| wanted(time_of(*event), worker_of(*event)));
+        self.others.retain(|event| wanted(time_of(event.0), worker_of(event.0)));
+    }
+
     /// Puts the events that tie with `least` in their order, and takes the first.
     fn turn_instant(&mut self, least: Event) -> Event {
         self.tied.push_back(least);

@@ -230,7 +230,7 @@ impl Racing<'_> {
 
     fn finish(&mut self, number: usize, own: &SimWorker, now: f64) {
         self.stats.applied(number, self.counter.updates - own.began.1);
-        self.counter.done.rows += own.worker.job_rows(self.run.task) as u64;
+        self.counter.done.rows += own.worker.job_rows() as u64;
         self.counter.advance(1);
         self.record(EventKind::Arrival, number);
         if self.stats.workers[number].wants_span(number, self.run.task.workers) {

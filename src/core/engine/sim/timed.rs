@@ -1,14 +1,16 @@
 //! Discrete events on a virtual clock.
 
 use super::Simulation;
+use super::absences::Absences;
 use super::cores::Cores;
 use super::network::Network;
 use super::queue::{EventQueue, FORESIGHT};
-use crate::core::cluster::{Cluster, JobTimer, NANOS_PER_SECOND};
+use crate::core::cluster::{Cluster, JobTimer, Link, NANOS_PER_SECOND};
 use crate::core::kernel::prefetch_near;
 use crate::core::metrics::Stop;
 use crate::core::sampling::Shard;
-use crate::support::error::Result;
+use crate::core::strategy::{Coordinator, Kind, Rounds};
+use crate::support::error::{Result, refuse};
 use crate::support::random::{self, Purpose};
 
 struct SimClock<'a> {
@@ -19,10 +21,25 @@ struct SimClock<'a> {
     stalled: f64,
     events: EventQueue,
     jobs: Vec<JobTimes>,
+    absences: Absences,
+    /// How long a round may last, and when this one's time is up.
+    timeout: f64,
+    round_due: f64,
+    /// The workers and the slowest link of this round's all-reduce.
+    ring: (usize, Link),
+}
+
+enum Next {
+    Arrival(usize),
+    /// A worker comes or goes.
+    Change,
+    Timeout,
+    Nothing,
 }
 
 struct JobTimes {
     timer: JobTimer,
+    started: u64,
     /// When its computing begins and ends.
     begin: f64,
     end: f64,
@@ -41,17 +58,30 @@ pub(super) fn simulate(
     let job = |worker| {
         run.job_timer(worker).map(|timer| JobTimes {
             timer,
+            started: 0,
             begin: 0.0,
             end: 0.0,
             due: None,
             needs_link: false,
         })
     };
+    let (absences, absent) = Absences::new(&plan.cluster, plan.workers, plan.seed);
+    let timeout = if let Kind::Sync(Rounds { timeout: Some(nanos), .. }) = plan.strategy {
+        nanos as f64
+    } else {
+        f64::INFINITY
+    };
     let mut clock = SimClock {
+        absences,
+        timeout,
+        round_due: timeout,
+        ring: Default::default(),
         cluster: run.cluster(0),
         network: match cores {
             Some(cores) => Network::SharedMemory { cores: Box::new(cores), has_rounds },
-            None => Network::new(has_rounds, plan.method.graph, plan.workers),
+            None => {
+                Network::new(&plan.cluster, has_rounds, plan.method.graph.clone(), plan.workers)
+            }
         },
         now: 0.0,
         stalled: simulation.control.clock.seconds() * NANOS_PER_SECOND,
@@ -63,23 +93,49 @@ pub(super) fn simulate(
     let deadline = plan.limits.max_seconds.unwrap_or(f64::INFINITY);
     simulation.control.monitor.ignores_clock = true;
     let ties = &mut random::stream(plan.seed, Purpose::Ties, [0, 0]);
+    if !absent.is_empty() {
+        simulation.server.coordinator.start_without(&absent);
+    }
+    // Workers that come and go may never stay long enough to finish a job.
+    let (mut changes, most_changes) = (0, 1_000_000 + 100 * plan.workers);
     while !simulation.is_over() {
         for at in 0..simulation.server.coordinator.released.len() {
             let worker = simulation.server.coordinator.released[at] as usize;
             simulation.start(worker)?;
-            clock.schedule(simulation, worker);
+            clock.schedule(simulation, worker)?;
         }
-        let worker = clock.next_arrival(simulation);
-        if clock.now + clock.stalled > (deadline * NANOS_PER_SECOND).round() {
-            clock.now = deadline * NANOS_PER_SECOND - clock.stalled;
-            simulation.control.monitor.stop_for(Stop::Time);
-            simulation.sample(deadline)?;
+        let (before, next) = (clock.now, clock.advance(simulation));
+        let is_late = clock.now + clock.stalled > (deadline * NANOS_PER_SECOND).round();
+        if is_late || matches!(next, Next::Nothing) {
+            if plan.cluster.has_absences() && simulation.server.aggregator.rows() == 0 {
+                refuse!(
+                    "no worker was present for long enough to finish a job{}",
+                    if is_late { " within --max-seconds" } else { "" }
+                );
+            }
+            clock.now = if is_late { deadline * NANOS_PER_SECOND - clock.stalled } else { before };
+            simulation.control.monitor.stop_for(if is_late { Stop::Time } else { Stop::Left });
+            simulation.sample(if is_late { deadline } else { clock.seconds(before) })?;
             break;
         }
         if simulation.is_foreseen {
             clock.prefetch(simulation);
         }
-        let ends_round = simulation.deliver(worker, clock.seconds(clock.now))?;
+        let ends_round = match next {
+            Next::Arrival(worker) => {
+                changes = 0;
+                clock.join_ring(worker);
+                simulation.deliver(worker, clock.seconds(clock.now))?
+            }
+            _ if changes > most_changes => refuse!(
+                "workers came and went {most_changes} times, and none was present for long enough to finish a job"
+            ),
+            _ => {
+                changes += 1;
+                simulation.server.aggregator.server.time = clock.seconds(clock.now);
+                clock.follow(simulation, next)?
+            }
+        };
         if !simulation.server.coordinator.cancelled.is_empty() {
             clock.cancel_jobs(simulation);
         }
@@ -94,7 +150,13 @@ pub(super) fn simulate(
             clock.stalled += simulation.sample(clock.seconds(clock.now))? * NANOS_PER_SECOND;
         }
     }
-    for (job, log) in clock.jobs.iter().zip(&mut simulation.server.stats.workers) {
+    for (worker, (job, log)) in
+        clock.jobs.iter().zip(&mut simulation.server.stats.workers).enumerate()
+    {
+        if let Some(went) = clock.absences.absent_since(worker) {
+            log.add_absence(clock.seconds(went), clock.seconds(clock.now.max(went)));
+            log.waited -= (clock.now - went).max(0.0) / NANOS_PER_SECOND;
+        }
         // A wait for parameters was booked in advance, and may reach past the end of the run.
         let unspent = (job.begin - clock.now).max(0.0);
         log.waited += ((clock.now - job.end).max(0.0) - unspent) / NANOS_PER_SECOND;
@@ -114,30 +176,78 @@ impl SimClock<'_> {
 
     /// Times the job that worker `number` has just started.
     #[inline]
-    fn schedule(&mut self, simulation: &mut Simulation<'_, '_>, number: usize) {
+    fn schedule(&mut self, simulation: &mut Simulation<'_, '_>, number: usize) -> Result<()> {
+        let (link, bytes) = (self.cluster.link(number), || simulation.bytes_sent(number));
+        let (travel, needs_link) = self.network.travel(link, bytes);
         let (task, worker, job) =
             (simulation.run.task, &simulation.workers[number], &mut self.jobs[number]);
-        let begin = self.network.begin(&self.cluster, number, self.now, || worker.bytes_read(task));
+        let begin = self.network.begin(link, number, self.now, || worker.bytes_read(task));
         let log = &mut simulation.server.stats.workers[number];
         if begin > job.end {
             log.waited += (begin - job.end) / NANOS_PER_SECOND;
         }
-        let end = begin + job.timer.next(0.0) * worker.effort(task);
-        let (travel, needs_link) = self.network.travel(&self.cluster, || worker.message.bytes());
+        let end = begin
+            + match self.cluster.compute.as_ref().and_then(|compute| compute.own.as_ref()) {
+                Some(own) => job.timer.ask(own, number, job.started)?,
+                None => job.timer.next(0.0) * worker.effort(),
+            };
+        job.started += 1;
         (job.begin, job.end, job.due, job.needs_link) =
             (begin, end, Some(end + travel), needs_link);
         self.events.push(end + travel, number);
         if log.wants_span(number, task.workers) {
             log.timeline.push((self.seconds(begin), self.seconds(end)));
         }
+        Ok(())
     }
 
-    /// Moves the clock on to the next message that has wholly arrived.
+    /// Handles a change of presence or a timeout. Returns whether it ended a round.
+    #[inline(never)]
+    fn follow(&mut self, simulation: &mut Simulation<'_, '_>, next: Next) -> Result<bool> {
+        if let Next::Timeout = next {
+            self.round_due = f64::INFINITY;
+            return simulation.server.follow(Coordinator::time_out);
+        }
+        let worker = self.absences.pop();
+        let Some(went) = self.absences.turn(worker, self.now) else {
+            return simulation.server.follow(|coordinator| coordinator.leave(worker));
+        };
+        let log = &mut simulation.server.stats.workers[worker];
+        log.add_absence(self.seconds(went), self.seconds(self.now));
+        log.waited -= (self.now - went) / NANOS_PER_SECOND;
+        simulation.server.follow(|coordinator| coordinator.join(worker))
+    }
+
     #[inline]
-    fn next_arrival(&mut self, simulation: &Simulation<'_, '_>) -> usize {
+    fn join_ring(&mut self, worker: usize) {
+        if let Network::Ring = self.network {
+            self.ring = (self.ring.0 + 1, self.ring.1.slower(self.cluster.link(worker)));
+        }
+    }
+
+    /// Moves the clock on to the next event. A message counts once it has wholly arrived, and wins a tie.
+    #[inline]
+    fn advance(&mut self, simulation: &Simulation<'_, '_>) -> Next {
         loop {
-            let (time, worker) =
-                self.events.pop().expect("short of a deadlock, some job is running");
+            let change = self.absences.next_time();
+            let timer = change.min(self.round_due);
+            if timer.is_finite() && timer < self.events.next_time() {
+                if change > self.round_due {
+                    self.now = self.now.max(timer);
+                    return Next::Timeout;
+                }
+                // A worker whose job has ended stays until its message has arrived.
+                let worker = self.absences.pop();
+                let job = &self.jobs[worker];
+                let arrival = job.due.filter(|due| job.end <= change && *due > change);
+                self.absences.plan(worker, arrival.or(Some(change)));
+                if arrival.is_none() {
+                    self.now = self.now.max(timer);
+                    return Next::Change;
+                }
+                continue;
+            }
+            let Some((time, worker)) = self.events.pop() else { return Next::Nothing };
             let job = &mut self.jobs[worker];
             if job.due.take_if(|due| *due == time).is_none() {
                 continue;
@@ -145,13 +255,13 @@ impl SimClock<'_> {
             // A late job may end while its round's result is still on the way.
             self.now = self.now.max(time);
             if !std::mem::take(&mut job.needs_link) {
-                return worker;
+                return Next::Arrival(worker);
             }
             let through = self.network.queue(
-                &self.cluster,
                 self.now,
                 worker,
                 &simulation.workers[worker].message,
+                simulation.bytes_sent(worker),
             );
             job.due = Some(through);
             self.events.push(through, worker);
@@ -179,6 +289,9 @@ impl SimClock<'_> {
     }
 
     fn cancel_jobs(&mut self, simulation: &mut Simulation<'_, '_>) {
+        for at in 0..simulation.server.coordinator.cancelled.len() {
+            simulation.forget_job(simulation.server.coordinator.cancelled[at] as usize);
+        }
         let server = &mut simulation.server;
         for worker in server.coordinator.cancelled.iter().map(|worker| *worker as usize) {
             let JobTimes { begin, end: planned, .. } = self.jobs[worker];
@@ -195,17 +308,28 @@ impl SimClock<'_> {
         // Otherwise a far slower worker's events would pile up, one for each round.
         if !server.coordinator.is_any_running() {
             self.events.clear();
+        } else if self.events.len() > 4 * self.jobs.len() {
+            self.events.prune(|time, worker| self.jobs[worker].due == Some(time));
         }
     }
 
     fn end_round(&mut self, simulation: &Simulation<'_, '_>) {
-        let (server, workers) = (&simulation.server, simulation.server.coordinator.round().len());
+        let (server, (senders, slowest)) = (&simulation.server, std::mem::take(&mut self.ring));
+        // Backup workers are part of the ring.
+        let workers =
+            if self.absences.is_empty() { server.coordinator.round().len() } else { senders };
         let (round, traffic) = (server.aggregator.server.updates - 1, server.aggregator.traffic);
         let sent = |worker: usize| (self.jobs[worker].end, server.message_in_round(worker));
-        self.now = self.network.end_round(&self.cluster, (round, workers), self.now, traffic, sent);
-        let batch =
-            self.cluster.compute.unwrap_or_default().mean(simulation.run.batch_plan.batches[0]);
+        self.now = self.network.end_round(
+            &self.cluster,
+            (round, workers, slowest),
+            self.now,
+            traffic,
+            sent,
+        );
+        self.round_due = self.now + self.timeout;
+        let batch = self.cluster.batch_nanos(simulation.run.batch_plan.batches[0]);
         self.stalled +=
-            server.searches as f64 * (batch + self.cluster.all_reduce(size_of::<f64>(), workers));
+            server.searches as f64 * (batch + slowest.all_reduce(size_of::<f64>(), workers));
     }
 }

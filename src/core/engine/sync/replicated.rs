@@ -50,7 +50,7 @@ impl Group for Threads<'_, '_> {
         mut each: impl FnMut(usize, f32, &Message) -> Result<()>,
     ) -> Result<()> {
         let (run, mut outcome) = (self.threads.run, Ok(()));
-        let graph = run.plan.method.graph;
+        let graph = run.plan.method.graph.as_ref();
         if let Some(graph) = graph {
             graph.sources(round, self.timer.number, &mut self.sources);
         }

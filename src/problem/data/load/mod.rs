@@ -2,6 +2,7 @@
 
 pub(super) mod fingerprint;
 mod generated;
+mod groups;
 pub(super) mod offset;
 mod ranks;
 pub(super) mod raw;
@@ -65,6 +66,8 @@ pub(crate) struct Loading {
     /// Whether rows are a user, an item and a rating. Each id then becomes a sparse feature.
     pub ratings: bool,
     pub filter: RowFilter,
+    /// The column that gives each row's worker. It is among those dropped.
+    pub group: Option<Column>,
 }
 
 /// Rows in memory. No set is empty, and all have the same features, at least one.
@@ -73,6 +76,8 @@ pub(crate) struct Loaded {
     pub test: Option<Dataset>,
     pub validation: Option<Dataset>,
     pub schema: Schema,
+    /// The training rows of each value of [`Loading::group`], in the order of the values.
+    pub groups: Vec<Vec<u32>>,
     /// Of the training, test and validation rows, until they are prepared.
     pub residuals: [Vec<Residuals>; 3],
     /// What the user should know about how the rows were read or prepared.
@@ -86,17 +91,29 @@ impl Loaded {
             (self.train.try_clone()?, self.test.as_ref().map(Dataset::try_clone).transpose()?);
         let (schema, residuals) = (self.schema.clone(), self.residuals.clone());
         let validation = self.validation.as_ref().map(Dataset::try_clone).transpose()?;
-        Ok(Self { train, test, validation, schema, residuals, notes: self.notes.clone() })
+        Ok(Self {
+            train,
+            test,
+            validation,
+            schema,
+            residuals,
+            groups: self.groups.clone(),
+            notes: self.notes.clone(),
+        })
     }
 }
 
 impl Loading {
     pub fn load(&self) -> Result<Loaded> {
-        match &self.source {
+        let mut loaded = match &self.source {
             Source::Memory(rows) => self.load_rows(rows),
             _ => self
                 .load_from(self.open_held_out()?, |wanted, notes| self.read_source(wanted, notes)),
+        }?;
+        if let Some(column) = &self.group {
+            loaded.groups = self.groups(column, &loaded)?;
         }
+        Ok(loaded)
     }
 
     /// Copies the caller's rows, which `source` only names if they are borrowed.
@@ -236,6 +253,7 @@ impl Loading {
             validation: Some(validation),
             schema,
             residuals,
+            groups: Vec::new(),
             notes,
         })
     }

@@ -14,7 +14,7 @@ use crate::support::error::{Error, Result, refuse};
 use crate::support::peers::Ranks;
 
 /// Who keeps which rows.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Sharding {
     pub shard: Shard,
     pub workers: usize,
@@ -42,10 +42,9 @@ impl Loading {
         let (training, held_out) =
             (on_side(Side::Train), [Side::Test, Side::Validation].map(on_side));
         let mut shards = sharding.shard.split(
-            training.len(),
+            &sharding.shard.even_sizes(training.len(), sharding.workers),
             |row| labels[training[row]],
             self.classes,
-            sharding.workers,
             sharding.seed,
         );
         let shard = (rank + sharding.workers)

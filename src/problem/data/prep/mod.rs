@@ -254,7 +254,7 @@ pub(crate) fn prepare_as(
     rounded: bool,
     interrupt: Interrupt<'_>,
 ) -> Result<()> {
-    let Loaded { train, test, validation, schema, residuals, notes } = loaded;
+    let Loaded { train, test, validation, schema, residuals, notes, .. } = loaded;
     let label = train.features();
     let is_exact = |column: usize, is_minor: bool| {
         !rounded && transform.keeps_digits(column == label) && (!is_minor || transform.every_digit)

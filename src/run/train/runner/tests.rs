@@ -44,6 +44,7 @@ fn every_fast_path_equals_the_general_path() {
         "strategy=sync workers=2",
         "strategy=sync workers=4",
         "strategy=async workers=3 engine=sim",
+        "strategy=async:max-staleness=1 workers=3 engine=sim compute=exp",
     ];
     let steps = [
         "batch=1",
@@ -80,15 +81,17 @@ fn every_fast_path_equals_the_general_path() {
         direct_gradient: _,
         partial_reads: _,
         unseen_arrivals: _,
+        deferred: _,
         rounds: _,
     } = seen[0];
-    let all: [fn(&FastPaths) -> bool; 8] = [
+    let all: [fn(&FastPaths) -> bool; 9] = [
         |fast| fast.in_place,
         |fast| fast.fused == Fused::Rows,
         |fast| fast.fused == Fused::Batches,
         |fast| fast.direct_gradient,
         |fast| fast.partial_reads,
         |fast| fast.unseen_arrivals,
+        |fast| fast.deferred,
         |fast| fast.rounds == RoundPath::Direct,
         |fast| fast.rounds == RoundPath::Scattered,
     ];
