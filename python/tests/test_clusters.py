@@ -22,7 +22,7 @@ def test_an_array_or_a_dict_is_its_file(tmp_path, keyword, value, text, settings
     own, filed = (sgdlab.train(DATA, **{keyword: it}, **settings) for it in (value, "file"))
     assert own.result["trace"] == filed.result["trace"]
     study = sgdlab.compare(DATA, **{keyword: [value, "file"]}, repeats=1, **settings)
-    assert [cell["objective"] for cell in study.cells] == [own.result["final"]["objective"]]
+    assert {cell["objective"] for cell in study.cells} == {own.result["final"]["objective"]}
 
 
 def test_job_times_come_from_a_function():

@@ -69,6 +69,11 @@ pub fn excerpt(text: &str) -> String {
     printable(&start) + if start.len() < text.len() { "..." } else { "" }
 }
 
+/// `text` as the content of an HTML or SVG element.
+pub(crate) fn escaped(text: &str) -> String {
+    html_escape::encode_text(&printable(text)).into_owned()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -82,9 +87,4 @@ mod tests {
         assert_eq!(counts, ["1 row", "999 rows", "1,000 rows", "1,234,567 rows"]);
         assert_eq!([12, 1_500_000].map(bytes), ["12 B", "1.50 MB"]);
     }
-}
-
-/// `text` as the content of an HTML or SVG element.
-pub(crate) fn escaped(text: &str) -> String {
-    html_escape::encode_text(&printable(text)).into_owned()
 }

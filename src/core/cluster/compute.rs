@@ -232,7 +232,7 @@ impl JobTimer {
     pub fn ask(&mut self, own: &Named<JobSeconds>, worker: usize, job: u64) -> Result<f64> {
         let (name, seed) =
             (format_args!("--compute <{}>", own.name), rand::Rng::next_u64(&mut self.random));
-        match guarded(&name, || (own.code)(worker, job, seed))? {
+        match guarded(name, || (own.code)(worker, job, seed))? {
             seconds @ 1e-9..=1e9 => Ok((seconds * super::NANOS_PER_SECOND).round() * self.slowdown),
             seconds => refuse!(
                 "{name}: job {job} of worker {worker} takes {seconds} seconds, which is not from 1e-9 to 1e9"

@@ -58,7 +58,7 @@ impl From<Refusal> for Error {
 /// Fails if the settings cannot run on any data.
 pub(crate) fn check(config: &Config) -> Result<(), Refusal> {
     ProblemPlan::checked(config)?;
-    Checked::checked(config).map(drop)
+    Checked::or_refusal(config).map(drop)
 }
 
 /// Clears a setting that can have no effect. Its default is accepted, and any other value refused.

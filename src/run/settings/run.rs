@@ -49,10 +49,10 @@ impl std::ops::DerefMut for Checked {
 
 impl Checked {
     pub fn new(given: &Config) -> Result<Self> {
-        Ok(Self::checked(given)?)
+        Ok(Self::or_refusal(given)?)
     }
 
-    pub(super) fn checked(given: &Config) -> Result<Self, Refusal> {
+    pub(super) fn or_refusal(given: &Config) -> Result<Self, Refusal> {
         given.check_values()?;
         let mut config = with_record(given)?;
         let c = &mut config;

@@ -65,7 +65,7 @@ impl Problem {
             }
             None => plan.loading.load()?,
         };
-        RowProblem::new(plan, loaded, began, observer)
+        RowProblem::prepare(plan, loaded, began, observer)
     }
 
     /// Copies `rows` once, in place of `config`'s data. They may borrow their arrays.
@@ -83,7 +83,7 @@ impl Problem {
     ) -> Result<Self> {
         let (began, plan) = (Instant::now(), ProblemPlan::for_rows(config, rows)?);
         let loaded = plan.loading.load_rows(rows)?;
-        RowProblem::new(plan, loaded, began, observer)
+        RowProblem::prepare(plan, loaded, began, observer)
     }
 
     /// The distinct problems of `plans`, and each plan's place among them. Rows are read only once.
@@ -121,7 +121,7 @@ impl Problem {
             if distinct.iter().any(|later| later.loading == plan.loading) {
                 spare.push((plan.loading.clone(), loaded.try_clone()?));
             }
-            problems.push(RowProblem::new(plan, loaded, began, observer)?);
+            problems.push(RowProblem::prepare(plan, loaded, began, observer)?);
         }
         Ok((problems, places))
     }

@@ -37,7 +37,7 @@ pub(crate) struct RowProblem {
 }
 
 impl RowProblem {
-    pub(super) fn new(
+    pub(super) fn prepare(
         mut plan: ProblemPlan,
         mut loaded: Loaded,
         began: Instant,

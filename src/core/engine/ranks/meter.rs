@@ -37,8 +37,7 @@ impl<'a> Meter<'a> {
     pub fn new(run: &'a Run<'a>, ranks: Ranks) -> Self {
         static NETWORK: OnceLock<Link> = OnceLock::new();
         let worker = (ranks.0.rank() + run.plan.workers).saturating_sub(ranks.0.size());
-        let (network, waiting) =
-            (NETWORK.get_or_init(|| ping_pong(ranks)).clone(), Waiting::new(false));
+        let (network, waiting) = (*NETWORK.get_or_init(|| ping_pong(ranks)), Waiting::new(false));
         Self {
             run,
             ranks,
