@@ -81,6 +81,8 @@ fn a_bad_cell_is_refused_with_its_line() {
         ("joins,leaves\n2s,1s", "leaves before it joins"),
         ("time\n1s\n\n2s", "line 4: the blank line"),
         ("time\n", "no worker"),
+        ("time\n#DIV/0!\n1s", "line 2: time: '#DIV/0!'"),
+        ("time,joins\n1s,\n,\n2s,", "line 3: this empty row"),
         ("leaves\n0\n0", "ever present"),
         ("time,leaves\n2s,1s", "long enough"),
     ] {

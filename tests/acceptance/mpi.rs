@@ -36,6 +36,9 @@ mod with_ranks {
 
     #[test]
     fn an_objective_of_ones_own_ends_as_in_the_simulator() {
+        let passed = |ran: Ran| {
+            assert_eq!((ran.code, ran.out.matches("1 passed").count()), (0, 4), "{}", ran.err)
+        };
         if !is_a_rank_of("an_objective_of_ones_own_ends_as_in_the_simulator", passed) {
             return;
         }

@@ -46,7 +46,7 @@ fn a_model_has_a_main_threads_stack_in_tuning_workers_and_studies() {
         let study = Study::new(StudyKind::Compare).with_model(model)?.version("1").repeats(2)?;
         let settings = [("data", DATA), ("model", "deep"), ("engine", "sim"), ("batch", "500")];
         let study = settings.iter().try_fold(study, |study, (name, text)| study.set(name, text))?;
-        study.execute(&tempfile::tempdir().unwrap(), &()).map(drop)
+        study.execute(tempfile::tempdir().unwrap().path(), &()).map(drop)
     };
     thread::Builder::new().stack_size(8 << 20).spawn(work).unwrap().join().unwrap().unwrap();
 }

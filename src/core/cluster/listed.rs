@@ -12,6 +12,8 @@ use crate::support::error::{Error, Result, refuse};
 use crate::support::text::excerpt;
 
 const MOST_BYTES: u64 = 100_000_000;
+/// What a spreadsheet writes for a formula that failed. It starts no comment.
+const FAULTS: [&str; 7] = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"];
 
 /// What was read from a table.
 #[derive(Debug, PartialEq)]
@@ -98,7 +100,10 @@ impl Table {
     fn of(name: &str, what: &str, text: &str) -> Result<Self> {
         let (mut lines, mut separator, mut follows_blank) = (Vec::new(), None, false);
         for (number, whole) in (1..).zip(text.lines().flat_map(|line| line.split('\r'))) {
-            let line = whole.split('#').next().unwrap_or_default();
+            let comment = whole
+                .match_indices('#')
+                .find(|(at, _)| !FAULTS.iter().any(|fault| whole[*at..].starts_with(fault)));
+            let line = comment.map_or(whole, |(at, _)| &whole[..at]);
             if line.trim_matches(' ').is_empty() || (number == 1 && line.starts_with("sep=")) {
                 follows_blank |= whole.trim().is_empty();
                 continue;

@@ -64,7 +64,7 @@ impl MixingMatrix {
 
 fn metropolis(table: &Table, lines: &[Line]) -> Result<Vec<BTreeMap<usize, f64>>> {
     let mut sources: Vec<BTreeMap<usize, f64>> = Vec::new();
-    for line in lines {
+    for line in lines.iter().filter(|line| line.cells.iter().any(|cell| !cell.is_empty())) {
         let end = |cell: &String| {
             whole_number(cell, 0, MOST_WORKERS - 1).map_err(|cause| table.fault_at(line, cause))
         };

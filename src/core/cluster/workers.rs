@@ -67,6 +67,8 @@ fn read(table: &Table) -> Result<Vec<WorkerRow>> {
             return Err(table.fault_at(header, format!("two columns are called {name}")));
         }
     }
+    // With only other columns, a worker of all defaults is usual.
+    let needs_values = names.iter().any(|name| name == "time" || name == "rows");
     let mut workers = Vec::new();
     for line in lines {
         let (mut row, count) = (WorkerRow::default(), line.cells.len());
@@ -74,6 +76,11 @@ fn read(table: &Table) -> Result<Vec<WorkerRow>> {
             return Err(table.fault_at(
                 line,
                 "the blank line before it may or may not be a worker: delete it, or write NA",
+            ));
+        } else if count > 1 && needs_values && line.cells.iter().all(String::is_empty) {
+            return Err(table.fault_at(
+                line,
+                "this empty row may or may not be a worker: delete it, or write NA",
             ));
         } else if count < names.len()
             || line.cells[names.len()..].iter().any(|cell| !cell.is_empty())
