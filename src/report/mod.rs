@@ -30,6 +30,7 @@ use crate::support::files::write_whole;
 use crate::support::text::printable;
 
 /// The figure that `plot` draws if it is given no file.
+#[cfg(feature = "cli")]
 pub(crate) const CUSTOM: &str = "custom.svg";
 
 /// What the results in a study's folder show.

@@ -45,6 +45,7 @@ pub(crate) fn check_replaceable(folder: &Path) -> Result<()> {
 }
 
 /// Fails if `path` holds anything but a figure that sgdlab drew.
+#[cfg(feature = "cli")]
 pub(crate) fn check_redrawable(path: &Path) -> Result<()> {
     let is_drawn =
         |svg: String| svg.contains("role=\"img\">\n<title>") && svg.ends_with("</svg>\n");

@@ -10,7 +10,7 @@ use crate::support::error::{Result, refuse};
 use crate::support::text::{printable, significant};
 
 words! {
-    /// How [`Report::table`](super::Report::table) writes its table.
+    /// How [`Report::table`](crate::Report::table) writes its table.
     TableFormat, "table format" {
         /// With pipes, as GitHub reads it.
         Markdown,

@@ -20,7 +20,7 @@ impl Shape {
         Self { blocks: parameters, block_len: 1, sparse: false, fixed: 0, is_padded: true }
     }
 
-    /// A batch touches only the blocks that [`Model::touch`] names, and a step costs only those.
+    /// A batch touches only the blocks that [`Model::touch`](crate::Model::touch) names, and a step costs only those.
     pub fn sparse(blocks: usize, block_len: usize) -> Self {
         Self { blocks, block_len, sparse: true, fixed: 0, is_padded: true }
     }

@@ -183,7 +183,7 @@ impl Problem {
     }
 
     /// Compares the model's gradient with finite differences of its loss, and fails with the first
-    /// parameter at which they disagree. It also finds a block that [`Model::touch`] should name.
+    /// parameter at which they disagree. It also finds a block that [`Model::touch`](crate::Model::touch) should name.
     ///
     /// An [`Objective`]'s gradients are compared with its value, in up to 30 parameters at three points.
     ///
