@@ -195,7 +195,7 @@ fn a_study_ranks_by_validation_and_saves_its_winner() {
 #[ignore = "needs the real data"]
 fn early_stopping_rescues_a_network_on_the_year_rows() {
     let flags = format!("--test {} --model mlp --rule adam", real("year/test.txt"));
-    let overfitted = outcome(&real("year/train.txt"), &flags);
+    let overfitted = outcome(&real("year/train.txt"), &format!("{flags} --lr 0.003 --epochs 100"));
     assert!(
         overfitted.warnings.iter().any(|warning| warning.kind == WarningKind::HeldOut
             && warning.message.contains("gives 11.4."))

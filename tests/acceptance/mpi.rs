@@ -42,12 +42,13 @@ mod with_ranks {
         if !is_a_rank_of("an_objective_of_ones_own_ends_as_in_the_simulator", passed) {
             return;
         }
-        let _ranks = Ranks::join().unwrap();
+        let ranks = Ranks::join().unwrap();
         let [real, simulated] = ["mpi", "sim --workers 4"].map(|engine| {
             let flags = format!("--strategy sync --batch 1 --lr 0.1 --updates 20 --measure gradient --engine {engine}");
             sgdlab::train(&crate::objectives::centres(1.0, &flags)).unwrap()
         });
         assert_close(real.model.weights(), simulated.model.weights(), 1e-5, "sync");
+        ranks.leave();
     }
 
     /// Whether this process is a rank. If not, it runs the test called `name` again, on four ranks.

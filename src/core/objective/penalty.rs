@@ -50,10 +50,16 @@ impl Penalty<f32> {
         Self { l1: self.l1, ..Self::default() }
     }
 
-    /// The largest second derivative of the smooth terms.
+    /// What divides the gradient of a coordinate that pays at this `rate`, so that a rare one does not overshoot.
+    /// The nonconvex term is damped only for its rarity, so a full batch follows its exact gradient.
     #[inline(always)]
-    pub fn curvature(self) -> f32 {
-        if self.nonconvex > 0.0 { self.l2 + 2.0 * self.nonconvex } else { self.l2 }
+    pub fn damping(self, lr: f32, rate: f32) -> f32 {
+        let by_l2 = 1.0 + lr * self.l2 * rate;
+        if self.nonconvex > 0.0 {
+            by_l2 + 2.0 * lr * self.nonconvex * (rate - 1.0).max(0.0)
+        } else {
+            by_l2
+        }
     }
 
     /// Adds the smooth terms' gradient at `w`, times `rates`, to `g`.

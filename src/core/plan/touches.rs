@@ -135,7 +135,8 @@ impl Touches<'_> {
             });
             each(block, 1.0 - *missed);
         };
-        if size == outline.rows {
+        // The objective sums its counts over all the ranks, and a server would not join in.
+        if size == outline.rows && outline.rank_shard.is_none() {
             let used =
                 self.objective.block_use().iter().enumerate().filter(|(_, used)| **used > 0.0);
             used.for_each(|(block, used)| by_users(block, (used * size as f64).round() as usize));

@@ -50,7 +50,7 @@ impl<R: Rule<STATE>, const STATE: usize> Updater<R, STATE> {
             if is_damped {
                 for at in 0..N {
                     // The division does not wait for the parameter, which may only just have been written.
-                    damping[at] /= 1.0 + lr * penalty.curvature() * rates[at];
+                    damping[at] /= penalty.damping(lr, rates[at]);
                     g[at] *= damping[at];
                 }
             }

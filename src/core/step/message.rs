@@ -177,11 +177,12 @@ impl Message {
         packet.run(self.extras.as_ref().map_or(&[], |extras| &*extras.model));
         self.log.pack(packet.run(&self.read));
         let Counts { saved_bits: [first, all], extra_samples, seconds } = self.counts();
-        packet
-            .number(first as u64)
-            .number(all as u64)
-            .number(extra_samples as u64)
-            .number(seconds.to_bits());
+        // Most are zero, and are left out. A code implies its own bits.
+        let own_first = if code.is_some() { 0 } else { first };
+        let numbers =
+            [seconds.to_bits(), extra_samples as u64, own_first as u64, (all - first) as u64];
+        let count = numbers.iter().rposition(|number| *number != 0).map_or(0, |last| last + 1);
+        packet.run(bytemuck::cast_slice::<u64, u32>(&numbers[..count]));
     }
 
     pub fn unpack(&mut self, task: &Task<'_>, message: &mut Unpacker<'_>) {
@@ -205,9 +206,12 @@ impl Message {
         }
         self.read.assign(message.run());
         self.log.unpack(message);
-        let [first, all, extra_samples, seconds] = [(); 4].map(|()| message.number() as i64);
+        let (mut numbers, words) = ([0i64; 4], message.run::<u32>());
+        bytemuck::cast_slice_mut(&mut numbers)[..words.len()].copy_from_slice(words);
+        let [seconds, extra_samples, first, rest] = numbers;
+        let first = if codec.is_some() { self.counts().saved_bits[0] } else { first };
         let counts = Counts {
-            saved_bits: [first, all],
+            saved_bits: [first, first + rest],
             extra_samples,
             seconds: f64::from_bits(seconds as u64),
         };
