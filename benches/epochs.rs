@@ -21,6 +21,19 @@ type Suite = (&'static str, &'static [(&'static str, Goal)]);
 
 const SUITES: &[Suite] = &[
     (
+        "data=synth:sparse:skew=0:rows=500000:features=2000000:non-zeros=20 loss=logistic no-intercept=true l2=1e-6 batch=1 lr=0.1 epochs=3 optimum=none",
+        &[
+            ("method=plain", Goal::None),
+            ("strategy=conflict-free workers=1", Goal::None),
+            ("strategy=conflict-free workers=2", Goal::Speed(1.0)),
+            ("strategy=hogwild workers=2", Goal::None),
+            ("strategy=round-robin workers=2", Goal::None),
+            ("method=saga", Goal::None),
+            ("method=saga strategy=conflict-free workers=2", Goal::None),
+            ("method=saga strategy=hogwild workers=2", Goal::None),
+        ],
+    ),
+    (
         "data=synth:year lr=1e-5 epochs=5",
         &[
             ("batch=1", Goal::Roof(1.6)),

@@ -1,17 +1,19 @@
-"""sgdlab beside scikit-learn, Vowpal Wabbit, cyanure, polars and pandas, on the same rows and loss.
+"""sgdlab beside scikit-learn, Vowpal Wabbit, cyanure, Numba and others, on the same rows and loss.
 
     pip install -r benches/requirements.txt
     cargo build --release
-    python benches/peers.py [dense] [sparse] [exact] [mlp] [load] [whole]
+    python benches/peers.py [grid] [dense] [sparse] [news] [exact] [lasso] [mlp] [load] [whole]
 
 Contenders take turns, and each ratio is the median of the rounds' ratios. Files go under target/peers.
-`exact` reads multiclass/news20.gz, of the LIBSVM collection, from the folder that SGDLAB_DATA names.
+SGDLAB_DATA names the folder of real data: year/train.txt, some rows of YearPredictionMSD, for `grid`,
+and multiclass/news20.gz, of the LIBSVM collection, for `news`, `exact` and `lasso`.
 """
 
 import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 import warnings
 from collections.abc import Callable, Sequence
@@ -21,9 +23,11 @@ from statistics import median
 from typing import Any
 
 import cyanure.estimators
+import numba
 import numpy as np
 import polars
 import scipy.sparse
+import skglm
 import sklearn
 import vowpalwabbit
 from numpy.typing import NDArray
@@ -83,15 +87,16 @@ class Task:
     y: Vector
     is_logistic: bool
     l2: float
+    l1: float = 0
 
     def train(self, flags: str) -> dict[str, Any]:
         loss = "logistic" if self.is_logistic else "squared"
-        return sgdlab(self.path, f"--loss {loss} --l2 {self.l2} {flags}")
+        return sgdlab(self.path, f"--loss {loss} --l2 {self.l2} --l1 {self.l1} {flags}")
 
     def objective(self, w: Vector, intercept: float) -> float:
         p = self.x @ w.astype(np.float32) + intercept
         losses = np.logaddexp(0, -self.y * p) if self.is_logistic else (p - self.y) ** 2
-        return float(losses.mean(dtype=np.float64) + self.l2 / 2 * w @ w)
+        return float(losses.mean(dtype=np.float64) + self.l2 / 2 * w @ w + self.l1 * abs(w).sum())
 
 
 @dataclass
@@ -213,7 +218,8 @@ def race_to_gap(title: str, task: Task, steps: Sequence[float], ours: Sequence[s
     contenders = {}
     for flags in ours:
         tuned = task.train(f"{flags} --tune-for target --stop-at-target")
-        contenders[f"sgdlab {flags}"] = own(f"{flags} --lr {tuned['lr']}")
+        found = f"--lr {tuned['lr']} --intercept-step {tuned['config'].get('intercept-step', 1)}"
+        contenders[f"sgdlab {flags}"] = own(f"{flags} {found}")
     for name, peer in {"scikit-learn": scikit_learn(task), "Vowpal Wabbit": wabbit(task)}.items():
         if best := tune(task, peer, steps, goal_of(tuned)):
             contenders[f"{name}, lr {best[0]}, {best[1]:.2f} epochs"] = other(peer, *best)
@@ -229,6 +235,60 @@ def year() -> Task:
     table = polars.read_csv(generated("year"), has_header=False).to_numpy().astype(np.float32)
     x = np.ascontiguousarray(StandardScaler().fit_transform(table[:, 1:]))
     return Task(generated("year"), x, table[:, 0] - table[:, 0].mean(dtype=np.float64), False, 0)
+
+
+def delayed_sgd(x: Vector, y: Vector, lrs: Vector, delay: int, epochs: int) -> Vector:
+    """The loop that a researcher would write for Numba: every step size in one pass."""
+    w = np.zeros((len(lrs), x.shape[1]), np.float32)
+    rows, slopes = np.zeros(delay + 1, np.int64), np.zeros((delay + 1, len(lrs)), np.float32)
+    slot = 0
+    for _ in range(epochs):
+        for row in np.random.permutation(len(x)):
+            old, new = x[rows[slot]], x[row]
+            for k in range(len(lrs)):
+                step, prediction = lrs[k] * slopes[slot, k], np.float32(0)
+                for j in range(len(old)):
+                    w[k, j] -= step * old[j]
+                for j in range(len(new)):
+                    prediction += w[k, j] * new[j]
+                slopes[slot, k] = 2 * (prediction - y[row])
+            rows[slot], slot = row, (slot + 1) % (delay + 1)
+    return w
+
+
+def grid() -> None:
+    """On one core. sgdlab's time has its loading, its 16 curves and its report in it."""
+    path = Path(os.environ["SGDLAB_DATA"]) / "year/train.txt"
+    lrs = np.geomspace(1e-6, 3e-4, 16).astype(np.float32)
+    flags = f"--lr {','.join(map(str, lrs))} --delay 16 --batch 1 --epochs 60 --repeats 1"
+
+    def own() -> None:
+        with tempfile.TemporaryDirectory() as out:
+            command = [str(TARGET / "release/sgdlab"), "compare", str(path), "--out", out]
+            subprocess.run([*command, *flags.split()], check=True, capture_output=True)
+
+    def load() -> tuple[Vector, Vector]:
+        table = np.loadtxt(path, delimiter=",", dtype=np.float32)
+        x = np.c_[StandardScaler().fit_transform(table[:, 1:]), np.ones(len(table), np.float32)]
+        return np.ascontiguousarray(x), table[:, 0] - table[:, 0].mean()
+
+    def compiled() -> Any:
+        return numba.njit(fastmath=True)(delayed_sgd)
+
+    cores, (x, y), loop = os.sched_getaffinity(0), load(), compiled()
+    os.sched_setaffinity(0, {min(cores)})
+    loop(x, y, lrs, 16, 1)
+    race(
+        "16 step sizes at a delay of 16, 60 epochs of the year rows",
+        {
+            "sgdlab compare, the whole command": lambda: timed(own),
+            "The Numba loop alone": lambda: timed(lambda: loop(x, y, lrs, 16, 60)),
+            "With its loading and compiling": lambda: timed(
+                lambda: compiled()(*load(), lrs, 16, 60)
+            ),
+        },
+    )
+    os.sched_setaffinity(0, cores)
 
 
 def dense() -> None:
@@ -248,40 +308,69 @@ def sparse() -> None:
     )
     race_epochs("synth:sparse", replace(task, l2=0), 0.01, ["--batch 1"])
     race_epochs("synth:sparse, l2 1e-4", task, 0.01, ["--batch 1"])
-    ours = ["--batch 1 --intercept-step 0.01", "--batch 1"]
-    race_to_gap("synth:sparse, l2 1e-4", task, [0.01, 0.02, 0.03, 0.05], ours)
+    race_to_gap("synth:sparse, l2 1e-4", task, [0.01, 0.02, 0.03, 0.05], ["", "--batch 1"])
 
 
-def text() -> Task:
-    """The rows of news20 at unit length, 25 times over, with its groups as two classes."""
+def news() -> None:
+    race_to_gap("Text, l2 1e-5", text(), [0.05, 0.1, 0.2, 0.3, 0.5], ["", "--batch 1"])
+    flags = "--lr 0.2 --epochs 5 --optimum none --total-batch 64 --strategy"
+
+    def epoch(strategy: str) -> Timing:
+        command = f"--loss logistic {flags} {strategy}"
+        return lambda: sgdlab(WORK / "text25.txt", command)["final"]["seconds"] / 5
+
+    race("Text: an epoch", {name: epoch(name) for name in ["serial", "sync --workers 2"]})
+
+
+def text(copies: int = 25) -> Task:
+    """The rows of news20 at unit length, so many times over, with its groups as two classes."""
     news = Path(os.environ["SGDLAB_DATA"]) / "multiclass/news20.gz"
     x, groups = load_svmlight_file(str(news), dtype=np.float32)
     x.indices, x.indptr = x.indices.astype(np.int32), x.indptr.astype(np.int32)
-    x, y, path = normalize(x), np.where(groups > 10, 1, -1).astype(np.float32), WORK / "text.txt"
+    x, y, path = (
+        normalize(x),
+        np.where(groups > 10, 1, -1).astype(np.float32),
+        WORK / f"text{copies}.txt",
+    )
     if not path.exists():
         dump_svmlight_file(x, y, str(path), zero_based=False)
-        path.write_bytes(25 * path.read_bytes())
-    return Task(path, scipy.sparse.vstack(25 * [x], format="csr"), np.tile(y, 25), True, 1e-5)
+        path.write_bytes(copies * path.read_bytes())
+    return Task(
+        path, scipy.sparse.vstack(copies * [x], format="csr"), np.tile(y, copies), True, 1e-5
+    )
 
 
-def exact() -> None:
+def exact(l1: float = 0) -> None:
     """Each solver gets the fewest iterations that reach the gap, and is timed without any checks."""
-    task, gap = text(), 1e-6
+    task, gap = replace(text(5 if l1 else 25), l1=l1), 1e-6
     flags = f"--no-intercept --method saga --batch 1 --target-gap {gap} --stop-at-target"
     tuned = task.train(flags)
     doubles = task.x.astype(np.float64)
 
     def by_scikit_learn(solver: str) -> Callable[[int], Any]:
-        options = {"C": 1 / (task.l2 * len(task.y)), "fit_intercept": False, "random_state": 0}
+        penalty = {"C": 1 / ((task.l2 + l1) * len(task.y)), "l1_ratio": l1 / (task.l2 + l1)}
+        options = {**penalty, "fit_intercept": False, "random_state": 0}
         return lambda most: LogisticRegression(
             solver=solver, dual=solver == "liblinear", max_iter=most, tol=1e-15, **options
         ).fit(task.x if solver == "saga" else doubles, task.y)
 
     def by_cyanure(most: int) -> Any:
         options = {"fit_intercept": False, "verbose": False, "duality_gap_interval": most + 1}
+        penalty = {"penalty": "l2", "lambda_1": task.l2}
+        if l1:
+            # Despite its manual, it does not halve this square: only so does it find the same optimum.
+            penalty = {"penalty": "elasticnet", "lambda_1": l1, "lambda_2": task.l2 / 2}
         return cyanure.estimators.Classifier(
-            loss="logistic", penalty="l2", lambda_1=task.l2, max_iter=most, tol=1e-15, **options
+            loss="logistic", max_iter=most, tol=1e-15, **penalty, **options
         ).fit(task.x, task.y)
+
+    by_column = doubles.tocsc()
+
+    def by_skglm(most: int) -> Any:
+        penalty = skglm.penalties.L1_plus_L2(task.l2 + l1, l1 / (task.l2 + l1))
+        solver = skglm.solvers.ProxNewton(max_iter=most, tol=1e-15, fit_intercept=False)
+        model = skglm.GeneralizedLinearEstimator(skglm.datafits.Logistic(), penalty, solver)
+        return model.fit(by_column, task.y.astype(np.float64))
 
     def timing(fit: Callable[[int], Any], most: int) -> Timing:
         return lambda: timed(lambda: fit(most))
@@ -290,16 +379,29 @@ def exact() -> None:
         return float(task.train(f"{flags} --lr {tuned['lr']}")["to_target"]["seconds"])
 
     contenders = {"sgdlab --method saga --batch 1": own}
-    solvers = {f"scikit-learn {s}": by_scikit_learn(s) for s in ["liblinear", "lbfgs", "saga"]}
+    print(f"\nTuning took {tuned['tuning']['seconds']:.1f} s")
+    # liblinear and lbfgs do not take both penalties.
+    names = ["saga"] if l1 else ["liblinear", "lbfgs", "saga"]
+    solvers = {f"scikit-learn {name}": by_scikit_learn(name) for name in names}
+    solvers |= {"skglm": by_skglm} if l1 else {}
     warnings.simplefilter("ignore")
+    patience = 20 * tuned["to_target"]["seconds"]
     for name, fit in ({"cyanure": by_cyanure} | solvers).items():
-        for most in [3, 4, 5, 6, 8, 10, 13, 16, 20, 25, 30, 40]:
+        for most in [3, 4, 5, 6, 8, 10, 13, 16, 20, 25, 30, 40, 60, 100]:
+            began = time.perf_counter()
             if task.objective(fit(most).coef_.ravel().astype(np.float64), 0) <= goal_of(tuned, gap):
                 contenders[f"{name}, {most} iterations"] = timing(fit, most)
                 break
+            if most > 3 and (seconds := time.perf_counter() - began) > patience:
+                print(f"\n{name} had not reached the gap after {seconds:.1f} s")
+                break
         else:
             print(f"\n{name} did not reach the gap")
-    race(f"Text, l2 1e-5, no intercept: to a gap of {gap}", contenders)
+    race(f"Text, l2 1e-5, l1 {l1}, no intercept: to a gap of {gap}", contenders)
+
+
+def lasso() -> None:
+    exact(l1=1e-5)
 
 
 def mlp() -> None:
@@ -368,7 +470,9 @@ def whole() -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in [dense, sparse, exact, mlp, load, whole]}
+    parts = {
+        part.__name__: part for part in [grid, dense, sparse, news, exact, lasso, mlp, load, whole]
+    }
     wanted = sys.argv[1:] or list(parts)
     if not set(wanted) <= set(parts):
         sys.exit(__doc__)

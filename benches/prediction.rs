@@ -8,13 +8,17 @@ use sgdlab::{Config, Problem, Result};
 use support::{in_turns, load, median, verdict, with};
 
 const ROUNDS: usize = 5;
-/// Two workers and one count as level within this share.
-const LEVEL: f64 = 0.15;
+/// Two strategies must be in the right order if they differ by this factor.
+const APART: f64 = 1.25;
 
-const SUITES: [(&str, &[usize]); 2] = [
-    ("data=synth:year lr=1e-5 optimum=none", &[1, 32]),
-    ("data=synth:sparse:skew=0:rows=200000 loss=logistic lr=0.01 optimum=none", &[1]),
+/// None of these was used to choose the model's constants.
+const SUITES: [&str; 4] = [
+    "data=synth:gaussian:rows=100000:features=300 lr=1e-5",
+    "data=synth:sparse:skew=0:rows=200000:features=200000:non-zeros=30 loss=logistic lr=0.01",
+    "data=synth:sparse:skew=0.7:rows=100000:features=10000:non-zeros=40 loss=hinge lr=0.01",
+    "data=synth:year:rows=100000:features=40 rule=adagrad lr=0.01",
 ];
+const STRATEGIES: [&str; 4] = ["hogwild", "sync", "async", "round-robin"];
 
 /// The seconds per epoch, and the share of writes that were lost.
 fn measure(problem: &Problem, config: &Config, settings: &str) -> Result<[f64; 2]> {
@@ -24,51 +28,47 @@ fn measure(problem: &Problem, config: &Config, settings: &str) -> Result<[f64; 2
 }
 
 fn main() -> Result<()> {
-    let (mut errors, mut ranks_all, mut counts_all) = (Vec::new(), true, true);
-    for (data, batches) in SUITES {
-        let (problem, base) = load(data)?;
+    let (mut errors, mut pairs) = (Vec::new(), Vec::new());
+    for data in SUITES {
+        let (problem, base) = load(&format!("{data} optimum=none"))?;
         let machine = base.clone().machine(problem.calibrate(&base, &())?);
-        let case = |strategy| {
-            batches.iter().map(move |batch| format!("strategy={strategy} batch={batch}"))
-        };
-        let cases: Vec<String> = ["hogwild", "sync", "async"].into_iter().flat_map(case).collect();
-        let on_one_and_two = |config: &Config, settings: &str| -> Result<[f64; 3]> {
-            let [one, _] = measure(&problem, config, &format!("{settings} workers=1"))?;
-            let [two, lost] = measure(&problem, config, &format!("{settings} workers=2"))?;
-            Ok([two, one / two, lost])
-        };
-        let real = in_turns(ROUNDS, &cases, |case| {
-            on_one_and_two(&base, &format!("{case} max-seconds=0.3"))
-        })?;
-        println!(
-            "\n{data}\n{:<28} ms an epoch on two  error   two over one   lost writes",
-            "real; predicted"
-        );
-        for (case, real) in cases.iter().zip(real) {
-            let real = [0, 1, 2].map(|at| median(real.iter().map(|round| round[at])));
-            let predicted = on_one_and_two(&machine, &format!("{case} epochs=0.5"))?;
-            let error = predicted[0] / real[0] - 1.0;
-            errors.push(error.abs());
-            ranks_all &= (real[1] > 1.0) == (predicted[1] > 1.0) || (real[1] - 1.0).abs() <= LEVEL;
-            counts_all &= real[2].is_nan() || (1.0 / 3.0..=3.0).contains(&(predicted[2] / real[2]));
-            let lost = if real[2].is_nan() {
-                String::new()
-            } else {
-                format!("{:.2e}; {:.2e}", real[2], predicted[2])
-            };
-            println!(
-                "  {case:<26} {:8.1};{:8.1} {:+6.0}% {:7.2};{:6.2}   {lost}",
-                1e3 * real[0],
-                1e3 * predicted[0],
-                100.0 * error,
-                real[1],
-                predicted[1]
-            );
+        println!("\n{data}\n{:<34} ms an epoch  error   lost writes", "real; predicted");
+        for batch in [1, 32] {
+            let cases = STRATEGIES.map(|name| format!("strategy={name} batch={batch} workers=2"));
+            let real = in_turns(ROUNDS, &cases, |case| {
+                measure(&problem, &base, &format!("{case} max-seconds=0.15"))
+            })?;
+            let mut times = Vec::new();
+            for (case, real) in cases.iter().zip(real) {
+                let [real, real_lost] = [0, 1].map(|at| median(real.iter().map(|round| round[at])));
+                let [predicted, lost] = measure(&problem, &machine, &format!("{case} epochs=1"))?;
+                let error = predicted / real - 1.0;
+                let lost = if lost.is_nan() {
+                    String::new()
+                } else {
+                    format!("{real_lost:.2e}; {lost:.2e}")
+                };
+                println!(
+                    "  {case:<40} {:6.1};{:6.1} {:+5.0}%   {lost}",
+                    1e3 * real,
+                    1e3 * predicted,
+                    100.0 * error
+                );
+                errors.push(error.abs());
+                times.push([real, predicted]);
+            }
+            for slow in &times {
+                pairs.extend(
+                    times
+                        .iter()
+                        .filter(|fast| slow[0] > APART * fast[0])
+                        .map(|fast| slow[1] > fast[1]),
+                );
+            }
         }
     }
-    let error = median(errors);
-    println!("\nmedian error {:.0}%  {}", 100.0 * error, verdict("25%", error <= 0.25));
-    println!("{}", verdict("right about whether two beat one", ranks_all));
-    println!("{}", verdict("lost writes within a factor of 3", counts_all));
+    let (error, right) = (median(errors), pairs.iter().filter(|is_right| **is_right).count());
+    println!("\nmedian error {:.0}%  {}", 100.0 * error, verdict("12%", error <= 0.12));
+    println!("{right} of {} pairs in order  {}", pairs.len(), verdict("all", right == pairs.len()));
     Ok(())
 }

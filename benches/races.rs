@@ -1,4 +1,4 @@
-//! Hogwild's `lost_writes`, sampled and predicted, beside an exact count: `cargo bench --bench races`.
+//! Hogwild's `lost_writes`, as reported and as predicted, beside an exact count: `cargo bench --bench races`.
 //!
 //! Every feature equals its row's label, and the step is too small for the hinge loss ever to reach zero.
 //! So each write adds the same amount, and the weights end as a count of the writes that were kept.
@@ -50,7 +50,7 @@ fn lost(problem: &Problem, config: &Config, non_zeros: usize) -> Result<[f64; 2]
 fn main() -> Result<()> {
     let settings = "loss=hinge prep=none no-intercept=true optimum=none";
     let base = with(&Config::new(), &format!("{settings} lr={STEP}"))?;
-    println!("\n{:<52}     exact   sampled predicted", "% of writes lost, on two workers");
+    println!("\n{:<52}     exact  reported predicted", "% of writes lost, on two workers");
     for shape @ [_, columns, non_zeros] in SHAPES {
         let problem = Problem::from_rows(&generate(shape), &base)?;
         let machine = base.clone().machine(problem.calibrate(&base, &())?);
@@ -62,10 +62,10 @@ fn main() -> Result<()> {
         let cases = [1, 32].map(|batch| format!("strategy=hogwild batch={batch}"));
         let real = in_turns(ROUNDS, &cases, |case| measure(&base, &format!("{case} epochs=10")))?;
         for (case, real) in cases.iter().zip(real) {
-            let [exact, sampled] = [0, 1].map(|at| 100.0 * median(real.iter().map(|own| own[at])));
+            let [exact, reported] = [0, 1].map(|at| 100.0 * median(real.iter().map(|own| own[at])));
             let predicted = 100.0 * measure(&machine, &format!("{case} epochs=1"))?[1];
             let name = format!("{non_zeros} of {columns} columns, {case}");
-            println!("  {name:<50} {exact:9.4} {sampled:9.4} {predicted:9.4}");
+            println!("  {name:<50} {exact:9.4} {reported:9.4} {predicted:9.4}");
         }
     }
     Ok(())

@@ -66,7 +66,7 @@ class Study:
         return {cell["name"]: [trace_of(run) for run in runs] for cell, runs in cells}
 
     def plot(self, out: Path | None = None, **options: Any) -> Figure:
-        """Draws a figure, and writes it to `out` if that is given, as PDF or SVG.
+        """Draws a figure, and writes it to `out` if that is given, as PDF, PNG or SVG.
 
         The keywords are the flags of `sgdlab plot`, as in `x="lr", y="tail_gap", width="3.3in"`.
         """
@@ -87,10 +87,13 @@ class Study:
             return Figure(path.read_text(encoding="utf-8"))
 
     def table(
-        self, format: Literal["markdown", "latex", "csv"] = "markdown", columns: Sequence[str] = ()
+        self,
+        format: Literal["markdown", "latex", "csv"] = "markdown",
+        columns: Sequence[str] = (),
+        only: Sequence[str] = (),
     ) -> str:
         """The table that `sgdlab table` writes."""
-        return self._report.table(format, items_of(columns))
+        return self._report.table(format, items_of(columns), items_of(only))
 
     @contextlib.contextmanager
     def _own_folder(self) -> Iterator[pathlib.Path]:

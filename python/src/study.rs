@@ -108,8 +108,12 @@ impl Report {
         plot.and_then(|plot| self.0.plot(&plot, path)).map_err(exception)
     }
 
-    fn table(&self, format: &str, columns: Vec<String>) -> PyResult<String> {
-        let columns: Vec<&str> = columns.iter().map(String::as_str).collect();
-        format.parse().and_then(|format| self.0.table(format, &columns)).map_err(exception)
+    fn table(&self, format: &str, columns: Vec<String>, only: Vec<String>) -> PyResult<String> {
+        let [columns, only] =
+            [&columns, &only].map(|list| Vec::from_iter(list.iter().map(String::as_str)));
+        format
+            .parse()
+            .and_then(|format| self.0.table_of(&only, format, &columns))
+            .map_err(exception)
     }
 }

@@ -114,6 +114,26 @@ def test_choco(run):
     assert choco < 1.5 * gossip and sent[0] < sent[1] / 20
 
 
+def test_hogwild(run):
+    quick, slow = (column(study, "seconds_per_epoch") for study in run("hogwild.py").values())
+    assert quick[0] / quick[1] == pytest.approx(1.9, rel=0.1) and quick[2] / quick[
+        0
+    ] == pytest.approx(5, rel=0.1)
+    assert slow[2] == pytest.approx(slow[1], rel=0.1) and slow[0] / slow[2] == pytest.approx(
+        8, rel=0.1
+    )
+
+
+def test_cyclades(run):
+    gaps = column(run("cyclades.toml"), "tail_gap")
+    assert gaps[1] == pytest.approx(gaps[3], abs=1e-8) and gaps[3] < 1e-6 and gaps[5] == np.inf
+
+
+def test_asaga(run):
+    gaps = column(run("asaga.toml"), "tail_gap")
+    assert min(gaps[:2]) > 1e-3 and max(gaps[2:]) < 1e-8
+
+
 def test_decentralized(run):
     exact, noisy = (column(study, "excess") for study in run("decentralized.py").values())
     assert exact[0] > 100 * exact[1] > 1e4 * exact[2] and max(noisy) < 1.5 * min(noisy)

@@ -69,3 +69,10 @@ def test_a_study_keeps_its_results_when_its_folder_is_used_again():
     shutil.rmtree(first.folder)
     again = pickle.loads(pickled)
     assert (again.cells, again.table(), again._repr_html_()) == (first.cells, first.table(), page)
+
+
+def test_a_table_takes_only():
+    study = sgdlab.compare(
+        "synth:gaussian:rows=100:features=3", rule=["sgd", "adam"], lr=0.01, repeats=1
+    )
+    assert study.table("csv", ["rule"], only="rule=adam") == "rule\nadam\n"

@@ -7,6 +7,7 @@ mod curve;
 mod data;
 mod experiment;
 mod flags;
+mod help;
 mod interrupt;
 mod plot;
 mod predict;
@@ -101,7 +102,9 @@ fn parse(command: Command, args: &[OsString]) -> std::result::Result<ArgMatches,
 }
 
 fn dispatch(args: &[OsString]) -> Result<Exit> {
-    let matches = match parse(command(), args) {
+    let is_brief = args.iter().any(|arg| arg == "-h");
+    let described = command().mut_subcommands(|command| help::describe(command, is_brief));
+    let matches = match parse(described, args) {
         Ok(matches) => matches,
         // This is also how clap returns the help and the version.
         Err(message) => {

@@ -20,10 +20,10 @@ pub fn command() -> Command {
     };
     let out = Arg::new("out").long("out").value_name("FILE").value_parser(value_parser!(PathBuf));
     Command::new("plot")
-        .about("Draw a figure from a study's results, as PDF or SVG")
+        .about("Draw a figure from a study's results, as PDF, PNG or SVG")
         .after_help("For example: sgdlab plot results/compare --x lr --y tail-gap --color rule --width 3.3in --out lr.pdf")
         .args(report::source())
-        .arg(out.help("The file to write, ending in .pdf or .svg. Default: figures/custom.svg in DIR."))
+        .arg(out.help("The file to write, ending in .pdf, .png or .svg. Default: figures/custom.svg in DIR."))
         .args(PLOT_OPTIONS.iter().map(option))
 }
 

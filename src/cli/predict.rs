@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Arg, ArgMatches, Command, value_parser};
+use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 use super::{Exit, Result, console, data, print};
 use crate::Fitted;
@@ -14,6 +14,9 @@ pub fn command() -> Command {
         model.required(true).help("A file from train --save-model."),
         data.required(true)
             .help("Raw rows, with or without the label column, or - for standard input."),
+        Arg::new("probabilities").long("probabilities").action(ArgAction::SetTrue).help(
+            "Print CSV with each row's probability of each class. It needs the logistic loss.",
+        ),
     ])
 }
 
@@ -21,8 +24,29 @@ pub fn run(matches: &ArgMatches) -> Result<Exit> {
     let model = Fitted::load(matches.get_one::<PathBuf>("model").expect("clap requires it"))?;
     let source = matches.get_one::<String>("data").expect("clap requires it").parse()?;
     data::fetch_if_named(matches)?;
-    let predictions = model.predict(&source)?;
-    predictions.notes.iter().for_each(|note| console::say(format_args!("note: {note}")));
-    print(|out| write!(out, "{predictions}"))?;
+    let say =
+        |notes: &[String]| notes.iter().for_each(|note| console::say(format_args!("note: {note}")));
+    if matches.get_flag("probabilities") {
+        let (rows, notes) = model.probabilities(&source)?;
+        say(&notes);
+        print(|out| {
+            // The prefix keeps a spreadsheet from taking a class such as +1 for a formula.
+            let mut header = csv::Writer::from_writer(Vec::new());
+            header.write_record(model.classes().iter().map(|class| format!("p({class})")))?;
+            header.flush()?;
+            out.write_all(header.get_ref())?;
+            rows.outer_iter().try_for_each(|row| {
+                writeln!(
+                    out,
+                    "{}",
+                    Vec::from_iter(row.iter().map(|p| format!("{:?}", *p as f32))).join(",")
+                )
+            })
+        })?;
+    } else {
+        let predictions = model.predict(&source)?;
+        say(&predictions.notes);
+        print(|out| write!(out, "{predictions}"))?;
+    }
     Ok(Exit::Done)
 }

@@ -11,24 +11,17 @@ use crate::support::text::{counted, printable, significant};
 use crate::{Report, Stop, Study, StudyKind};
 
 pub fn command(kind: StudyKind) -> Command {
-    let (about, more) = match kind {
-        StudyKind::Scale => (
-            "Measure the speed-up over the best serial run, against the number of workers",
-            "By default: hogwild and sync, on 1, 2, 4... workers up to the physical cores. With --engine sim: async and sync, on up to 1,024. With --machine: all three, up to its cores. The step size is tuned for each cell unless given.",
-        ),
-        StudyKind::Staleness => (
-            "Map convergence over delay and step size, in the simulator",
-            "By default: --delay 0,4,16,32,64,128,256, --compute fixed,exp, and a grid of step sizes for each rule.",
-        ),
-        _ => (
-            "Rank a grid of runs, by time and epochs to the target",
-            "With no --strategy, it compares serial, hogwild and sync if --workers is given or no flag has a list. The step size is tuned for each cell unless given.",
-        ),
+    let about = match kind {
+        StudyKind::Scale => {
+            "Measure the speed-up over the best serial run, against the number of workers"
+        }
+        StudyKind::Staleness => "Map convergence over delay and step size, in the simulator",
+        _ => "Rank a grid of runs, by time and epochs to the target",
     };
     let lists = "Any flag of a run takes a list, as in --rule sgd,adam --batch 1,32. Run the same command again to finish an interrupted study.";
     Command::new(kind.to_string())
         .about(about)
-        .long_about(format!("{about}.\n\n{more}\n\n{lists}"))
+        .after_help(lists)
         .args_override_self(true)
         .args(flags::for_settings())
         .args(own_flags())

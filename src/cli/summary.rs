@@ -27,7 +27,17 @@ pub fn write(out: &mut dyn Write, outcome: &Outcome, given: &[&str]) -> io::Resu
         ("measured", measured(outcome)),
         ("validated", validated(outcome)),
         ("test", outcome.end.test.map(|own| score(own, outcome.data.test_rows))),
-        ("staleness", outcome.staleness.as_ref().map(|own| staleness(own, outcome.simulated))),
+        ("staleness", outcome.staleness.as_ref().map(staleness)),
+        (
+            "groups",
+            outcome.largest_group.map(|share| {
+                format!(
+                    "the largest has {} of the steps, so the speed-up is at most {}",
+                    percent(share),
+                    figure(share.recip())
+                )
+            }),
+        ),
         ("updates", shares(outcome)),
         ("sent", sent(outcome)),
         (
@@ -99,6 +109,9 @@ fn step_size(outcome: &Outcome) -> Option<String> {
     let lr = significant(outcome.lr?, 6);
     let Some(tuning) = &outcome.tuning else { return Some(lr) };
 
+    let lr = tuning
+        .intercept_step
+        .map_or(lr.clone(), |factor| format!("{lr} with --intercept-step {factor}"));
     let trials = counted(tuning.trials.len(), "trial");
     let aim = match tuning.tuned_for.as_str() {
         "final" => "final objective",
@@ -184,7 +197,7 @@ fn score(score: TestScore, rows: usize) -> String {
     format!("{} {} on {}", score.name(), significant(score.value(), digits), counted(rows, "row"))
 }
 
-fn staleness(staleness: &Staleness, is_simulated: bool) -> String {
+fn staleness(staleness: &Staleness) -> String {
     let spread = &staleness.distribution;
     let mut line = format!(
         "mean {}, median {}, p99 {}, max {}",
@@ -208,13 +221,10 @@ fn staleness(staleness: &Staleness, is_simulated: bool) -> String {
     if let Some(share) = staleness.absent {
         line += &format!("; workers were absent {} of the time", percent(share));
     }
-    if let Some((lost, torn)) = staleness.lost_writes.zip(staleness.torn_reads) {
-        let [lost, torn] = [lost, torn].map(|share| significant(100.0 * share, 2));
-        // Threads always sample their races, even when they measure every job's staleness.
-        let sampled = if is_simulated { "" } else { "in sampled jobs, " };
-        line += &format!(
-            "; {sampled}{lost}% of writes overwrote another's, {torn}% of reads were torn"
-        );
+    for (share, what) in
+        [(staleness.lost_writes, "writes were lost"), (staleness.torn_reads, "reads were torn")]
+    {
+        line.extend(share.map(|share| format!("; {}% of {what}", significant(100.0 * share, 2))));
     }
     line + &staleness
         .waiting

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Arg, ArgMatches, Command, value_parser};
+use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 use super::{Exit, Result, print, report};
 use crate::support::files::{Files, write_whole};
@@ -18,6 +18,7 @@ pub fn command() -> Command {
         .args([
             flag("format", "FORMAT", "markdown, latex or csv.").default_value("markdown"),
             flag("columns", "NAMES", "Any settings, options and measured figures, such as name,lr,beta,epochs-to-target,test. Default: the main figures."),
+            flag("only", "WHICH", "Only the run of exactly this name, or those with a value, as in rule=sgd,adam. Repeat it for more.").action(ArgAction::Append),
             flag("out", "FILE", "Write the table to this file, and not to standard output.").value_parser(value_parser!(PathBuf)),
         ])
 }
@@ -27,7 +28,9 @@ pub fn run(matches: &ArgMatches) -> Result<Exit> {
     let columns: Vec<&str> =
         matches.get_one::<String>("columns").into_iter().flat_map(|list| list.split(',')).collect();
     let (report, folder) = report::load(matches)?;
-    let table = report.table(format, &columns)?;
+    let only: Vec<&str> =
+        matches.get_many::<String>("only").into_iter().flatten().map(String::as_str).collect();
+    let table = report.table_of(&only, format, &columns)?;
     match matches.get_one::<PathBuf>("out") {
         Some(path) => {
             Files::of_results(folder).output("--out", path).check()?;

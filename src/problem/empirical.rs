@@ -5,8 +5,9 @@ use std::sync::OnceLock;
 use super::data::{Dataset, Loaded};
 use super::model::{Batch, Model, block_use, sum_over_rows};
 use super::solve::{Known, exact_gradient, exact_loss};
-use crate::core::kernel::{Drawn, Floats, Kernels};
+use crate::core::kernel::{Drawn, Floats, Kernels, LANES};
 use crate::core::objective::{Objective, Outline, Penalty, Sample, Shape, Touched};
+use crate::problem::model::over_chunks;
 use crate::support::error::Result;
 
 #[derive(Clone, Copy)]
@@ -116,16 +117,25 @@ impl Objective for EmpiricalRisk<'_> {
     }
 
     fn value_by_pass(&self, w: &[f32]) -> Result<f64> {
+        Ok(self.value_at_loss(w, self.loss_on(&self.loaded.train, w)))
+    }
+
+    fn value_at_loss(&self, w: &[f32], loss: f64) -> f64 {
         /// Below this gap, the rounding of f32 scores would begin to show.
         const FINE: f64 = 1e-6;
         let (data, penalty) = (&self.loaded.train, self.penalty_at(w));
-        let value = self.loss_on(data, w) + penalty;
-        let is_close = self.outline().gap(value).is_some_and(|gap| gap < FINE);
-        Ok(self
-            .model
-            .glm()
-            .filter(|_| is_close)
-            .map_or(value, |glm| exact_loss(data, glm, w) + penalty))
+        let is_close = self.outline().gap(loss + penalty).is_some_and(|gap| gap < FINE);
+        self.model.glm().filter(|_| is_close).map_or(loss, |glm| exact_loss(data, glm, w)) + penalty
+    }
+
+    fn lane_losses(&self, all: &[f32], lanes: usize) -> Option<[f64; LANES]> {
+        let (model, data) = (self.model.form().linear()?, &self.loaded.train);
+        let sums = over_chunks(self.kernels, data, |batch| {
+            model.lane_losses(self.kernels, data.view(), batch.drawn, all, lanes)
+        });
+        Some(std::array::from_fn(|lane| {
+            sums.iter().map(|sums| sums[lane]).sum::<f64>() / data.rows() as f64
+        }))
     }
 
     fn full_gradient(&self, w: &[f32]) -> Result<Option<Vec<f64>>> {

@@ -3,6 +3,7 @@
 mod draw;
 mod explanations;
 mod figures;
+mod formula;
 mod page;
 mod plot;
 mod written;
@@ -12,6 +13,7 @@ use std::{fmt, fs};
 
 use serde::{Deserialize, Serialize, Serializer};
 
+use self::plot::FileType;
 #[cfg(feature = "cli")]
 pub(crate) use self::plot::OPTIONS as PLOT_OPTIONS;
 pub use self::plot::Plot;
@@ -107,7 +109,7 @@ impl Report {
         let is_ours = |path: &Path| written::is_reports_figure(path, &last_page);
         for (file, scene, is_own) in scenes {
             let (path, svg) = (shelf.join(&file), written::stamped(&file, &scene.svg()));
-            if plot::is_pdf(&path)? {
+            if FileType::of(&path)? != FileType::Svg {
                 scene.save(&path)?;
             } else if !path.is_file() || is_ours(&path) {
                 write_whole(&path, |out| out.write_all(svg.as_bytes()))?;
@@ -136,7 +138,7 @@ impl Report {
         failure.map(|()| notes)
     }
 
-    /// Draws a figure into a file that ends in `.pdf` or `.svg`, and returns any warnings.
+    /// Draws a figure into a file that ends in `.pdf`, `.png` or `.svg`, and returns any warnings.
     pub fn plot(&self, plot: &Plot, path: impl AsRef<Path>) -> Result<Vec<String>> {
         figures::one(&Quantities::of(&self.analysis), plot)?.save(path.as_ref())
     }
@@ -145,7 +147,12 @@ impl Report {
     ///
     /// A column is any setting, option or measured figure. With none, the main ones.
     pub fn table(&self, format: TableFormat, columns: &[&str]) -> Result<String> {
-        export::table(&Quantities::of(&self.analysis), format, columns)
+        self.table_of(&[], format, columns)
+    }
+
+    /// As [`table`](Self::table), of the cells that `only` chooses, as in `["rule=sgd,adam"]`.
+    pub fn table_of(&self, only: &[&str], format: TableFormat, columns: &[&str]) -> Result<String> {
+        export::table(&Quantities::of(&self.analysis), only, format, columns)
     }
 
     /// It is made if need be.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::draw::{Chart, Scene, Style, Warp};
 use super::figures::{KINDS, kind_of};
+use super::formula::typeset;
 use crate::support::choice::unknown;
 use crate::support::error::{Error, Result, refuse};
 use crate::support::files::write_whole;
@@ -21,7 +22,7 @@ pub(crate) const OPTIONS: &[(&str, &str, &str)] = &[
     (
         "y",
         "NAMES",
-        "The y axis: gap (the default), objective, consensus, train, validation or test; or any column of summary.csv, or largest-stable-step. Give several as train,test.",
+        "The y axis: gap (the default), objective, consensus, lr, train, validation or test; or any column of summary.csv, or largest-stable-step. Give several as train,test.",
     ),
     (
         "color",
@@ -40,12 +41,21 @@ pub(crate) const OPTIONS: &[(&str, &str, &str)] = &[
     ),
     ("series", "TEXT", "Show only the cells whose names contain this text. Repeat it for more."),
     (
+        "best",
+        "NAMES",
+        "Of cells that differ only in these settings or options, such as lr, show the one that the study ranks first.",
+    ),
+    (
         "figure",
         "NAME",
         "Draw one of the report's own figures, such as speed-up or stability-1, in place of --x and --y.",
     ),
     ("title", "TEXT", "The title. An empty one leaves no room for it."),
-    ("x-label", "TEXT", "The x axis's label."),
+    (
+        "x-label",
+        "TEXT",
+        r"The x axis's label. Labels and the title take simple formulas, as in '$\|x_k - x^*\|^2$'.",
+    ),
     ("y-label", "TEXT", "The y axis's label."),
     ("x-range", "LOW:HIGH", "The ends of the x axis. Either may be left out."),
     ("y-range", "LOW:HIGH", "Likewise for the y axis."),
@@ -183,7 +193,7 @@ impl Plot {
 
     /// Fails if it asks for other content than a standard figure has.
     pub(super) fn check_is_only_styled(&self) -> Result<()> {
-        match ["x", "y", "color", "panel", "only", "series", "y-scale"]
+        match ["x", "y", "color", "panel", "only", "series", "best", "y-scale"]
             .iter()
             .find(|name| self.get(name).is_some())
         {
@@ -207,7 +217,7 @@ impl Plot {
             ("x-label", &mut chart.x.label),
             ("y-label", &mut chart.y.label),
         ] {
-            self.get(name).inspect(|own| (*own).clone_into(text));
+            self.get(name).inspect(|own| *text = typeset(own));
         }
         if let Some(text) = self.get("notes") {
             chart.notes = Vec::from_iter((!text.is_empty()).then(|| text.to_owned()));
@@ -226,11 +236,21 @@ impl Plot {
     }
 }
 
-pub(super) fn is_pdf(path: &Path) -> Result<bool> {
-    match path.extension().and_then(OsStr::to_str).map(str::to_lowercase).as_deref() {
-        Some("pdf") => Ok(true),
-        Some("svg") => Ok(false),
-        _ => refuse!("{}: a figure's file must end in .pdf or .svg", path.display()),
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum FileType {
+    Pdf,
+    Png,
+    Svg,
+}
+
+impl FileType {
+    pub fn of(path: &Path) -> Result<Self> {
+        match path.extension().and_then(OsStr::to_str).map(str::to_lowercase).as_deref() {
+            Some("pdf") => Ok(Self::Pdf),
+            Some("png") => Ok(Self::Png),
+            Some("svg") => Ok(Self::Svg),
+            _ => refuse!("{}: a figure's file must end in .pdf, .png or .svg", path.display()),
+        }
     }
 }
 
@@ -241,7 +261,7 @@ pub(crate) fn check_figure_name(name: &str) -> Result<()> {
         refuse!(
             "'{name}' must be a file's name with no folder, since it goes in the study's figures/"
         );
-    } else if !is_pdf(path)? && KINDS.contains(&kind_of(stem)) {
+    } else if FileType::of(path)? == FileType::Svg && KINDS.contains(&kind_of(stem)) {
         refuse!("'{name}' is the name of one of the report's own figures");
     }
     Ok(())
@@ -250,11 +270,15 @@ pub(crate) fn check_figure_name(name: &str) -> Result<()> {
 impl Scene {
     /// Returns any warnings.
     pub(super) fn save(&self, path: &Path) -> Result<Vec<String>> {
-        let is_pdf = is_pdf(path)?;
-        let bytes =
-            if is_pdf { self.pdf().map_err(Error::io(path))? } else { self.svg().into_bytes() };
+        let file_type = FileType::of(path)?;
+        let bytes = match file_type {
+            FileType::Pdf => self.pdf().map_err(Error::io(path))?,
+            FileType::Png => self.png().map_err(Error::io(path))?,
+            FileType::Svg => self.svg().into_bytes(),
+        };
         write_whole(path, |out| out.write_all(&bytes))?;
-        let missing = Some(self.missing_letters()).filter(|letters| is_pdf && !letters.is_empty());
-        Ok(Vec::from_iter(missing.map(|letters| format!("the PDF's font lacks '{letters}', so those letters show as boxes; an SVG uses the reader's fonts"))))
+        let missing = Some(self.missing_letters())
+            .filter(|letters| file_type != FileType::Svg && !letters.is_empty());
+        Ok(Vec::from_iter(missing.map(|letters| format!("the built-in font lacks '{letters}', so those letters show as boxes; an SVG uses the reader's fonts"))))
     }
 }

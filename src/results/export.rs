@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::factors::{distinguishing, label, shared};
 use super::quantities::{Datum, OF_A_DELAY, Quantities};
+use super::selection::chosen;
 use super::sheets::inert;
 use crate::support::choice::words;
 use crate::support::error::{Result, refuse};
@@ -38,6 +39,7 @@ const SCALING_COLUMNS: &[&str] =
 
 pub(crate) fn table(
     quantities: &Quantities<'_>,
+    only: &[&str],
     format: TableFormat,
     columns: &[&str],
 ) -> Result<String> {
@@ -68,13 +70,14 @@ pub(crate) fn table(
         );
     }
     let is_by_delay = names.iter().any(|name| OF_A_DELAY.contains(&name.as_str()));
-    let cells = if is_by_delay {
+    let cells: Vec<usize> = if is_by_delay {
         (0..analysis.cells.len()).collect()
     } else if !scaled.is_empty() && names.iter().any(|name| name.ends_with("speedup")) {
         scaled
     } else {
         analysis.ranking()
     };
+    let cells = chosen(quantities, &cells, &[], only)?;
     let factors = distinguishing(quantities, &cells, &[]);
     let value = |place: usize, name: &str| match name {
         "name" => {
@@ -190,35 +193,37 @@ fn markdown(text: &str) -> String {
     printable(text).chars().map(escape).collect()
 }
 
+/// LaTeX's names for α to ω.
+pub(crate) const GREEK: [&str; 25] = [
+    "\\alpha",
+    "\\beta",
+    "\\gamma",
+    "\\delta",
+    "\\epsilon",
+    "\\zeta",
+    "\\eta",
+    "\\theta",
+    "\\iota",
+    "\\kappa",
+    "\\lambda",
+    "\\mu",
+    "\\nu",
+    "\\xi",
+    "o",
+    "\\pi",
+    "\\rho",
+    "\\varsigma",
+    "\\sigma",
+    "\\tau",
+    "\\upsilon",
+    "\\phi",
+    "\\chi",
+    "\\psi",
+    "\\omega",
+];
+
 /// Plain LaTeX knows few letters beyond ASCII. The rest are written as their code points, so that it always compiles.
 fn latex(text: &str) -> String {
-    const GREEK: [&str; 25] = [
-        "\\alpha",
-        "\\beta",
-        "\\gamma",
-        "\\delta",
-        "\\epsilon",
-        "\\zeta",
-        "\\eta",
-        "\\theta",
-        "\\iota",
-        "\\kappa",
-        "\\lambda",
-        "\\mu",
-        "\\nu",
-        "\\xi",
-        "o",
-        "\\pi",
-        "\\rho",
-        "\\varsigma",
-        "\\sigma",
-        "\\tau",
-        "\\upsilon",
-        "\\phi",
-        "\\chi",
-        "\\psi",
-        "\\omega",
-    ];
     let escape = |letter: char| match letter {
         '&' | '%' | '$' | '#' | '_' | '{' | '}' => format!("\\{letter}"),
         '\\' => "\\textbackslash{}".to_owned(),

@@ -64,10 +64,19 @@ impl Manifest {
 
 /// `runs/*.json`: what `train --json` prints, with its place in a study if it has one.
 #[derive(Serialize, Deserialize)]
+#[serde(try_from = "Outcome")]
 pub(crate) struct StoredRun {
     #[serde(flatten)]
     pub outcome: Outcome,
     pub study: Option<Tag>,
+}
+
+impl TryFrom<Outcome> for StoredRun {
+    type Error = serde_json::Error;
+
+    fn try_from(mut outcome: Outcome) -> Result<Self, Self::Error> {
+        Ok(Self { study: outcome.study.take().map(Tag::deserialize).transpose()?, outcome })
+    }
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -141,10 +150,11 @@ impl Filed for StoredRun {
     /// A study runs each seed of a cell once on a machine. Results of `train` may share a seed, and
     /// then differ in their times.
     fn identities(&self) -> Vec<String> {
-        let Outcome { config, machine, simulated, .. } = &self.outcome;
+        let Outcome { config, machine, simulated, end, overheads, data, .. } = &self.outcome;
+        let content = digest(&(config, machine, end, overheads, data));
         let (seed, machine) = (config.get("seed"), (!simulated).then_some(machine));
         let repeat = self.cell().map(|cell| format!("{cell} {seed:?} {machine:?}"));
-        repeat.into_iter().chain([digest(&self.outcome)]).collect()
+        repeat.into_iter().chain([content]).collect()
     }
 }
 

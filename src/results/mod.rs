@@ -8,6 +8,7 @@ mod kind;
 pub(crate) mod lock;
 mod outdated;
 pub(crate) mod quantities;
+pub(crate) mod selection;
 pub(crate) mod sheets;
 mod shelf;
 pub(crate) mod summary;

@@ -11,6 +11,7 @@ use crate::core::strategy::Kind;
 use crate::run::settings::{Checked, Config, TuneFor};
 use crate::run::train::Problem;
 use crate::support::error::{Result, refuse};
+use crate::support::groups::grouped;
 use crate::support::machine::topology;
 
 /// Serial batch sizes, of which the best is a scaling study's baseline.
@@ -114,16 +115,9 @@ impl Design {
         let until = if runs_to_target { " to the target" } else { "" };
         let identity = format!("{} {repeats} {}{until}", study.kind, identities?.join(" "));
         let sweeps = study.kind == StudyKind::Staleness;
-        let mut groups: Vec<Vec<CellPlan>> = Vec::new();
-        for cell in cells {
-            match groups
-                .iter_mut()
-                .find(|group| sweeps && apart_from_delay(&group[0]) == apart_from_delay(&cell))
-            {
-                Some(group) => group.push(cell),
-                None => groups.push(vec![cell]),
-            }
-        }
+        let groups = grouped(cells, |group, cell| {
+            sweeps && apart_from_delay(&group[0]) == apart_from_delay(cell)
+        });
         Ok(Self { groups, part: study.part, sweeps, runs_to_target, repeats, notes, identity })
     }
 

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::grid::CellPlan;
+use crate::core::kernel::LANES;
 use crate::core::metrics::{Event, LoadWatch, Observer, Stop};
 use crate::core::plan::Engine;
 use crate::results::folder::{FORMAT, Tag, Tuned};
@@ -14,11 +15,15 @@ use crate::results::{Folder, StoredRun, Timing};
 use crate::run::settings::{Checked, Config, Lr};
 use crate::run::train::{Outcome, Pace, Problem, REVISION, Runner};
 use crate::support::error::Result;
+use crate::support::groups::grouped;
 use crate::support::threads::in_pool;
 
 const WARM_UP_SECONDS: f64 = 0.02;
-/// A scaling study times each cell by up to this many untraced runs of a second.
+/// A scaling study times each cell by up to this many untraced runs.
 const TIMINGS: usize = 3;
+/// Each lasts so many epochs, but from a quarter of these seconds to all of them.
+const TIMED_SECONDS: f64 = 1.0;
+const TIMED_EPOCHS: f64 = 8.0;
 
 /// A cell, with its data.
 #[derive(Clone)]
@@ -107,9 +112,9 @@ impl<'a> Executor<'a> {
         // Repeats take turns across the cells, so that a noisy minute cannot land on one of them.
         for repeat in 0..self.repeats {
             for (cell, is_warm) in real.iter().zip(&mut is_warm) {
-                self.run(cell, repeat, is_warm)?;
-                if repeat < timings {
-                    self.time(cell, repeat)?;
+                let endings = self.run(&[cell], repeat, is_warm)?;
+                if let Some(ending) = endings.first().filter(|_| repeat < timings) {
+                    self.time(cell, repeat, ending.seconds_per_epoch)?;
                 }
             }
         }
@@ -118,10 +123,37 @@ impl<'a> Executor<'a> {
 
     /// Every repeat of each cell. A result is None if the study was interrupted first.
     pub fn run_in_parallel(&self, cells: &[LoadedCell<'_>]) -> Result<Vec<Option<Ending>>> {
-        let run = |at: usize| self.run(&cells[at / self.repeats], at % self.repeats, &mut true);
-        in_pool(|| {
-            (0..cells.len() * self.repeats).into_par_iter().with_max_len(1).map(run).collect()
-        })
+        // Cells that differ only in their step size may share their passes.
+        let apart_from_lr =
+            |cell: &LoadedCell<'_>| cell.lr().map(|_| Config { lr: None, ..cell.config_for(0) });
+        let configs = Vec::from_iter(cells.iter().map(apart_from_lr));
+        let alike = grouped(0..cells.len(), |group, &at| {
+            group.len() < LANES
+                && configs[at].is_some()
+                && configs[at] == configs[group[0]]
+                && std::ptr::eq(cells[group[0]].problem, cells[at].problem)
+        });
+        let mut jobs: Vec<(&[usize], usize)> = Vec::new();
+        for group in &alike {
+            let is_shared =
+                group.len() > 1 && cells[group[0]].runner(0)?.gains_from_lanes(group.len());
+            for together in group.chunks(if is_shared { LANES } else { 1 }) {
+                jobs.extend((0..self.repeats).map(|repeat| (together, repeat)));
+            }
+        }
+        let run = |(together, repeat): &(&[usize], usize)| {
+            self.run(&Vec::from_iter(together.iter().map(|at| &cells[*at])), *repeat, &mut true)
+        };
+        let made: Vec<_> =
+            in_pool(|| jobs.par_iter().with_max_len(1).map(run).collect::<Result<_>>())?;
+        let mut endings = vec![None; cells.len() * self.repeats];
+        for ((together, repeat), made) in jobs.iter().zip(made) {
+            together
+                .iter()
+                .zip(made)
+                .for_each(|(at, ending)| endings[at * self.repeats + repeat] = Some(ending));
+        }
+        Ok(endings)
     }
 
     /// Finds the cell's step size, if it has none.
@@ -129,6 +161,7 @@ impl<'a> Executor<'a> {
         let plan = Checked::new(&cell.config)?;
         if plan.lr == Some(Lr::Auto) && !self.is_interrupted() {
             let runner = Runner::new(cell.problem, plan)?;
+
             cell.tuned = self.folder.find_current(&cell.tag.cell)?;
             if cell.tuned.is_none() {
                 let (lr, tuning, warnings) = runner.tune(self)?;
@@ -142,62 +175,78 @@ impl<'a> Executor<'a> {
         Ok(())
     }
 
+    /// One repeat of `cells`, which are in lanes if there are several. It has no endings if it was interrupted.
     fn run(
         &self,
-        cell: &LoadedCell<'_>,
+        cells: &[&LoadedCell<'_>],
         repeat: usize,
         is_warm: &mut bool,
-    ) -> Result<Option<Ending>> {
-        if self.is_interrupted() || repeat >= cell.seeds(self.repeats) {
-            return Ok(None);
+    ) -> Result<Vec<Ending>> {
+        if self.is_interrupted() || repeat >= cells[0].seeds(self.repeats) {
+            return Ok(Vec::new());
         }
-        let key = cell.key(repeat);
-        let runner = Runner::new(cell.problem, Checked::new(&cell.config_for(repeat))?)?;
+        let runner = cells[0].runner(repeat)?;
         // Another repeat's result may have been copied over this one's.
         let is_own = |stored: &StoredRun| {
             stored.outcome.config.get("seed").is_some_and(|seed| *seed == runner.plan.seed)
         };
-        let mut stored = match self.folder.find_current(&key)?.filter(is_own) {
-            Some(stored) => stored,
-            None => {
+        let find = |cell: &&LoadedCell<'_>| {
+            Ok(self.folder.find_current(&cell.key(repeat))?.filter(is_own))
+        };
+        let found: Vec<Option<StoredRun>> = cells.iter().map(find).collect::<Result<_>>()?;
+        let missing = cells.iter().zip(&found).filter(|(_, found)| found.is_none());
+        let lrs = Vec::from_iter(missing.map(|(cell, _)| cell.lr().unwrap_or_default()));
+        let made = match cells {
+            _ if lrs.is_empty() => Vec::new(),
+            [_] => {
                 if !std::mem::replace(is_warm, true) {
                     runner.pace(WARM_UP_SECONDS, self)?;
                 }
-                let mut outcome = runner.train(self)?.outcome;
-                if outcome.stop == Stop::Interrupted {
-                    return Ok(None);
-                }
+                vec![runner.train(self)?.outcome]
+            }
+            _ => runner.train_in_lanes(&lrs, self)?,
+        };
+        if made.iter().any(|outcome| outcome.stop == Stop::Interrupted) {
+            return Ok(Vec::new());
+        }
+        self.made.fetch_add(made.len(), Relaxed);
+        let (mut made, mut endings) = (made.into_iter(), Vec::new());
+        for (cell, found) in cells.iter().zip(found) {
+            let mut stored = found.unwrap_or_else(|| {
+                let mut outcome = made.next().expect("each missing run was made");
                 if let Some(Tuned { tuning, warnings, .. }) = cell.tuned.clone() {
                     outcome.warnings.extend(warnings);
                     (outcome.overheads.tuning, outcome.tuning) = (tuning.seconds, Some(tuning));
                 }
-                self.made.fetch_add(1, Relaxed);
                 StoredRun { outcome, study: None }
+            });
+            if stored.study.replace(cell.tag.clone()).as_ref() != Some(&cell.tag) {
+                self.folder.save(&cell.key(repeat), &stored)?;
             }
-        };
-        if stored.study.replace(cell.tag.clone()).as_ref() != Some(&cell.tag) {
-            self.folder.save(&key, &stored)?;
+            self.step("running", 1);
+            endings.push(Ending::of(&stored.outcome));
         }
-        self.step("running", 1);
-        Ok(Some(Ending::of(&stored.outcome)))
+        Ok(endings)
     }
 
-    fn time(&self, cell: &LoadedCell<'_>, repeat: usize) -> Result<()> {
+    fn time(&self, cell: &LoadedCell<'_>, repeat: usize, traced_pace: f64) -> Result<()> {
         let key = cell.key(repeat);
         if !self.is_interrupted() && self.folder.find_current::<Timing>(&key)?.is_none() {
-            let runner = Runner::new(cell.problem, Checked::new(&cell.config_for(repeat))?)?;
-            let (watch, workers) = (LoadWatch::start(), runner.plan.workers);
-            let Pace { seconds_per_epoch, waiting } = runner.pace(1.0, self)?;
+            let runner = cell.runner(repeat)?;
+            let (watch, workers) = (LoadWatch::start(), runner.plan.threads());
+            let seconds = (TIMED_EPOCHS * traced_pace).clamp(TIMED_SECONDS / 4.0, TIMED_SECONDS);
+            let (Pace { seconds_per_epoch, waiting }, half) =
+                (runner.pace(seconds, self)?, seconds / 2.0);
             let [independent, alone] = match workers {
                 1 => [seconds_per_epoch; 2],
-                _ => [runner.pace_apart(0.5, self)?, runner.pace_alone(0.5, self)?],
+                _ => [runner.pace_apart(half, self)?, runner.pace_alone(half, self)?],
             }
             .map(Some);
             let warnings = watch.and_then(|watch| watch.finish(workers)).into_iter().collect();
-            // About a third of a second of reading, and enough epochs for a median.
+            // Enough epochs for a median.
             let has_rows = runner.objective.outline().stored.is_some();
             let roof = has_rows
-                .then(|| runner.roof((0.3 / seconds_per_epoch).clamp(3.0, 300.0) as usize))
+                .then(|| runner.roof((half / 2.0 / seconds_per_epoch).clamp(3.0, 300.0) as usize))
                 .transpose()?;
             if !self.is_interrupted() {
                 let (cell, machine) = (cell.tag.cell.clone(), runner.machine());
@@ -233,6 +282,14 @@ impl LoadedCell<'_> {
         self.tuned.as_ref().map(|tuned| tuned.lr)
     }
 
+    fn lr(&self) -> Option<f64> {
+        if let Some(Lr::Fixed(lr)) = self.config.lr { Some(lr) } else { self.tuned_lr() }
+    }
+
+    fn runner(&self, repeat: usize) -> Result<Runner<'_>> {
+        Runner::new(self.problem, Checked::new(&self.config_for(repeat))?)
+    }
+
     /// The name of one repeat's files.
     fn key(&self, repeat: usize) -> String {
         format!("{}-{repeat}", self.tag.cell)
@@ -245,8 +302,9 @@ impl LoadedCell<'_> {
 
     fn config_for(&self, repeat: usize) -> Config {
         let mut config = self.config.clone();
-        if let Some(lr) = self.tuned_lr() {
-            (config.lr, config.tune_for) = (Some(Lr::Fixed(lr)), None);
+        if let Some(Tuned { lr, tuning, .. }) = &self.tuned {
+            (config.lr, config.tune_for) = (Some(Lr::Fixed(*lr)), None);
+            config.intercept_step = config.intercept_step.or(tuning.intercept_step);
         }
         if config.replay.is_none() {
             config.seed = Some(config.seed.unwrap_or(0).wrapping_add(repeat as u64));
@@ -260,6 +318,7 @@ impl LoadedCell<'_> {
 pub(super) struct Ending {
     /// The mean objective of its last tenth, less its first. Infinite if it diverged.
     pub rise: f64,
+    seconds_per_epoch: f64,
 }
 
 impl Ending {
@@ -269,6 +328,9 @@ impl Ending {
             .zip(outcome.trace.first())
             .filter(|_| outcome.stop != Stop::Diverged)
             .map(|(tail, first)| tail - first.objective);
-        Self { rise: rise.unwrap_or(f64::INFINITY) }
+        Self {
+            rise: rise.unwrap_or(f64::INFINITY),
+            seconds_per_epoch: (outcome.end.seconds / outcome.end.epoch).max(0.0),
+        }
     }
 }

@@ -13,7 +13,7 @@ use crate::support::error::Result;
 /// Three step sizes to a decade.
 const STRIDE: i32 = 2;
 /// The first grid, in strides from the best step at the least delay, and the widest.
-const FIRST: (i32, i32) = (-3, 4);
+const FIRST: (i32, i32) = (-3, 5);
 const WIDEST: (i32, i32) = (-15, 15);
 
 fn is_swept(map: &[LoadedCell<'_>]) -> bool {
@@ -50,7 +50,9 @@ pub(super) fn all(executor: &Executor<'_>, mut maps: Vec<Vec<LoadedCell<'_>>>) -
 
 fn sweep(executor: &Executor<'_>, delays: &[LoadedCell<'_>]) -> Result<()> {
     let changed = |cell: &LoadedCell<'_>, lr, tune_for| {
-        let config = Config { lr: Some(lr), tune_for, ..cell.config.clone() };
+        let mut config = Config { lr: Some(lr), tune_for, ..cell.config.clone() };
+        // The grid's step sizes are given ones, which move the intercept in full.
+        config.intercept_step = config.intercept_step.or((lr == Lr::Auto).then_some(1.0));
         let (title, version) = (cell.tag.title.clone(), cell.tag.version.clone());
         let plan = CellPlan { title, choices: Vec::new(), config, version };
         let mut changed = executor.load(delays[0].problem, &plan, cell.tag.place)?;
@@ -66,11 +68,12 @@ fn sweep(executor: &Executor<'_>, delays: &[LoadedCell<'_>]) -> Result<()> {
     let mut rises: BTreeMap<i32, Vec<f64>> = BTreeMap::new();
     let mut wanted: Vec<i32> = (FIRST.0..=FIRST.1).collect();
     while !wanted.is_empty() && !executor.is_interrupted() {
-        for stride in wanted {
-            let lr = Lr::Fixed(lr_at((centre + stride) * STRIDE));
-            let cells: Vec<LoadedCell<'_>> =
-                delays.iter().map(|cell| changed(cell, lr, None)).collect::<Result<_>>()?;
-            let endings = executor.run_in_parallel(&cells)?;
+        let lrs = wanted.iter().map(|stride| Lr::Fixed(lr_at((centre + stride) * STRIDE)));
+        let cells = lrs.flat_map(|lr| delays.iter().map(move |cell| changed(cell, lr, None)));
+        let endings = executor.run_in_parallel(&cells.collect::<Result<Vec<_>>>()?)?;
+        for (stride, endings) in
+            wanted.into_iter().zip(endings.chunks(delays.len() * executor.repeats()))
+        {
             let median = |repeats: &[Option<Ending>]| {
                 let mut rises: Vec<f64> = repeats
                     .iter()

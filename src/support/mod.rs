@@ -3,6 +3,7 @@
 pub(crate) mod choice;
 pub(crate) mod error;
 pub(crate) mod files;
+pub(crate) mod groups;
 pub(crate) mod linalg;
 pub(crate) mod machine;
 pub(crate) mod memory;

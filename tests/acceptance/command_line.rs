@@ -174,3 +174,67 @@ fn a_program_can_run_the_command_line_many_times_in_its_own_process() {
     assert_eq!(sgdlab::cli::run(study()), 0);
     assert!(sandbox.read("out/study.json").contains("sgdlab compare synth:gaussian"));
 }
+
+#[test]
+fn short_help_fits_a_screen_and_its_examples_are_valid() {
+    let sandbox = Sandbox::new();
+    for command in ["train", "compare", "scale", "staleness", "run"] {
+        let help = sandbox.run(&format!("{command} -h")).out;
+        assert!(help.lines().count() <= 24 && help.contains("--rule"), "{help}");
+        let examples =
+            Vec::from_iter(help.lines().filter_map(|line| line.strip_prefix("  sgdlab ")));
+        assert_eq!(examples.len(), 3, "{help}");
+        for example in examples.iter().filter(|_| command != "run") {
+            let cut = if command == "train" { "--limit 200" } else { "--dry-run" };
+            let ran = sandbox.run(&format!("{example} {cut}"));
+            assert_eq!(ran.code, 0, "{example}: {}", ran.err);
+        }
+    }
+}
+
+#[test]
+fn help_gives_the_defaults_of_a_staleness_study() {
+    let sandbox = Sandbox::new();
+    let help = Vec::from_iter(sandbox.run("staleness --help").out.split_whitespace()).join(" ");
+    let default = |flag: &str| {
+        let entry = help.split_once(&format!("--{flag} <")).unwrap().1;
+        entry.split_once("Default: ").unwrap().1.split_once('.').unwrap().0
+    };
+    let given = format!("--delay {} --compute {}", default("delay"), default("compute"));
+    let cells = sandbox.run("staleness --dry-run").out;
+    assert_eq!(sandbox.run(&format!("staleness --dry-run {given}")).out, cells);
+    for flag in ["strategy", "shard", "engine"] {
+        assert!(cells.contains(&format!("--{flag} {}", default(flag))), "{flag}: {cells}");
+    }
+    assert!(!help.contains("serial (the default)"), "{help}");
+}
+
+#[test]
+fn probabilities_are_the_classes_shares_at_the_optimum() {
+    let sandbox = Sandbox::new();
+    sandbox.write("rows.csv", "y,x\nno,0\nno,0\nno,0\nyes,0\nno,1\nyes,1\nyes,1\nyes,1\nyes,1\n");
+    sandbox.write("new.csv", "x\n0\n1\n");
+    let predict = |flags: &str| {
+        let ran = sandbox.run(&format!(
+            "train rows.csv {flags} --batch full --lr 0.3 --epochs 2000 --save-model m.json"
+        ));
+        assert_eq!(ran.code, 0, "{}", ran.err);
+        sandbox.run("predict m.json new.csv --probabilities")
+    };
+    for flags in [
+        "--loss logistic",
+        "--model softmax",
+        "--model mlp:hidden=4:activation=tanh --loss logistic",
+    ] {
+        let out = predict(flags).out;
+        let rows = out.strip_prefix("p(no),p(yes)\n").unwrap();
+        let found =
+            Vec::from_iter(rows.trim().split([',', '\n']).map(|p| p.parse::<f64>().unwrap()));
+        crate::support::assert_close(&found, &[0.75, 0.25, 0.2, 0.8], 1e-3, flags);
+    }
+    predict("--loss hinge").assert_refused(2, &["trained on hinge"]);
+    sandbox.write("m.json", sandbox.read("m.json").replace("\"loss\":\"hinge\",", ""));
+    sandbox
+        .run("predict m.json new.csv --probabilities")
+        .assert_refused(2, &["does not record its loss"]);
+}

@@ -1,4 +1,4 @@
-//! The commands in the README and the tutorial.
+//! The commands in the README and the manual.
 
 use std::path::Path;
 
@@ -77,4 +77,13 @@ fn the_readmes_commands_run() {
 #[test]
 fn the_tutorials_commands_run() {
     check(include_str!("../../docs/tutorial.md"), 10);
+}
+
+#[test]
+fn the_commands_of_the_pages_that_teach_run() {
+    check(include_str!("../../docs/measurement.md"), 3);
+    check(include_str!("../../docs/optimizers.md"), 7);
+    check(include_str!("../../docs/strategies.md"), 5);
+    check(include_str!("../../docs/studies.md"), 3);
+    check(include_str!("../../docs/reports.md"), 3);
 }

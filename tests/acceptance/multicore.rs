@@ -126,13 +126,13 @@ fn a_reduce_scatter_gives_the_simulators_bits() {
 }
 
 #[test]
-fn races_are_called_sampled_on_threads_and_not_in_a_prediction() {
+fn races_are_reported_on_threads_and_in_a_prediction() {
     let line = "train synth:gaussian:rows=4000:features=31 --strategy hogwild --workers 2 --batch 1 --lr 1e-3 --epochs 1";
     let predicted = format!("--machine {}", fixture("machine.json"));
-    for (flags, is_sampled) in [("", true), ("--record run.json", true), (&predicted, false)] {
+    for flags in ["", "--record run.json", "--method saga", &predicted] {
         let summary = Sandbox::new().run(&format!("{line} {flags}")).out;
-        assert!(summary.contains("of writes overwrote another's"), "{summary}");
-        assert_eq!(summary.contains("in sampled jobs"), is_sampled, "{summary}");
+        assert!(summary.contains("of writes were lost"), "{summary}");
+        assert_eq!(summary.contains("of reads were torn"), !flags.contains("saga"), "{summary}");
     }
 }
 

@@ -12,8 +12,6 @@ struct Case {
     weights: Vec<f64>,
     intercept: f64,
     #[serde(default)]
-    topic: String,
-    #[serde(default)]
     files: std::collections::BTreeMap<String, String>,
 }
 
@@ -49,14 +47,10 @@ fn every_case_of_an_option_or_a_method_matches() {
 }
 
 #[test]
-fn every_case_of_a_penalty_a_budget_or_a_cluster_matches() {
+fn every_case_of_a_penalty_a_budget_a_cluster_or_a_multicore_method_matches() {
     let lines = std::fs::read_to_string(fixture("problems.jsonl")).unwrap();
-    let mut cases: Vec<Case> =
-        lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let cases: Vec<Case> = lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert_eq!(cases.len(), 17);
-    cases.retain(|case| {
-        ["penalty", "budget", "cluster"].contains(&&*case.topic) || case.flags.contains("saga")
-    });
     for Case { data, mut flags, mut weights, intercept, files, .. } in cases {
         let sandbox = Sandbox::new();
         files

@@ -231,7 +231,9 @@ fn theory_gives_a_stability_limit_only_to_plain_runs() -> Result<()> {
         study = study.add_run(name, [(name, value)])?;
     }
     let report = study.execute(sandbox.path("out"), &())?;
-    let has_theory: Vec<bool> = report.findings().iter().map(|f| f.contains("theory")).collect();
+    let (answer, maps) = report.findings().split_first().unwrap();
+    assert!(answer.starts_with("Best under a delay of 4"), "{report}");
+    let has_theory: Vec<bool> = maps.iter().map(|f| f.contains("theory")).collect();
     assert_eq!(has_theory, [true, false, false, false, false, false, false], "{report}");
     Ok(())
 }

@@ -129,7 +129,8 @@ fn any_setting_option_or_figure_is_an_axis_a_colour_or_a_panel() {
         ("--y-range 0:1", "log scale"),
         ("--x-range 2:1", "lower end"),
         ("--figure speed-up", "gap-epochs"),
-        ("--out a.png", ".pdf or .svg"),
+        ("--out a.gif", ".pdf, .png or .svg"),
+        ("--best tail-gap", "a setting or an option"),
     ] {
         sandbox.run(&format!("plot out {flags}")).assert_refused(2, &[words]);
     }
@@ -261,4 +262,65 @@ fn a_table_has_a_row_for_each_delay_or_each_scaled_cell() {
     let table = sandbox.run("table out --format csv").out;
     assert!(table.lines().count() == 3 && !table.contains("seconds"), "{table}");
     assert!(!plot(&sandbox, "--figure speed-up").contains("intervals"));
+}
+
+#[test]
+fn best_keeps_each_methods_best_value() {
+    let sandbox = study(
+        "compare --rule sgd,momentum:beta=0.5,momentum:beta=0.9 --lr 1e-6,0.01 --epochs 1 --engine sim",
+    );
+    let words = |flags: &str| texts(&plot(&sandbox, &format!("--width 2000 {flags}"))).join(" ");
+    let by_step = words("--best lr");
+    assert!(by_step.matches("0.01 for").count() == 3 && !by_step.contains("1e-6"), "{by_step}");
+    let by_both = words("--best lr,beta");
+    assert!(by_both.contains("best step size: 0.01 for sgd; 0.01 for momentum"), "{by_both}");
+    let ranked = sandbox.run("table out --format csv --columns beta --only rule=momentum").out;
+    let beta = ranked.lines().nth(1).unwrap();
+    assert!(by_both.ends_with(&format!("best beta: {beta} for momentum:beta={beta}")), "{by_both}");
+}
+
+#[test]
+fn a_table_takes_only() {
+    let sandbox = study("compare --rule sgd,adam --lr 0.01,0.02 --epochs 1");
+    let table =
+        sandbox.run("table out --format csv --columns rule,lr --only rule=adam --only lr=0.02");
+    assert_eq!(table.out, "rule,lr\nadam,0.02\n");
+    sandbox.run("table out --only rule=nadam").assert_refused(2, &["no run has rule 'nadam'"]);
+}
+
+#[test]
+fn a_png_has_the_figures_size_and_colours() {
+    let sandbox = study("compare --rule sgd,adam --lr 0.01 --epochs 1");
+    let label = r"$\|\nabla{f}(x_{k+1})\|^2$$a_{aehijklmnoprstuvx}^{ijkmntT}\ell$";
+    let ran =
+        sandbox.run(&format!("plot out --out a.png --width 4in --height 3in --y-label {label}"));
+    assert!(ran.code == 0 && !ran.err.contains("warning"), "{}", ran.err);
+    let image = tiny_skia::Pixmap::load_png(sandbox.path("a.png")).unwrap();
+    assert_eq!((image.width(), image.height()), (4 * 288, 3 * 288));
+    let drawn = Vec::from_iter(
+        image
+            .pixels()
+            .iter()
+            .map(|it| format!("#{:02x}{:02x}{:02x}", it.red(), it.green(), it.blue())),
+    );
+    let svg = plot(&sandbox, r"--y-label $\eta_t$");
+    assert!(texts(&svg).contains(&"ηₜ"));
+    for wanted in [colour(&svg, "sgd"), colour(&svg, "adam")] {
+        assert!(drawn.iter().filter(|own| **own == wanted).count() > 500, "{wanted}");
+    }
+}
+
+#[test]
+fn a_staleness_study_opens_with_the_rule_that_ends_lowest() {
+    let sandbox = study("staleness --rule sgd,adagrad --delay 0,16 --compute fixed --epochs 20");
+    let table = sandbox.run("table out --format csv --columns rule,tail-gap --only delay=16").out;
+    let rows = table.lines().filter_map(|row| row.split_once(','));
+    let gaps = rows.filter_map(|(rule, gap)| Some((rule, gap.parse::<f64>().ok()?)));
+    let (rule, _) = gaps.min_by(|a, b| a.1.total_cmp(&b.1)).unwrap();
+    let answer = sandbox.run("report out --json").json()["findings"][0].to_string();
+    assert!(
+        answer.contains(&format!("Best under a delay of 16: {rule}"))
+            && answer.contains("too few repeats"),
+        "{answer}"
+    );
 }

@@ -178,3 +178,17 @@ fn predict_matches_columns_by_name_and_answers_in_the_files_own_words() {
         sandbox.run("predict m.json new.csv").assert_refused(1, &["m.json", words]);
     }
 }
+
+#[test]
+fn text_is_not_rescaled_for_a_word_that_only_long_documents_use() {
+    let line = |row: usize| {
+        let faint = if row < 12 { " 50:0.001" } else { "" };
+        format!("{} {}:0.6 {}:0.8{faint}\n", row % 2, 1 + row % 7, 10 + row % 11)
+    };
+    let sandbox = crate::support::Sandbox::new();
+    let file = sandbox.write("text.svm", String::from_iter((0..2000).map(line)));
+    assert_eq!(
+        crate::support::outcome(&file, "--loss logistic --l2 1e-3 --lr 0.1").data.prep,
+        "none"
+    );
+}

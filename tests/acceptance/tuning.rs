@@ -8,11 +8,14 @@ use crate::support::{SPARSE, Sandbox, assert_close, config, outcome, parameters}
 const LARGE: &str = "synth:gaussian:rows=100000:features=200";
 
 #[test]
-fn trials_that_share_a_pass_score_as_they_do_alone() {
+fn trials_that_run_alone_drop_the_losers_early_and_bracket_the_best() {
     let problem = Problem::load(&config(LARGE, "")).unwrap();
     let tuned = |flags: &str| {
-        let outcome =
-            problem.train(&config(LARGE, &format!("--epochs 2 {flags}"))).unwrap().outcome;
+        // Clipping keeps the trials out of lanes.
+        let outcome = problem
+            .train(&config(LARGE, &format!("--epochs 2 --clip 1e30 {flags}")))
+            .unwrap()
+            .outcome;
         (outcome.lr.unwrap(), outcome.tuning.unwrap().trials)
     };
     // Pinning has each trial run by itself.
@@ -71,17 +74,28 @@ fn the_intercept_step_scales_that_one_step_on_every_path() {
 }
 
 #[test]
-fn the_summary_suggests_the_intercept_step_where_it_helps() {
+fn tuning_chooses_the_intercept_step_and_a_given_step_size_keeps_its_meaning() {
     let flags = "--loss logistic --l2 1e-3 --batch 1 --epochs 10";
-    let (plain, scaled) =
-        (outcome(SPARSE, flags), outcome(SPARSE, &format!("{flags} --intercept-step 0.01")));
-    assert!(plain.advice[0].contains("50%") && scaled.advice.is_empty());
-    assert!(scaled.end.tail_gap < plain.end.tail_gap);
+    let (chosen, whole) =
+        (outcome(SPARSE, flags), outcome(SPARSE, &format!("{flags} --intercept-step 1")));
+    let factor = chosen.tuning.as_ref().unwrap().intercept_step.unwrap();
+    assert!(factor < 0.1 && chosen.end.tail_gap < whole.end.tail_gap);
+    assert!(chosen.advice.is_empty() && whole.advice.is_empty());
+    let again = sgdlab::train(&sgdlab::Config::from_json(&chosen.config).unwrap()).unwrap();
+    assert_eq!(again.outcome.end.objective, chosen.end.objective);
+
+    let given = outcome(SPARSE, &format!("{flags} --lr {}", whole.lr.unwrap()));
+    assert_eq!(given.end.objective, whole.end.objective);
+    assert!(given.advice[0].contains(&format!("--intercept-step {factor}")));
     for other in ["--no-intercept", "--rule adagrad", "--storage dense"] {
         assert!(outcome(SPARSE, &format!("{flags} --lr 0.1 {other}")).advice.is_empty());
     }
     let sandbox = Sandbox::new();
-    assert!(sandbox.run(&format!("train {SPARSE} {flags}")).out.contains("--intercept-step 0.01"));
+    let study =
+        sandbox.run(&format!("compare {SPARSE} {flags} --rule sgd,adagrad --repeats 1 --out s"));
+    assert!(study.code == 0 && !study.out.contains("intercept-step"), "{}", study.out);
+    let report = sgdlab::Report::load(sandbox.path("s")).unwrap();
+    assert_eq!(report.cells()[0].runs[0].config["intercept-step"], factor);
     sandbox
         .run("train --rule adam --intercept-step 0.1")
         .assert_refused(2, &["--intercept-step", "sgd"]);

@@ -52,7 +52,7 @@ pub const SAMPLES: &[Sample] = &[
     (
         "strategy",
         "serial hogwild hogwild:write=cas hogwild:state=private sync sync sync:spare=1 sync:spare=1:late=finish async async:buffer=2 \
-         async:max-staleness=1 ssp:bound=0 ssp:bound=2",
+         async:max-staleness=1 ssp:bound=0 ssp:bound=2 round-robin",
         |f| when(f.takes_steps() && !f.has("delay"), 0.75),
     ),
     // Always given, because the default depends on the machine.
@@ -85,7 +85,7 @@ pub const SAMPLES: &[Sample] = &[
         let has_neighbours = ["sync", "async"].iter().any(|it| f.given.contains(&("strategy", it)));
         when(has_neighbours && !f.is("schedule", "armijo"), 0.35)
     }),
-    ("method", "saga", |f| {
+    ("method", "saga svrg", |f| {
         let is_in_place = f.is("strategy", "serial") || f.is("strategy", "hogwild");
         when(
             is_in_place && !f.is_simulated() && f.is("model", "linear") && f.is("rule", "sgd"),

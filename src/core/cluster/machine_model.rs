@@ -1,4 +1,4 @@
-//! A machine file: what the simulator needs to predict a multicore machine. `docs/prediction.md` has the format.
+//! A machine file: what the simulator needs to predict a multicore machine. `docs/simulator.md` has the format.
 
 use std::fmt;
 use std::path::{Path, PathBuf};

@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use super::Run;
+use super::snapshots::Snapshots;
 use super::threads::pool_for;
 use crate::core::kernel::Floats;
 use crate::core::metrics::{Averager, Clock, Monitor, Stamp};
@@ -14,8 +15,9 @@ use crate::support::error::Result;
 #[derive(Clone, Copy)]
 pub(super) struct Instructions {
     pub stop: bool,
-    /// The rows done at the latest pause.
+    /// The rows done at the latest pause, and at the end of that epoch.
     pub rows: u64,
+    pub epoch_end: u64,
     /// The training clock then, and the moment that it stopped.
     pub seconds: f64,
     pub paused_at: Instant,
@@ -29,12 +31,14 @@ pub(super) struct RunControl<'a> {
     pub clock: Clock,
     pub instructions: Instructions,
     driver: Option<BoldDriver>,
+    snapshots: Snapshots<'a>,
     timed_cosine: Option<TimedCosine>,
     averager: Option<Averager>,
     /// `--updates`, and the fewest rows that one of them takes.
     updates: Option<(u64, u64)>,
     /// Hogwild's parameters, as they were read for the average.
     live: Floats,
+    next_point: u64,
 }
 
 struct BoldDriver {
@@ -55,14 +59,14 @@ struct TimedCosine {
 }
 
 impl<'a> RunControl<'a> {
-    pub fn new(run: &Run<'_>, monitor: Monitor<'a>) -> Result<Self> {
+    pub fn new(run: &Run<'a>, monitor: Monitor<'a>) -> Result<Self> {
         let driver = match run.plan.curve {
             Curve::BoldDriver { up, down } => Some(BoldDriver {
                 up,
                 down,
                 previous: None,
                 due: 0,
-                pool: pool_for(run.plan.workers)?,
+                pool: pool_for(run.plan.threads())?,
             }),
             _ => None,
         };
@@ -76,12 +80,14 @@ impl<'a> RunControl<'a> {
             })
             .map(|seconds| TimedCosine { lr: run.step_size.base(), seconds });
         let (task, rows) = (run.task, run.task.outline.rows);
-        let values = rows * task.outline.values_per_row;
+        // Lanes are sampled as often as a lone run is.
+        let values = rows * task.outline.values_per_row * task.shape.lanes;
         let averager =
             Averager::new(run.plan.average, task.initial, task.shape.parameters(), rows, values);
         let instructions = Instructions {
             stop: false,
             rows: 0,
+            epoch_end: 0,
             seconds: 0.0,
             paused_at: Instant::now(),
             until: 0,
@@ -92,12 +98,14 @@ impl<'a> RunControl<'a> {
             clock: run.clock(),
             instructions,
             driver,
+            snapshots: Snapshots::new(run)?,
             timed_cosine,
             averager,
             updates: limits
                 .updates
                 .map(|most| (most, run.batch_plan.least_rows_per_update(run.plan))),
             live: Floats::default(),
+            next_point: 0,
         })
     }
 
@@ -114,20 +122,30 @@ impl<'a> RunControl<'a> {
         self.monitor.log.merge(&log);
         self.average(rows, updates, point);
         self.pause();
-        let seconds = self.clock.seconds();
+        let mut seconds = self.clock.seconds();
         if rows > 0 {
             self.drive(rows, point);
         }
-        // Twice, because the first evaluation may end the run between two points of the grid.
-        for _ in 0..2 {
-            self.visit(Stamp { seconds, lr: searched, ..stamp }, |copy| copy.assign(point));
-            self.monitor.settle();
+        loop {
+            // Twice, because the first evaluation may end the run between two points of the grid.
+            for _ in 0..2 {
+                self.visit(Stamp { seconds, lr: searched, ..stamp }, |copy| copy.assign(point));
+                self.monitor.settle();
+            }
+            if rows < self.snapshots.due() || self.monitor.is_stopping() {
+                break;
+            }
+            self.snapshots.take(&mut self.clock, point);
+            seconds = self.clock.seconds();
         }
         self.monitor.report();
         if rows == 0 {
             self.drive(rows, point);
         }
         (self.instructions.rows, self.instructions.seconds) = (rows, self.clock.seconds());
+        let skipped = self.snapshots.rows();
+        self.instructions.epoch_end =
+            self.monitor.grid.end_of_epoch(rows + skipped).saturating_sub(skipped);
         self.instruct(rows, updates);
     }
 
@@ -137,11 +155,12 @@ impl<'a> RunControl<'a> {
     pub fn sample_server(&mut self, aggregator: &mut Aggregator<'_>) -> Result<()> {
         let mut status = aggregator.status()?;
         let Status { rows, point, .. } = status;
-        let mut must_pause = !self.clock.is_running() || rows >= self.driver_due();
+        let mut must_pause = !self.clock.is_running() || rows >= self.pass_due();
         if !must_pause {
             self.monitor.log.merge(&std::mem::take(&mut status.log));
             self.sample_live(status.stamp(), |copy| copy.assign(point));
-            must_pause = self.monitor.is_stopping() || self.monitor.needs_settling(rows);
+            must_pause = self.monitor.is_stopping()
+                || self.monitor.needs_settling(rows + self.snapshots.rows());
         }
         if must_pause {
             self.sample_paused(status);
@@ -184,7 +203,8 @@ impl<'a> RunControl<'a> {
     fn visit(&mut self, mut stamp: Stamp, read: impl FnOnce(&mut Floats)) {
         const STAIRS: f64 = 128.0;
         let step_size = &mut self.instructions.step_size;
-        let mut within = u64::MAX;
+        let (mut within, progress) = (u64::MAX, step_size.progress(stamp.rows, stamp.updates));
+        stamp.rows += self.snapshots.rows();
         if let Some(TimedCosine { lr, seconds }) = self.timed_cosine
             && (self.monitor.is_due(stamp.rows) || stamp.seconds >= seconds)
         {
@@ -192,7 +212,7 @@ impl<'a> RunControl<'a> {
             within =
                 (stamp.rows as f64 * (seconds / STAIRS / stamp.seconds).min(1.0)).round() as u64;
         }
-        stamp.lr = stamp.lr.or(Some(step_size.at(step_size.progress(stamp.rows, stamp.updates))));
+        stamp.lr = stamp.lr.or(Some(step_size.at(progress)));
         self.monitor.visit(stamp, within, |copy| match &self.averager {
             Some(averager) => averager.copy_to(copy),
             None => read(copy),
@@ -207,12 +227,23 @@ impl<'a> RunControl<'a> {
         let average_due =
             self.averager.as_ref().map_or(u64::MAX, |averager| averager.next_visit(rows));
         self.instructions.stop = self.monitor.is_stopping();
+        let skipped = self.snapshots.rows();
+        self.next_point = (self.monitor.next_point().saturating_sub(skipped))
+            .min(self.pass_due())
+            .min(average_due)
+            .min(last_update);
         self.instructions.until =
-            self.monitor.next_visit(rows).min(self.driver_due()).min(average_due).min(last_update);
+            self.next_point.min(self.monitor.next_visit(rows + skipped).saturating_sub(skipped));
     }
 
-    fn driver_due(&self) -> u64 {
-        self.driver.as_ref().map_or(u64::MAX, |driver| driver.due)
+    /// The rows at which it must be called, without the visits that only look at the real clock.
+    pub fn next_point(&self) -> u64 {
+        self.next_point
+    }
+
+    /// The rows at which the algorithm needs a pass over them all.
+    fn pass_due(&self) -> u64 {
+        self.driver.as_ref().map_or(u64::MAX, |driver| driver.due).min(self.snapshots.due())
     }
 
     /// The bold driver's objective is part of the algorithm, so it is a real pass, on the clock.

@@ -11,7 +11,7 @@ use super::serial::DRAW;
 use super::threads::WorkerThreads;
 use super::timer::{WorkerTimer, sleep_until};
 use super::{Run, RunControl};
-use crate::core::kernel::Floats;
+use crate::core::kernel::{Floats, TALLY};
 use crate::core::metrics::{Average, Events, Measured, Stamp};
 use crate::core::sampling::Shard;
 use crate::core::step::{Start, Status, StepCounter, Vector, Worker, Workspace};
@@ -35,13 +35,17 @@ const SHORTEST_STRETCH: u64 = 32;
 /// Between samples of staleness a thread works through this many values for each thread there is.
 const VALUES_PER_SAMPLE: usize = 100_000;
 
-/// Races are counted in one job of this many, since that job takes several times as long.
+/// A run that counts races looks for a torn read in one job of this many, since that job takes several times as long.
 const JOBS_PER_RACE_COUNT: usize = 256;
 
 pub(super) fn run(run: &Run<'_>, sharing: Sharing, control: RunControl<'_>) -> Result<Measured> {
+    // Every write then adds the same to a parameter, so those that are missing at the end were lost.
+    let tallies = run.plan.counts_races && !sharing.is_lossless;
+    let (zeros, writes) =
+        (Floats::zeros(if tallies { run.task.initial.len() } else { 0 }), AtomicU64::new(0));
     let store = SharedStore::new(
         run.task.kernels,
-        run.task.initial,
+        if tallies { &zeros } else { run.task.initial },
         run.task.store_planes(),
         run.plan.workers,
         sharing,
@@ -61,7 +65,7 @@ pub(super) fn run(run: &Run<'_>, sharing: Sharing, control: RunControl<'_>) -> R
     let count_races_every = if run.plan.cluster.has_pauses() { 1 } else { JOBS_PER_RACE_COUNT };
     // A rule numbers the updates that have gone into its state.
     let updates_per_step = if sharing.has_private_state { 1 } else { run.plan.workers };
-    let (grid, round_rows) = (control.monitor.grid, run.task.round_rows());
+    let round_rows = run.task.round_rows();
     let mut measured =
         WorkerThreads::new(run, control).run(run.row_sources(), |threads, timer, row_source| {
             let number = timer.number;
@@ -82,15 +86,19 @@ pub(super) fn run(run: &Run<'_>, sharing: Sharing, control: RunControl<'_>) -> R
                 sample_every,
                 until_sample: 0,
                 count_races_every,
-                until_race_count: match run.task.saga {
-                    // SAGA's steps have no phases to watch.
-                    Some(_) => usize::MAX,
-                    // Workers count in turn, since slow jobs that start together mostly collide.
-                    None => number * count_races_every / run.plan.workers,
+                // SAGA's steps have no phases to watch. Workers count in turn, since slow jobs that start together mostly collide.
+                until_race_count: match run.plan.counts_races && run.task.saga.is_none() {
+                    true => number * count_races_every / run.plan.workers,
+                    false => usize::MAX,
                 },
             };
+            worker.store.tally = tallies.then_some(0);
             let before =
                 run.batch_plan.batches[..number].iter().sum::<usize>() * run.task.batches_per_job();
+            // Its own share of `--updates`, since it learns too late that the others have used theirs.
+            let most_jobs = run.plan.limits.updates.map_or(u64::MAX, |most| {
+                most.saturating_sub(number as u64).div_ceil(run.plan.workers as u64)
+            });
             let mut w = Floats::default();
             loop {
                 let instructions = threads.meet(timer, |control| {
@@ -105,19 +113,31 @@ pub(super) fn run(run: &Run<'_>, sharing: Sharing, control: RunControl<'_>) -> R
                 })?;
                 if instructions.stop {
                     timer.log.retries = worker.store.retries;
+                    writes.fetch_add(worker.store.tally.unwrap_or(0), Relaxed);
                     if let Some(recorder) = &recorder {
                         recorder.logs.lock()[number] = worker.places;
                     }
                     return Ok(());
                 }
                 // The epoch's jobs are dealt out as if the workers took turns.
-                let end = grid.end_of_epoch(instructions.rows);
+                let end = instructions.epoch_end;
                 let due = end.saturating_sub(before as u64).div_ceil(round_rows as u64);
-                worker.run_epoch(threads, timer, &progress, due, end)?;
+                worker.run_epoch(threads, timer, &progress, due.min(most_jobs), end)?;
             }
         })?;
     (measured.stats.is_sampled, measured.stats.has_retries) =
         (sample_every > 1, sharing.is_lossless);
+    let races = &mut measured.stats.workers[0].races;
+    if tallies {
+        let (mut w, writes) = (Floats::default(), writes.into_inner());
+        store.view(0).read(Part::All, &mut w);
+        let kept = w.iter().map(|w| f64::from(w / TALLY)).sum::<f64>();
+        if kept.is_finite() {
+            races.count_writes(writes, writes.saturating_sub(kept as u64));
+        }
+    } else if run.plan.counts_races {
+        races.count_writes(1, 0);
+    }
     let events = recorder.map(|recorder| Events::merged(&recorder.logs.into_inner()));
     if let Some(events) = &events {
         // From the record itself, so that a replay finds the same staleness.
@@ -299,11 +319,8 @@ impl HogwildWorker<'_> {
             let sent =
                 task.guard(Some(timer.number), || Vector::only(worker.message.vectors_mut()))?;
             sent.scale(task.weight_in_buffer(timer.number, 1));
-            store.lost_writes = counts_races.then_some(0);
+
             task.commit(store, sent, counter.commit(), &mut space.job.descent.scratch);
-            if let Some(lost) = store.lost_writes.take() {
-                timer.log.races.count_writes(sent.values().len(), lost);
-            }
         }
         self.places.extend(self.recorder.map(Recorder::take_place));
         counter.advance(1);

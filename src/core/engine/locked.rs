@@ -2,7 +2,10 @@
 
 use std::time::Instant;
 
+use crossbeam::utils::CachePadded;
 use parking_lot::{Condvar, Mutex};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 use super::threads::WorkerThreads;
 use super::timer::{FAILURE_POLL, WorkerTimer};
@@ -10,13 +13,16 @@ use super::{Run, RunControl};
 use crate::core::metrics::Measured;
 use crate::core::sampling::Shard;
 use crate::core::step::{ParameterServer, Worker, Workspace};
-use crate::core::store::Abandoned;
+use crate::core::store::{Abandoned, take_waited};
+use crate::core::strategy::Kind;
 use crate::support::error::Result;
 
 struct LockedServer<'a> {
     state: Mutex<State<'a>>,
     /// One for each worker, notified when it may start, its job is cancelled, or the run is over.
     wakeups: Vec<Condvar>,
+    /// Under `round-robin`, the worker that takes the lock next.
+    turn: Option<CachePadded<AtomicUsize>>,
 }
 
 struct State<'a> {
@@ -37,8 +43,11 @@ pub(super) fn run(run: &Run<'_>, mut control: RunControl<'_>) -> Result<Measured
         is_over: false,
         off_clock: 0.0,
     });
-    let locked =
-        LockedServer { state, wakeups: (0..run.plan.workers).map(|_| Condvar::new()).collect() };
+    let locked = LockedServer {
+        state,
+        wakeups: (0..run.plan.workers).map(|_| Condvar::new()).collect(),
+        turn: (run.plan.strategy == Kind::RoundRobin).then(CachePadded::default),
+    };
     let measured =
         WorkerThreads::new(run, control).run(run.row_sources(), |threads, timer, rows| {
             let (mut worker, mut space) =
@@ -71,6 +80,12 @@ impl LockedServer<'_> {
         let draws_early = threads.run.plan.shard != Shard::Shared;
         let is_wanted =
             |state: &mut State<'_>| !state.is_over && state.server.coordinator.is_running(number);
+        let pass_turn = || {
+            if let Some(turn) = &self.turn {
+                turn.store((number + 1) % task.workers, Release);
+                threads.waiting.wake_all();
+            }
+        };
         let mut off_clock = 0.0;
         loop {
             if draws_early {
@@ -78,10 +93,14 @@ impl LockedServer<'_> {
             }
             // Reading the clock takes as long as a short job, so only a real wait is timed.
             let mut waited = 0.0;
+            if let Some(turn) = &self.turn {
+                threads.waiting.until(|| turn.load(Acquire) == number)?;
+                waited = take_waited();
+            }
             let mut state = self.state.try_lock().unwrap_or_else(|| {
                 let asked = Instant::now();
                 let state = self.state.lock();
-                waited = asked.elapsed().as_secs_f64();
+                waited += asked.elapsed().as_secs_f64();
                 state
             });
             if is_wanted(&mut state) {
@@ -100,6 +119,7 @@ impl LockedServer<'_> {
             }
             off_clock = state.off_clock;
             if state.is_over || threads.waiting.is_abandoned() {
+                pass_turn();
                 return if state.is_over { Ok(()) } else { Err(Abandoned.into()) };
             }
             let was_discarded = state.server.start(number);
@@ -110,6 +130,7 @@ impl LockedServer<'_> {
             let vectors = state.server.aggregator.server.vectors_for(number);
             worker.read(task, space, |vector, part, copy| part.read(&vectors[vector], copy));
             drop(state);
+            pass_turn();
 
             let began = timer.needs_timing().then(Instant::now);
             worker.compute(task, start, space)?;

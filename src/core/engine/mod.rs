@@ -1,15 +1,18 @@
 //! Engines: what runs the workers, and what time is.
 
+mod conflict_free;
 mod control;
 mod hardware;
 mod hogwild;
 mod locked;
 mod lockstep;
+mod partition;
 mod ranks;
 mod roof;
 mod run;
 mod serial;
 mod sim;
+mod snapshots;
 mod sync;
 mod threads;
 mod timer;
@@ -20,7 +23,6 @@ use control::{Instructions, RunControl};
 pub(crate) use hardware::measure_hardware;
 pub(crate) use roof::roof;
 pub(crate) use run::Run;
-pub(crate) use serial::share_passes;
 pub(crate) use threads::pool_for;
 
 use crate::core::metrics::{Events, Measured, Monitor};
@@ -36,6 +38,7 @@ impl Run<'_> {
             (Engine::Sim, _) => sim::run(self, control),
             (Engine::Mpi, _) => ranks::run(self, Ranks::join()?, control),
             (_, Kind::Hogwild(sharing)) => hogwild::run(self, sharing, control),
+            (_, Kind::Serial) if self.is_partitioned() => conflict_free::run(self, control),
             (_, Kind::Serial) if self.task.fast.in_place => serial::run(self, control),
             (_, strategy) if strategy.is_lockstep() => sync::run(self, control),
             _ => locked::run(self, control),

@@ -18,11 +18,17 @@ pub(crate) struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
+    /// Under `conflict-free`. A dense model's steps all conflict, so one thread takes them as the serial engine does.
+    pub(super) fn is_partitioned(&self) -> bool {
+        self.plan.conflict_free.is_some() && self.task.shape.sparse
+    }
+
     pub(super) fn clock(&self) -> Clock {
         let Plan { engine: Engine::Sim, replay, .. } = self.plan else {
             return Clock::default();
         };
         let rounds = self.task.outline.rows as f64 / self.task.total_batch as f64;
+        let rounds = rounds / self.plan.conflict_free.unwrap_or(1) as f64;
         let pass =
             rounds * self.cluster(0).batch_nanos(self.batch_plan.batches[0]) / NANOS_PER_SECOND;
         // A record's clock has such passes in it already.

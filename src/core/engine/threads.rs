@@ -28,9 +28,9 @@ impl<'a> WorkerThreads<'a> {
         let plan = run.plan;
         Self {
             run,
-            waiting: Waiting::new(plan.workers > topology().logical_cores),
+            waiting: Waiting::new(plan.threads() > topology().logical_cores),
             control: Mutex::new(control),
-            barrier: Barrier::new(plan.workers),
+            barrier: Barrier::new(plan.threads()),
             placement: topology().placement(plan.pin),
         }
     }
@@ -64,7 +64,7 @@ impl<'a> WorkerThreads<'a> {
                     *log = timer.log;
                 };
                 // A pool's thread has a large stack already, and may be one that Python knows.
-                if self.run.plan.workers == 1
+                if self.run.plan.threads() == 1
                     && self.placement.is_empty()
                     && rayon::current_thread_index().is_some()
                 {

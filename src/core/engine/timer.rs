@@ -25,9 +25,9 @@ impl WorkerTimer {
     pub fn new(run: &Run<'_>, number: usize) -> Self {
         Self {
             number,
-            workers: run.plan.workers,
+            workers: run.plan.threads(),
             log: WorkerLog::default(),
-            timer: run.job_timer(number),
+            timer: run.job_timer(number % run.plan.workers),
             origin: (Instant::now(), 0.0),
         }
     }

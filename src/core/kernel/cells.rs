@@ -46,12 +46,6 @@ impl FloatCell for AtomicFloat {
 }
 
 impl AtomicFloat {
-    /// Stores `value`, and returns whether that overwrote anything but `seen`.
-    #[inline(always)]
-    pub fn overwrites(&self, seen: f32, value: f32) -> bool {
-        self.0.swap(value.to_bits(), Relaxed) != seen.to_bits()
-    }
-
     /// Subtracts without overwriting another thread's write. Returns how often it had to retry.
     #[inline(always)]
     pub fn subtract_exactly(&self, amount: f32) -> u64 {
@@ -98,13 +92,24 @@ pub(crate) enum InPlace<'a> {
         w: &'a mut [f32],
         state: &'a mut [f32],
     },
-    /// With `retries` to count them, both are written by compare-and-swap.
+    /// With `retries` to count them, both are written by compare-and-swap. With a `tally` of them, each write of a
+    /// parameter is [`tallied`].
     Shared {
         w: &'a [AtomicFloat],
         state: &'a [AtomicFloat],
         commits: &'a AtomicU64,
         retries: Option<&'a mut u64>,
+        tally: Option<&'a mut u64>,
     },
+}
+
+/// What a write adds to a parameter in a run that counts its races. From zero, 2^24 of them sum exactly.
+pub(crate) const TALLY: f32 = 1.0 / (1 << 24) as f32;
+
+/// The step that adds [`TALLY`]. It waits for the real `step`, so that the write comes no sooner than it would.
+#[inline(always)]
+pub(crate) fn tallied(step: f32) -> f32 {
+    0.0 * step - TALLY
 }
 
 /// Adds one to a counter that only this thread writes, and so needs no locked instruction.

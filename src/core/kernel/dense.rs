@@ -111,9 +111,9 @@ impl<'a, S: Simd> Table<'a, S> {
         }
     }
 
-    /// Adds `slope(prediction, label)` times each row to `g`.
+    /// Sets `g` to the sum of each row times `slope(prediction, label)`.
     #[inline(always)]
-    pub fn add_gradient(
+    pub fn gradient(
         &self,
         drawn: Drawn<'_>,
         w: &[f32],
@@ -122,21 +122,21 @@ impl<'a, S: Simd> Table<'a, S> {
     ) {
         let (w, g) = (vectors(w), vectors_mut(g));
         match self.whole() + 1 {
-            1 => self.add_narrow::<1>(drawn, w, g, slope),
-            2 => self.add_narrow::<2>(drawn, w, g, slope),
-            3 => self.add_narrow::<3>(drawn, w, g, slope),
-            4 => self.add_narrow::<4>(drawn, w, g, slope),
-            5 => self.add_narrow::<5>(drawn, w, g, slope),
-            6 => self.add_narrow::<6>(drawn, w, g, slope),
-            7 => self.add_narrow::<7>(drawn, w, g, slope),
-            8 => self.add_narrow::<8>(drawn, w, g, slope),
-            _ => self.add_wide(drawn, w, g, slope),
+            1 => self.sum_narrow::<1>(drawn, w, g, slope),
+            2 => self.sum_narrow::<2>(drawn, w, g, slope),
+            3 => self.sum_narrow::<3>(drawn, w, g, slope),
+            4 => self.sum_narrow::<4>(drawn, w, g, slope),
+            5 => self.sum_narrow::<5>(drawn, w, g, slope),
+            6 => self.sum_narrow::<6>(drawn, w, g, slope),
+            7 => self.sum_narrow::<7>(drawn, w, g, slope),
+            8 => self.sum_narrow::<8>(drawn, w, g, slope),
+            _ => self.sum_wide(drawn, w, g, slope),
         }
     }
 
     /// For rows of `N` vectors, where the parameters and the gradient can stay in registers.
     #[inline(always)]
-    fn add_narrow<const N: usize>(
+    fn sum_narrow<const N: usize>(
         &self,
         drawn: Drawn<'_>,
         w: &[Lanes],
@@ -146,7 +146,7 @@ impl<'a, S: Simd> Table<'a, S> {
         let zeros = [f32x16::splat(self.simd, 0.0); N];
         let (mut weights, mut sums) = (zeros, zeros);
         for k in 0..N {
-            (weights[k], sums[k]) = (self.load(&w[k]), self.load(&g[k]));
+            weights[k] = self.load(&w[k]);
         }
         let floats = |row: u32| &self.floats[row as usize * self.stride..][..N * LANES];
         for (at, &row) in drawn.rows.iter().enumerate() {
@@ -171,13 +171,14 @@ impl<'a, S: Simd> Table<'a, S> {
     }
 
     #[inline(always)]
-    fn add_wide(
+    fn sum_wide(
         &self,
         drawn: Drawn<'_>,
         w: &[Lanes],
         g: &mut [Lanes],
         slope: impl Fn(f32, f32) -> f32,
     ) {
+        g.fill([0.0; LANES]);
         let (groups, rest) = drawn.rows.as_chunks::<4>();
         for (group, &[a, b, c, d]) in groups.iter().enumerate() {
             for at in 4 * group..4 * group + 4 {

@@ -3,6 +3,7 @@
 mod cells;
 pub(crate) mod dense;
 mod floats;
+pub(crate) mod lanes;
 mod level;
 mod lines;
 mod prefetch;
@@ -12,7 +13,9 @@ mod rows;
 pub(crate) mod sparse;
 mod vectors;
 
-pub(crate) use cells::{AtomicFloat, FloatCell, InPlace, cells, count_commit, update_exactly};
+pub(crate) use cells::{
+    AtomicFloat, FloatCell, InPlace, TALLY, cells, count_commit, tallied, update_exactly,
+};
 pub(crate) use floats::{Floats, LANES, Lanes, padded, vectors, vectors_mut};
 pub use level::VectorLevel;
 pub(crate) use level::{Kernels, vectorized};

@@ -35,6 +35,26 @@ impl RowView<'_> {
         }
     }
 
+    /// How many values a row stores.
+    #[inline(always)]
+    pub fn values(&self, row: u32) -> usize {
+        match self {
+            Self::Dense(dense) => dense.features,
+            Self::Sparse(sparse) => sparse.words(row).len() / 2,
+        }
+    }
+
+    /// A row's product with the weights that `weight` finds by column.
+    #[inline(always)]
+    pub fn dot(&self, row: u32, weight: impl Fn(usize) -> f32) -> f32 {
+        match self {
+            Self::Dense(dense) => {
+                dense.row(row).0.iter().enumerate().map(|(at, x)| x * weight(at)).sum()
+            }
+            Self::Sparse(sparse) => sparse.row(row).dot(weight),
+        }
+    }
+
     /// Calls `each` with the column and value of everything stored in a row.
     #[inline(always)]
     pub fn entries(&self, row: u32, each: impl FnMut(usize, f32)) {

@@ -117,8 +117,12 @@ impl AnyMethod {
         self.is_built_in && self.spelling.starts_with("fedprox")
     }
 
-    pub(crate) fn is_saga(&self) -> bool {
-        self.is_built_in && self.spelling == "saga"
+    pub(crate) fn keeps_slopes(&self) -> bool {
+        self.is_svrg() || (self.is_built_in && self.spelling == "saga")
+    }
+
+    pub(crate) fn is_svrg(&self) -> bool {
+        self.is_built_in && self.spelling == "svrg"
     }
 
     /// It calls the method's own code, which may panic.
@@ -142,7 +146,7 @@ impl Method for AnyMethod {
     }
 
     fn worker(&self) -> Box<dyn WorkerHalf> {
-        if self.is_saga() { Box::new(Saga) } else { self.method.worker() }
+        if self.keeps_slopes() { Box::new(Saga) } else { self.method.worker() }
     }
 
     fn server(&self) -> Box<dyn ServerHalf> {
@@ -153,13 +157,13 @@ impl Method for AnyMethod {
 impl WorkerHalf for Saga {
     fn work(&mut self, _: &mut crate::core::step::Job<'_>) -> Result<()> {
         Err(Error::usage(
-            "saga keeps a number for every row, outside any worker's half, so it cannot be wrapped",
+            "saga and svrg keep a number for every row, outside any worker's half, so they cannot be wrapped",
         ))
     }
 }
 
-/// SAGA keeps a number for every row, which no worker's half can see. So it has no halves of its own,
-/// and runs as a fused loop of the linear model in their place.
+/// SAGA and SVRG keep a number for every row, which no worker's half can see. So they have no halves of their own,
+/// and run as a fused loop of the linear model in their place.
 struct Saga;
 
 impl Method for Saga {
@@ -172,8 +176,10 @@ impl FromStr for AnyMethod {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        const NAMES: [&str; 8] =
-            ["plain", "fedprox", "scaffold", "easgd", "gossip", "tracking", "malenia", "saga"];
+        const NAMES: [&str; 9] = [
+            "plain", "fedprox", "scaffold", "easgd", "gossip", "tracking", "malenia", "saga",
+            "svrg",
+        ];
         const PULL: Range =
             Range { holds: |x| x > 0.0 && x <= 1.0, wanted: "above 0 and at most 1" };
         let mut choice = Choice::parse(text)?;
@@ -199,7 +205,7 @@ impl FromStr for AnyMethod {
                 let batch = choice.count("batch", 1)?;
                 Self::built_in(name.maybe("batch", batch), malenia::Malenia::new(batch))
             }
-            "saga" => Self::built_in(name, Saga),
+            "saga" | "svrg" => Self::built_in(name, Saga),
             other => return Err(unknown("method", other, &NAMES)),
         };
         choice.finish(method)

@@ -17,10 +17,9 @@ impl Races {
         self.torn += u64::from(changes(start, end) > 0);
     }
 
-    pub fn count_writes(&mut self, writes: usize, lost: u64) {
-        self.writes += writes as u64;
-        // A cache line counts whole, and the last may have padding.
-        self.lost += lost.min(writes as u64);
+    pub fn count_writes(&mut self, writes: u64, lost: u64) {
+        self.writes += writes;
+        self.lost += lost;
     }
 
     pub fn and(self, other: Self) -> Self {

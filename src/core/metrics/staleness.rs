@@ -10,6 +10,7 @@ const MOST_REPORTED: usize = 256;
 /// The timeline has the first jobs of so many of the first workers, and of the last, where the slow ones are.
 const TIMELINE_WORKERS: [usize; 2] = [32, 8];
 const TIMELINE_JOBS: usize = 48;
+const LEAST: usize = 32;
 const SMALL: u64 = 1 << 13;
 
 /// The staleness of an update is the number of updates applied between its read and its commit.
@@ -49,7 +50,7 @@ pub struct Staleness {
     pub absent: Option<f64>,
     /// Failed swaps, under `hogwild:write=cas`.
     pub retries: Option<u64>,
-    /// Under Hogwild, the share of writes of a parameter that overwrote another worker's.
+    /// Under Hogwild, the share of writes of a parameter that another worker's overwrote. On threads, a second run counts them.
     #[serde(default)]
     pub lost_writes: Option<f64>,
     /// Under Hogwild, the share of jobs during whose read another worker wrote one of their parameters.
@@ -102,7 +103,7 @@ fn is_zero(count: &u64) -> bool {
 struct Counts {
     histogram: Histogram<u64>,
     /// The counts of the least values, which skip the histogram since that is faster.
-    least: [u64; 4],
+    least: [u64; LEAST],
     sum: u64,
     max: u64,
 }
@@ -111,7 +112,7 @@ impl Default for Counts {
     fn default() -> Self {
         Self {
             histogram: Histogram::new(3).expect("three digits are supported"),
-            least: [0; 4],
+            least: [0; LEAST],
             sum: 0,
             max: 0,
         }
@@ -195,7 +196,7 @@ impl WorkerLog {
 }
 
 /// What all the workers did.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct WorkerStats {
     pub workers: Vec<WorkerLog>,
     /// The staleness of workers that are too many to have a histogram each.
@@ -205,6 +206,7 @@ pub(crate) struct WorkerStats {
     pub is_sampled: bool,
     pub has_retries: bool,
     pub is_untimed: bool,
+    pub largest_group: Option<f64>,
 }
 
 impl WorkerStats {
@@ -226,6 +228,10 @@ impl WorkerStats {
             }
             _ => self.pooled.record(staleness, 1),
         }
+    }
+
+    pub fn races(&self) -> Races {
+        self.workers.iter().fold(Races::default(), |all, log| all.and(log.races))
     }
 
     /// None if no update was measured. The run lasted `seconds`.
@@ -257,7 +263,7 @@ impl WorkerStats {
             timeline: log.timeline.clone(),
         };
         let reported = if self.workers.len() <= MOST_REPORTED { &self.workers[..] } else { &[] };
-        let races = self.workers.iter().fold(Races::default(), |all, log| all.and(log.races));
+        let races = self.races();
         let (operations, jobs): (u64, u64) =
             (total(|log| log.operations), total(|log| log.updates + log.dropped));
         Some(Staleness {

@@ -3,14 +3,16 @@
 use fearless_simd::Simd;
 
 use super::Loss;
-use crate::core::kernel::DenseView;
 use crate::core::kernel::dense::Table;
+use crate::core::kernel::{DenseView, Drawn, Kernels, vectorized};
 
 #[derive(Clone, Copy, Default)]
 pub(crate) enum Form {
     #[default]
     General,
     Linear(Linear),
+    /// That model for several runs at once.
+    Lanes(Linear),
     Factors(Factors),
 }
 
@@ -35,6 +37,23 @@ impl Linear {
     #[inline(always)]
     pub fn table<'a, S: Simd>(&self, simd: S, dense: DenseView<'a>) -> Table<'a, S> {
         Table::new(simd, dense, self.intercept)
+    }
+
+    /// Sets `g` to the mean gradient of some dense rows.
+    #[inline(always)]
+    pub fn dense_gradient(
+        &self,
+        kernels: Kernels,
+        rows: &DenseView<'_>,
+        drawn: &Drawn<'_>,
+        w: &[f32],
+        g: &mut [f32],
+    ) {
+        // The rows are borrowed, since a copy would wait for the stores that have only just made them.
+        vectorized!(kernels, |simd| {
+            let (loss, share) = (self.loss, 1.0 / drawn.rows.len() as f32);
+            self.table(simd, *rows).gradient(*drawn, w, g, |p, y| share * loss.slope(p, y))
+        })
     }
 }
 

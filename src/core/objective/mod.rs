@@ -2,6 +2,7 @@
 
 mod any;
 mod form;
+mod lanes;
 mod loss;
 mod outline;
 mod penalty;
@@ -16,7 +17,7 @@ pub(crate) use penalty::Penalty;
 pub use shape::Shape;
 pub use touched::Touched;
 
-use crate::core::kernel::Drawn;
+use crate::core::kernel::{Drawn, LANES};
 use crate::support::error::{Error, Result};
 use crate::support::random::{self, Purpose};
 
@@ -138,6 +139,18 @@ pub trait Objective: Send + Sync {
     #[doc(hidden)]
     fn value_by_pass(&self, w: &[f32]) -> Result<f64> {
         self.value(w)
+    }
+
+    /// The mean loss in each lane of a linear model's parameters, from one pass.
+    #[doc(hidden)]
+    fn lane_losses(&self, _all: &[f32], _lanes: usize) -> Option<[f64; LANES]> {
+        None
+    }
+
+    /// f(w), where the mean `loss` is known already.
+    #[doc(hidden)]
+    fn value_at_loss(&self, _w: &[f32], loss: f64) -> f64 {
+        loss
     }
 
     /// With no rows, the expected gradient of a sample's worker.

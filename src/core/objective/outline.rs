@@ -64,8 +64,8 @@ impl Outline<'_> {
 
     /// Roughly the parameters that one row touches.
     pub fn touched_by_a_row(&self) -> usize {
-        let Shape { sparse, blocks, block_len, .. } = self.shape;
-        block_len * if sparse { self.values_per_row + 1 } else { blocks }
+        let Shape { sparse, blocks, block_len, lanes, .. } = self.shape;
+        block_len / lanes * if sparse { self.values_per_row + 1 } else { blocks }
     }
 
     /// Roughly the multiplications in an epoch.

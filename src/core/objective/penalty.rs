@@ -79,6 +79,8 @@ impl Penalty<f32> {
     #[inline(always)]
     pub fn shrink(self, step: f32, w: f32, size: f32) -> f32 {
         let (moved, threshold) = (w - step, self.l1 * size);
-        if moved.abs() <= threshold { w } else { step + threshold.copysign(moved) }
+        // Whether a weight is at zero is as good as random, so this is written to compile to no branch.
+        let below = if moved < threshold { moved } else { threshold };
+        w - (moved - if below > -threshold { below } else { -threshold })
     }
 }

@@ -12,26 +12,35 @@ pub struct Shape {
     pub(crate) fixed: usize,
     /// Whether a gradient is given whole vectors, which may run on past the last parameter.
     pub(crate) is_padded: bool,
+    /// The runs that it holds side by side. If there are several, a block is one parameter of each.
+    pub(crate) lanes: usize,
 }
 
 impl Shape {
     /// Every batch touches all the parameters.
     pub fn dense(parameters: usize) -> Self {
-        Self { blocks: parameters, block_len: 1, sparse: false, fixed: 0, is_padded: true }
+        Self {
+            blocks: parameters,
+            block_len: 1,
+            sparse: false,
+            fixed: 0,
+            is_padded: true,
+            lanes: 1,
+        }
     }
 
     /// A batch touches only the blocks that [`Model::touch`](crate::Model::touch) names, and a step costs only those.
     pub fn sparse(blocks: usize, block_len: usize) -> Self {
-        Self { blocks, block_len, sparse: true, fixed: 0, is_padded: true }
+        Self { blocks, block_len, sparse: true, fixed: 0, is_padded: true, lanes: 1 }
     }
 
     pub(crate) fn parameters(self) -> usize {
         self.blocks.saturating_mul(self.block_len)
     }
 
-    /// The parameters that a run can change.
+    /// The parameters that one run can change.
     pub(crate) fn trained(self) -> usize {
-        self.parameters() - self.fixed
+        self.parameters() / self.lanes - self.fixed
     }
 
     /// The length of a stored vector of parameters.

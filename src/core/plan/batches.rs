@@ -72,7 +72,8 @@ impl BatchPlan {
             warnings.push(Warning::new(WarningKind::BatchCut, message));
         }
         let cores = topology().logical_cores;
-        if workers > cores && plan.engine == Engine::Threads {
+        if plan.threads() > cores && plan.engine == Engine::Threads {
+            let workers = plan.threads();
             let message = format!(
                 "{workers} workers take turns on {cores} core(s), so the times say nothing about \
                  scaling; use --workers {cores} or fewer for that"
@@ -176,6 +177,7 @@ impl BatchPlan {
             steps_per_update: plan.batches_per_job() as u64,
             warmup_rows: plan.warmup * rows as f64,
             step_rows: self.schedule_rows_per_step(plan),
+            has_snapshots: plan.method.method.is_svrg(),
         };
         StepSize::new(plan.curve, lr, span)
     }

@@ -2,6 +2,7 @@
 
 use super::{BatchPlan, Engine, Plan};
 use crate::core::kernel::LANES;
+use crate::core::method::AnyMethod;
 use crate::core::objective::Outline;
 use crate::core::rule::AnyRule;
 use crate::core::schedule::Curve;
@@ -24,6 +25,25 @@ impl Plan {
         is_timed && (by_strategy || self.cluster.has_absences())
     }
 
+    /// Whether its runs at several step sizes can be made in lanes: they meet the same events, and every
+    /// operation takes each parameter by itself.
+    pub fn takes_lanes(&self, outline: &Outline<'_>) -> bool {
+        let is_one_thread = self.engine == Engine::Sim
+            || (self.engine == Engine::Threads
+                && self.strategy == Kind::Serial
+                && !self.cluster.has_pauses());
+        let own_step_size = matches!(self.curve, Curve::Armijo { .. } | Curve::BoldDriver { .. });
+        is_one_thread
+            && outline.form.linear().is_some()
+            && self.method.method == AnyMethod::default()
+            && self.method.is_plain()
+            && self.rule.is_built_in() && !self.rule.is_newton()
+            && self.clip.is_none()
+            // A sparse difference holds only what has moved, which is not the same in every lane.
+            && !(outline.shape.sparse && self.method.local.is_some())
+            && !(own_step_size || self.keeps_record)
+    }
+
     pub fn fast_paths(&self, outline: &Outline<'_>, batch_plan: &BatchPlan) -> FastPaths {
         let (method, shape) = (&self.method, outline.shape);
         let is_plain = method.is_plain() && !matches!(self.curve, Curve::Armijo { .. });
@@ -35,10 +55,10 @@ impl Plan {
                 && batch_plan.batches.iter().all(|batch| *batch <= MOST_TERMS);
         // Only a server can count touches. An owner's piece of a dense vector has no rates to shrink by.
         let needs_server = !is_plain || self.counts_touches(outline);
-        let can_scatter = shape.parameters() >= LANES * self.workers
+        let can_scatter = shape.parameters() / shape.lanes >= LANES * self.workers
             && (shape.sparse || outline.penalty.l1 == 0.0);
         let has_stateless_worker = is_plain
-            && !method.method.is_saga()
+            && !method.method.keeps_slopes()
             && !method.protocol.has_own_models()
             && (method.local.is_none()
                 || self.rule.compiled().is_some_and(|rule| rule.planes() == 0));

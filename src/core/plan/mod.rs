@@ -16,6 +16,7 @@ use crate::core::metrics::{Average, Limits, Measures, Record, Warning};
 use crate::core::rule::AnyRule;
 use crate::core::sampling::{Order, Shard};
 use crate::core::schedule::Curve;
+use crate::core::step::Keeps;
 use crate::core::strategy::Kind;
 use crate::support::choice::words;
 use crate::support::machine::Pin;
@@ -56,10 +57,30 @@ pub(crate) struct Plan {
     pub keeps_record: bool,
     /// Whether Hogwild's workers write the parameters themselves. Otherwise it runs as async, with a server.
     pub has_races: bool,
+    /// Whether it is made only to count those races, and learns nothing.
+    pub counts_races: bool,
+    /// Under `conflict-free`, the threads. They take the steps of one serial worker, which the rest of the plan is for.
+    pub conflict_free: Option<usize>,
     pub measures: Measures,
     pub limits: Limits,
     pub seed: u64,
     pub warnings: Vec<Warning>,
+}
+
+impl Plan {
+    /// The cores that it keeps busy, real or simulated.
+    pub fn threads(&self) -> usize {
+        self.conflict_free.unwrap_or(self.workers)
+    }
+
+    /// If its method keeps slopes.
+    pub fn keeps(&self) -> Keeps {
+        match self.has_races {
+            _ if self.method.method.is_svrg() => Keeps::Frozen,
+            true => Keeps::Shared,
+            false => Keeps::Own,
+        }
+    }
 }
 
 #[derive(Clone, Copy)]

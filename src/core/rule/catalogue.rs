@@ -88,8 +88,14 @@ mod tests {
                 Step { lr: 0.1, t, scale: 1.0, penalty: Default::default(), is_damped: false };
             rule.steps(
                 Kernels::best(),
-                step,
-                Coordinates { g: &mut g, w: &mut [], rates: &[] },
+                &step,
+                Coordinates {
+                    g: &mut g,
+                    w: &mut [],
+                    rates: &[],
+                    factors: &crate::core::rule::ONES,
+                    shows: true,
+                },
                 &mut state,
             );
             assert_eq!(g[1], 0.0, "a zero gradient moved its parameter");

@@ -11,7 +11,7 @@ use super::{FusedLoop, Rule, Step, Updater};
 use crate::core::kernel::dense::Stepper;
 use crate::core::kernel::{
     AtomicFloat, Drawn, InPlace, Kernels, LANES, Lanes, Lines, RowView, SharedLines, count_commit,
-    update_exactly, vectorized, vectors, vectors_mut,
+    tallied, update_exactly, vectorized, vectors, vectors_mut,
 };
 use crate::core::objective::Linear;
 
@@ -22,8 +22,9 @@ pub(crate) trait Compiled: Send + Sync {
     /// Whether it has a [step size](Rule::step_size).
     fn can_shrink(&self) -> bool;
 
-    /// Replaces each gradient by its step, and subtracts that from any parameters that it is given.
-    fn steps(&self, kernels: Kernels, step: Step, of: Coordinates<'_>, state: &mut [f32]);
+    /// Subtracts each gradient's step from its parameter. Given no parameters, or if it `shows` them, it leaves
+    /// the steps in the gradients' place.
+    fn steps(&self, kernels: Kernels, step: &Step, of: Coordinates<'_>, state: &mut [f32]);
 
     /// As [`steps`](Self::steps), on shared state of which no write may be lost. `places` has
     /// the place of each gradient's state in a plane. Returns how many swaps failed.
@@ -46,7 +47,12 @@ pub(crate) struct Coordinates<'a> {
     pub g: &'a mut [f32],
     pub w: &'a mut [f32],
     pub rates: &'a [f32],
+    /// What multiplies the step size in each lane of a vector.
+    pub factors: &'a Lanes,
+    pub shows: bool,
 }
+
+pub(crate) const ONES: Lanes = [1.0; LANES];
 
 /// Consecutive steps of a linear model at batch 1, all of one step size.
 #[derive(Clone, Copy)]
@@ -80,17 +86,11 @@ impl<R: Rule<STATE>, const STATE: usize> Compiled for Loops<R, STATE> {
         R::step_size(self.0.prepare(1.0, 1), &[0.0; STATE]).is_some()
     }
 
-    fn steps(
-        &self,
-        kernels: Kernels,
-        step: Step,
-        Coordinates { g, w, rates }: Coordinates<'_>,
-        state: &mut [f32],
-    ) {
+    fn steps(&self, kernels: Kernels, step: &Step, of: Coordinates<'_>, state: &mut [f32]) {
         vectorized!(kernels, |simd| {
-            let mut running = Running::new(&self.0, step, rates, planes(g.len(), state));
-            let w = vectors_mut(w);
-            for (vector, g) in vectors_mut(g).iter_mut().enumerate() {
+            let running = Running::new(&self.0, *step, of.rates, planes(of.g.len(), state));
+            let (mut running, w) = (Running { factors: *of.factors, ..running }, vectors_mut(of.w));
+            for (vector, g) in vectors_mut(of.g).iter_mut().enumerate() {
                 let Some(w) = w.get_mut(vector) else {
                     // Without a vector operation in it, the compiler would vectorize this loop across its turns.
                     let steps = running.steps(vector, *g, [0.0; LANES]);
@@ -99,7 +99,9 @@ impl<R: Rule<STATE>, const STATE: usize> Compiled for Loops<R, STATE> {
                 };
                 let old = *w;
                 let steps = f32x16::load_array_ref(simd, &running.steps(vector, *g, old));
-                steps.store_array(g);
+                if of.shows {
+                    steps.store_array(g);
+                }
                 (f32x16::load_array_ref(simd, &old) - steps).store_array(w);
             }
         })
@@ -134,11 +136,14 @@ impl<R: Rule<STATE>, const STATE: usize> Compiled for Loops<R, STATE> {
                 let w = &mut vectors_mut(w)[..=model.features / LANES];
                 model.table(simd, dense).descend(drawn, w, slope, running);
             }),
-            (RowView::Dense(dense), InPlace::Shared { w, state, commits, .. }) => {
+            (RowView::Dense(dense), InPlace::Shared { w, state, commits, tally, .. }) => {
+                let tallies =
+                    tally.map(|tally| *tally += (drawn.rows.len() * w.len()) as u64).is_some();
                 vectorized!(kernels, |simd| {
                     let planes = from_fn(|plane| SharedLines(simd, &state[plane * w.len()..]));
                     let running = Running::new(&self.0, first, rates, planes);
-                    let running = &mut Running { t_per_step, commits: Some(commits), ..running };
+                    let running =
+                        &mut Running { t_per_step, commits: Some(commits), tallies, ..running };
                     model.table(simd, dense).descend(drawn, SharedLines(simd, w), slope, running);
                 })
             }
@@ -164,11 +169,13 @@ struct Running<'a, R: Rule<STATE>, L, const STATE: usize> {
     next: Step,
     t_per_step: u64,
     updater: Updater<R, STATE>,
+    factors: Lanes,
     /// Empty if there is no penalty.
     rates: &'a [Lanes],
     planes: [L; STATE],
     /// Where a thread that shares the parameters counts its steps.
     commits: Option<&'a AtomicU64>,
+    tallies: bool,
 }
 
 impl<'a, R: Rule<STATE>, L, const STATE: usize> Running<'a, R, L, STATE> {
@@ -179,9 +186,11 @@ impl<'a, R: Rule<STATE>, L, const STATE: usize> Running<'a, R, L, STATE> {
             next,
             t_per_step: 1,
             updater: Updater::new(rule, next),
+            factors: ONES,
             rates: vectors(rates),
             planes,
             commits: None,
+            tallies: false,
         }
     }
 }
@@ -205,12 +214,12 @@ impl<R: Rule<STATE>, L: Lines, const STATE: usize> Stepper for Running<'_, R, L,
             *plane = stored.get(vector);
         }
         let steps = match <[Lanes]>::get(self.rates, vector) {
-            None => self.updater.steps(g, None, &mut planes),
-            Some(rates) => self.updater.steps(g, Some((w, *rates)), &mut planes),
+            None => self.updater.steps(g, self.factors, None, &mut planes),
+            Some(rates) => self.updater.steps(g, self.factors, Some((w, *rates)), &mut planes),
         };
         for (stored, plane) in self.planes.iter_mut().zip(planes) {
             stored.set(vector, plane);
         }
-        steps
+        if self.tallies { from_fn(|at| tallied(steps[at])) } else { steps }
     }
 }

@@ -15,7 +15,7 @@ mod writer;
 use std::fmt;
 use std::sync::Arc;
 
-pub(crate) use compiled::{Compiled, Coordinates, FusedSteps};
+pub(crate) use compiled::{Compiled, Coordinates, FusedSteps, ONES};
 pub(crate) use momentum::Sgd;
 pub(crate) use update::{Step, Updater};
 pub(crate) use writer::{FusedLoop, Writer};

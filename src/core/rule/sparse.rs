@@ -59,7 +59,7 @@ impl<R: Rule<STATE>, const STATE: usize> FusedLoop for SparseRows<'_, R, STATE> 
             if let Some(at) = intercept {
                 writer.update(&updater, intercept_step * slope, None, &w[at], state(at));
             }
-            writer.end_step();
+            writer.end_step(row.columns.len() + usize::from(model.intercept));
         });
     }
 }

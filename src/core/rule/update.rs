@@ -34,12 +34,14 @@ impl<R: Rule<STATE>, const STATE: usize> Updater<R, STATE> {
 
     /// What to subtract from `N` parameters, whose gradients are `g`.
     ///
-    /// `penalized` has their values, and the rate at which each pays the penalty. Every branch is outside the
+    /// `factors` multiply their step sizes, which differ if they are lanes. Only a built-in rule is known to be
+    /// linear in that. `penalized` has their values, and the rate at which each pays the penalty. Every branch is outside the
     /// loops over `N`, and the arrays cannot alias, so that each loop becomes vector instructions.
     #[inline(always)]
     pub fn steps<const N: usize>(
         &self,
         mut g: [f32; N],
+        factors: [f32; N],
         penalized: Option<([f32; N], [f32; N])>,
         planes: &mut [[f32; N]; STATE],
     ) -> [f32; N] {
@@ -50,14 +52,14 @@ impl<R: Rule<STATE>, const STATE: usize> Updater<R, STATE> {
             if is_damped {
                 for at in 0..N {
                     // The division does not wait for the parameter, which may only just have been written.
-                    damping[at] /= penalty.damping(lr, rates[at]);
+                    damping[at] /= penalty.damping(lr * factors[at], rates[at]);
                     g[at] *= damping[at];
                 }
             }
         }
         for at in 0..N {
             let mut state = from_fn(|plane| planes[plane][at]);
-            g[at] = scale * R::step(self.coefficients, g[at], &mut state);
+            g[at] = scale * factors[at] * R::step(self.coefficients, g[at], &mut state);
             for (plane, value) in planes.iter_mut().zip(state) {
                 plane[at] = value;
             }
@@ -68,7 +70,11 @@ impl<R: Rule<STATE>, const STATE: usize> Updater<R, STATE> {
             for at in 0..N {
                 let size = R::step_size(self.coefficients, &from_fn(|plane| planes[plane][at]))
                     .unwrap_or(lr);
-                g[at] = penalty.shrink(g[at], w[at], scale * size * rates[at] * damping[at]);
+                g[at] = penalty.shrink(
+                    g[at],
+                    w[at],
+                    scale * factors[at] * size * rates[at] * damping[at],
+                );
             }
         }
         g
@@ -78,7 +84,7 @@ impl<R: Rule<STATE>, const STATE: usize> Updater<R, STATE> {
     #[inline(always)]
     pub fn step(&self, g: f32, penalized: Option<(f32, f32)>, state: &mut [f32; STATE]) -> f32 {
         let mut planes = from_fn(|plane| [state[plane]]);
-        let [step] = self.steps([g], penalized.map(|(w, rate)| ([w], [rate])), &mut planes);
+        let [step] = self.steps([g], [1.0], penalized.map(|(w, rate)| ([w], [rate])), &mut planes);
         *state = from_fn(|plane| planes[plane][0]);
         step
     }

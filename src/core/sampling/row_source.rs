@@ -43,6 +43,20 @@ impl RowSource {
 
     #[inline(always)]
     pub fn advance(&mut self, wanted: usize) {
+        self.advance_with(wanted, None);
+    }
+
+    /// A copy of the stream that it shares, if it does. Workers on one thread can draw from that without a lock.
+    pub fn stream(&self) -> Option<Cursor> {
+        if let Supply::Shared { cursor, .. } = &self.supply {
+            Some(cursor.lock().clone())
+        } else {
+            None
+        }
+    }
+
+    #[inline(always)]
+    pub fn advance_with(&mut self, wanted: usize, stream: Option<&mut Cursor>) {
         self.drawn = [self.drawn[1], self.drawn[1] + wanted as u64];
         match &mut self.supply {
             Supply::Own(cursor) => cursor.advance(wanted),
@@ -53,7 +67,14 @@ impl RowSource {
                 *count = wanted;
             }
             Supply::Shared { cursor, rows, count } => {
-                let mut cursor = cursor.lock();
+                let mut locked;
+                let cursor = match stream {
+                    Some(stream) => stream,
+                    None => {
+                        locked = cursor.lock();
+                        &mut *locked
+                    }
+                };
                 cursor.advance(wanted);
                 rows.clear();
                 rows.extend_from_slice(cursor.drawn().rows);

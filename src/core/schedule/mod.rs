@@ -7,7 +7,7 @@ use std::fmt;
 use std::str::FromStr;
 
 pub(crate) use line_search::backtrack;
-pub(crate) use step_size::{Progress, Span, StepSize, cosine};
+pub(crate) use step_size::{Progress, SNAPSHOT_EPOCHS, Span, StepSize, cosine};
 
 use crate::support::choice::{FRACTION, Options, POSITIVE, Range, unknown};
 use crate::support::error::{Error, Result};

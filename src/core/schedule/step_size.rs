@@ -4,6 +4,8 @@ use std::f64::consts::PI;
 
 use super::Curve;
 
+/// The epochs of steps between SVRG's snapshots.
+pub(crate) const SNAPSHOT_EPOCHS: u64 = 2;
 const REFRESHES_PER_EPOCH: u64 = 256;
 /// A curve over steps is exact up to so many. Past that, a power or a cosine at each would slow a run.
 const REFRESHES_PER_SPAN: u64 = 1 << 14;
@@ -37,6 +39,8 @@ pub(crate) struct Span {
     /// The rows of the warm-up, which counts the `step_rows` of each step as done.
     pub warmup_rows: f64,
     pub step_rows: f64,
+    /// Whether SVRG's snapshots count among the epochs.
+    pub has_snapshots: bool,
 }
 
 /// The step size as a function of the run's progress, and of nothing else, so that every copy agrees.
@@ -145,7 +149,9 @@ impl StepSize {
         let (interval, into_epoch) = ((epoch_rows / REFRESHES_PER_EPOCH).max(1), rows % epoch_rows);
         self.from.rows = rows - into_epoch % interval;
         self.until.rows = (self.from.rows + interval).min(rows - into_epoch + epoch_rows);
-        self.from.rows as f64 / epoch_rows as f64
+        let snapshots =
+            if self.span.has_snapshots { rows / epoch_rows / SNAPSHOT_EPOCHS + 1 } else { 0 };
+        self.from.rows as f64 / epoch_rows as f64 + snapshots as f64
     }
 
     /// Likewise, for an `interval` of steps.
@@ -162,6 +168,7 @@ mod tests {
 
     fn over(curve: Curve, epoch_rows: u64, epochs: f64) -> StepSize {
         let span = Span {
+            has_snapshots: false,
             epoch_rows,
             epochs,
             updates: None,

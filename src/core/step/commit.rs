@@ -3,9 +3,9 @@
 use fearless_simd::{f32x16, prelude::*};
 
 use super::{Rates, Task, Vector};
-use crate::core::kernel::{Floats, InPlace, LANES, vectorized, vectors, vectors_mut};
+use crate::core::kernel::{Floats, InPlace, LANES, Lanes, vectorized, vectors, vectors_mut};
 use crate::core::objective::Penalty;
-use crate::core::rule::{Compiled, Coordinates, Step};
+use crate::core::rule::{Compiled, Coordinates, ONES, Step};
 use crate::core::store::{Part, Store};
 
 /// One application of a rule.
@@ -51,10 +51,11 @@ impl Task<'_> {
         at: Commit,
         scratch: &mut Gathered,
     ) {
-        let (rule, step) = match self.local {
-            None => (self.rule, self.step(at, sent.is_sparse())),
+        let (rule, factors, step) = match self.local {
+            None => (self.rule, &self.factors, self.step(at, sent.is_sparse())),
             Some(local) => (
                 local.outer_rule,
+                &ONES,
                 Step { lr: local.outer_lr, penalty: Penalty::default(), ..self.step(at, false) },
             ),
         };
@@ -65,7 +66,7 @@ impl Task<'_> {
         {
             sent.keep_nonzero_blocks();
         }
-        self.apply(rule, step, rates, store, sent, scratch);
+        self.apply((rule, factors), &step, rates, store, sent, scratch);
     }
 
     #[inline]
@@ -76,7 +77,14 @@ impl Task<'_> {
         at: Commit,
         scratch: &mut Gathered,
     ) {
-        self.apply(self.rule, self.step(at, g.is_sparse()), &self.rates, store, g, scratch);
+        self.apply(
+            (self.rule, &self.factors),
+            &self.step(at, g.is_sparse()),
+            &self.rates,
+            store,
+            g,
+            scratch,
+        );
     }
 
     /// A dense gradient gets the smooth terms where it is computed, so that they are as stale as the rest. A
@@ -100,8 +108,8 @@ impl Task<'_> {
     #[inline(always)]
     fn apply(
         &self,
-        rule: &dyn Compiled,
-        step: Step,
+        (rule, factors): (&dyn Compiled, &Lanes),
+        step: &Step,
         rates: &Rates,
         store: &mut impl Store,
         g: &mut Vector,
@@ -122,7 +130,14 @@ impl Task<'_> {
                 }
             };
         if let (Part::All, InPlace::Plain { w, state }) = (part, store.in_place()) {
-            return rule.steps(self.kernels, step, Coordinates { g, w, rates }, state);
+            // Only a server's half of the user's own looks at the steps afterwards.
+            let shows = !self.fast.unseen_arrivals;
+            return rule.steps(
+                self.kernels,
+                step,
+                Coordinates { g, w, rates, factors, shows },
+                state,
+            );
         }
         let w = if rates.is_empty() {
             &mut []
@@ -130,7 +145,14 @@ impl Task<'_> {
             store.read(part, w);
             &mut **w
         };
-        store.steps(self.kernels, rule, step, part, Coordinates { g, w, rates }, state);
+        store.steps(
+            self.kernels,
+            rule,
+            step,
+            part,
+            Coordinates { g, w, rates, factors, shows: true },
+            state,
+        );
         store.subtract(self.kernels, part, g);
     }
 

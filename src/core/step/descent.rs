@@ -49,9 +49,16 @@ impl StepCounter {
         self.updates += steps as u64 * self.updates_per_step;
     }
 
+    /// Stands so many `steps` after `first`.
+    #[inline]
+    pub fn move_to(&mut self, first: &Self, steps: usize) {
+        (self.done, self.updates) = (first.done, first.updates);
+        self.advance(steps);
+    }
+
     /// How many steps may use the step size of the latest [`commit`](Self::commit).
     #[inline]
-    fn steps_at_this_size(&self) -> usize {
+    pub fn steps_at_this_size(&self) -> usize {
         let steps = self.step_size.holds_for(self.done, self.per_step);
         steps.try_into().unwrap_or(usize::MAX)
     }
@@ -158,6 +165,10 @@ impl Descent {
             }
             (None, Form::Linear(model), RowView::Sparse(rows)) if fuses_batch => {
                 SparseBatches { steps, model, rows, scratch: &mut self.fused }.run_on(store)
+            }
+            (None, Form::Lanes(model), RowView::Sparse(rows)) if fuses_batch => {
+                let InPlace::Plain { w, .. } = store else { return false };
+                steps.in_lanes(model, rows, w, &mut self.fused)
             }
             (None, Form::Factors(model), RowView::Sparse(rows)) if fuses_batch => {
                 FactorBatches { steps, model, rows, scratch: &mut self.fused }.run_on(store)

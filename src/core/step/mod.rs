@@ -30,7 +30,7 @@ pub(crate) use aggregator::{Aggregator, Status, Traffic};
 pub(crate) use arrival::Sender;
 pub use arrival::{Arrival, Update};
 pub(crate) use descent::{Descent, StepCounter};
-pub(crate) use fused::Saga;
+pub(crate) use fused::{Keeps, Saga};
 pub use halves::{ServerHalf, WorkerHalf};
 pub use job::Job;
 pub(crate) use job::{LocalRule, Start};

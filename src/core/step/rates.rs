@@ -22,7 +22,9 @@ impl Rates {
     ) -> Self {
         let parameters = if outline.penalty.is_none() { 0 } else { outline.shape.parameters() };
         let mut values = Floats::zeros(parameters);
-        for parameter in (0..parameters).filter(|at| objective.is_penalized(*at)) {
+        for parameter in
+            (0..parameters).filter(|at| objective.is_penalized(*at / outline.shape.lanes))
+        {
             let chance = chance(parameter / outline.shape.block_len);
             values[parameter] = if chance > 0.0 { chance.recip() as f32 } else { 0.0 };
         }

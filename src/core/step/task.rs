@@ -3,8 +3,8 @@
 use super::long_sum::{LongSum, MOST_TERMS};
 use super::{Rates, Saga, Vector, Weights};
 use crate::core::compress::Codec;
-use crate::core::kernel::{Drawn, Kernels, LANES, vectors};
-use crate::core::objective::{Objective, Outline, Penalty, Sample, Shape, Touched};
+use crate::core::kernel::{Drawn, Kernels, LANES, Lanes, RowView, vectors};
+use crate::core::objective::{Form, Objective, Outline, Penalty, Sample, Shape, Touched};
 use crate::core::rule::Compiled;
 use crate::core::store::Part;
 use crate::support::choice::words;
@@ -36,6 +36,9 @@ pub(crate) struct Task<'a> {
     /// What multiplies the gradient of a linear model's intercept, unless that is 1.
     pub intercept_step: Option<f32>,
     pub rule: &'a dyn Compiled,
+    pub is_sgd: bool,
+    /// What multiplies the step size in each lane. All are 1 unless the shape has lanes.
+    pub factors: Lanes,
     pub local: Option<LocalSteps<'a>>,
     /// The parameters that the run starts from.
     pub initial: &'a [f32],
@@ -48,7 +51,7 @@ pub(crate) struct Task<'a> {
     pub seed: u64,
     pub protocol: &'a Protocol,
     pub fast: FastPaths,
-    /// Under `--method saga`, its memory. Every step is then its own.
+    /// Under `--method saga` or `svrg`, its memory. Every step is then its own.
     pub saga: Option<Saga>,
 }
 
@@ -189,12 +192,13 @@ impl Task<'_> {
     ) {
         let g = &mut g.floats;
         g.resize(w.len());
-        g.fill(0.0);
         if let Some(saga) = &self.saga {
+            g.fill(0.0);
             saga.gradient(self, drawn, w, &space.touched, g);
         } else if drawn.rows.len() <= MOST_TERMS || self.outline.stored.is_none() {
-            self.ask_gradient(drawn, w, space.touched.slots(), g);
+            self.short_gradient(&drawn, w, space.touched.slots(), g);
         } else {
+            g.fill(0.0);
             self.long_gradient(drawn, w, space, g);
         }
         if !self.shape.sparse {
@@ -202,11 +206,30 @@ impl Task<'_> {
         }
         if let Some(factor) = self.intercept_step {
             // The intercept is the last parameter, and the last that a batch names.
-            g[space.touched.slots().last().map_or(self.shape.blocks - 1, |slot| *slot as usize)] *=
-                factor;
+            let at =
+                space.touched.slots().last().map_or(self.shape.blocks - 1, |slot| *slot as usize);
+            g[at * self.shape.lanes..][..self.shape.lanes].iter_mut().for_each(|g| *g *= factor);
         }
     }
 
+    /// Sets `g`. A dense linear model's takes so little time that a call through the objective would show.
+    #[inline(always)]
+    fn short_gradient(&self, drawn: &Drawn<'_>, w: &[f32], slots: &[u32], g: &mut [f32]) {
+        match (&self.outline.form, &self.outline.stored) {
+            (Form::Linear(model), Some(RowView::Dense(rows))) => {
+                model.dense_gradient(self.kernels, rows, drawn, w, g)
+            }
+            (Form::Lanes(model), Some(rows)) => {
+                model.lane_gradient(self.kernels, (rows, drawn), (slots, self.shape.lanes), w, g)
+            }
+            _ => {
+                g.fill(0.0);
+                self.ask_gradient(*drawn, w, slots, g);
+            }
+        }
+    }
+
+    /// Adds to `g`, which is zeros.
     #[inline(always)]
     fn ask_gradient(&self, drawn: Drawn<'_>, w: &[f32], slots: &[u32], g: &mut [f32]) {
         let len = if self.shape.is_padded { w.len() } else { self.shape.parameters() };
@@ -259,7 +282,10 @@ impl Task<'_> {
                         Part::Blocks { blocks: touched.slots(), block_len: self.shape.block_len };
                 }
             }
-            self.ask_gradient(piece, w, touched.slots(), g);
+            match self.outline.form {
+                Form::Lanes(_) => self.short_gradient(&piece, w, touched.slots(), g),
+                _ => self.ask_gradient(piece, w, touched.slots(), g),
+            }
             total.absorb(piece.rows.len() as f64 / drawn.rows.len() as f64, g, part);
         }
         total.finish(g);

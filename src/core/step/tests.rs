@@ -6,7 +6,8 @@ use crate::core::kernel::{Floats, Kernels};
 use crate::core::objective::{Shape, Touched};
 use crate::core::store::Part;
 
-const SHAPE: Shape = Shape { blocks: 4, block_len: 1, sparse: true, fixed: 0, is_padded: true };
+const SHAPE: Shape =
+    Shape { blocks: 4, block_len: 1, sparse: true, fixed: 0, is_padded: true, lanes: 1 };
 
 fn sparse(blocks: &[u32], values: &[f32]) -> Vector {
     let (mut vector, mut touched) = (Vector::new(SHAPE), Touched::among(4));

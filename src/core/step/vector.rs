@@ -18,6 +18,8 @@ pub struct Vector {
     parameters: usize,
     /// How many of the last parameters are always zero, and so are never sent.
     fixed: usize,
+    /// The runs that it is for. Its size in a message is that of one.
+    lanes: usize,
     /// The values, padded with zeros.
     pub(crate) floats: Floats,
 }
@@ -63,8 +65,8 @@ impl Vector {
     /// Empty, and sparse if `shape` is.
     pub(crate) fn new(shape: Shape) -> Self {
         let (blocks, floats) = (shape.sparse.then(Vec::new), Floats::default());
-        let Shape { block_len, fixed, .. } = shape;
-        Self { blocks, block_len, parameters: shape.parameters(), fixed, floats }
+        let Shape { block_len, fixed, lanes, .. } = shape;
+        Self { blocks, block_len, parameters: shape.parameters(), fixed, lanes, floats }
     }
 
     fn stored(&self) -> usize {
@@ -134,8 +136,8 @@ impl Vector {
     #[inline]
     pub(crate) fn bytes(&self) -> usize {
         let numbers = match &self.blocks {
-            Some(blocks) => self.stored() + blocks.len(),
-            None => self.parameters - self.fixed,
+            Some(blocks) => (self.stored() >> self.lanes.trailing_zeros()) + blocks.len(),
+            None => (self.parameters >> self.lanes.trailing_zeros()) - self.fixed,
         };
         numbers * size_of::<f32>()
     }

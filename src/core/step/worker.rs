@@ -4,7 +4,7 @@ use super::Fused;
 use super::job::{JobSpace, LocalRule};
 use super::{Job, Message, Server, Start, StepCounter, Task, WorkerHalf};
 use crate::core::kernel::Floats;
-use crate::core::sampling::RowSource;
+use crate::core::sampling::{Cursor, RowSource};
 use crate::core::store::{Part, Plain};
 use crate::support::error::Result;
 
@@ -27,11 +27,17 @@ pub(crate) struct Workspace {
     /// The vectors that the job read, if it has copies of them.
     read: Vec<Floats>,
     pub job: JobSpace,
+    /// The rows that those workers share, if nobody else draws from them.
+    pub stream: Option<Cursor>,
 }
 
 impl Workspace {
     pub fn new(task: &Task<'_>) -> Self {
-        Self { read: vec![Floats::default(); task.protocol.vectors], job: JobSpace::new(task) }
+        Self {
+            read: vec![Floats::default(); task.protocol.vectors],
+            job: JobSpace::new(task),
+            stream: None,
+        }
     }
 }
 
@@ -128,7 +134,7 @@ impl Worker {
     /// Draws the next job's rows. The latest job's message is left alone.
     #[inline(always)]
     pub fn draw(&mut self, task: &Task<'_>, space: &mut Workspace) {
-        self.rows.advance(self.job_rows());
+        self.rows.advance_with(self.job_rows(), space.stream.as_mut());
         if self.reads_part(task) {
             task.touch(self.rows.drawn(), &mut space.job.descent.space.touched);
         }

@@ -34,7 +34,7 @@ pub(crate) trait Store {
         &mut self,
         kernels: Kernels,
         rule: &dyn Compiled,
-        step: Step,
+        step: &Step,
         part: Part<'_>,
         of: Coordinates<'_>,
         scratch: &mut Floats,

@@ -48,7 +48,7 @@ impl Store for Plain<'_> {
         &mut self,
         kernels: Kernels,
         rule: &dyn Compiled,
-        step: Step,
+        step: &Step,
         part: Part<'_>,
         of: Coordinates<'_>,
         scratch: &mut Floats,

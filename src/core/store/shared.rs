@@ -6,7 +6,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use crossbeam::utils::CachePadded;
 
 use super::{Part, Store};
-use crate::core::kernel::{AtomicFloat, FloatCell, Floats, InPlace, Kernels, LANES, count_commit};
+use crate::core::kernel::{
+    AtomicFloat, FloatCell, Floats, InPlace, Kernels, LANES, TALLY, count_commit, tallied,
+};
 use crate::core::rule::{Compiled, Coordinates, Step};
 
 /// How threads write the store.
@@ -65,7 +67,8 @@ impl SharedStore {
             state: &rest[usize::from(is_private) * thread * state_len..][..state_len],
             lossless: self.sharing.is_lossless,
             retries: 0,
-            lost_writes: None,
+            tally: None,
+            tallies: Floats::default(),
             commits: &self.commits,
             own: &self.commits[thread],
         }
@@ -81,8 +84,10 @@ pub(crate) struct SharedView<'a> {
     own: &'a AtomicU64,
     /// Failed swaps so far.
     pub retries: u64,
-    /// While it is set, it counts the parameters whose write overwrote another thread's.
-    pub lost_writes: Option<u64>,
+    /// If it is set, it counts the writes, and each is [`tallied`].
+    pub tally: Option<u64>,
+    /// A whole vector of such steps.
+    tallies: Floats,
 }
 
 impl SharedView<'_> {
@@ -95,25 +100,6 @@ impl SharedView<'_> {
     /// Overwrites whole lines of the parameters, from number `first` on.
     pub fn write(&self, first: usize, values: &[f32]) {
         self.kernels.store_shared(&self.w[first..], values);
-    }
-
-    /// Subtracts as usual, and returns how many writes overwrote another thread's.
-    ///
-    /// A cache line changes hands whole, so the first float of each speaks for the rest.
-    #[cold]
-    fn subtract_counting(&self, part: Part<'_>, steps: &[f32]) -> u64 {
-        let mut lost = 0;
-        part.runs(self.w, |run, at| {
-            for (cells, steps) in run.chunks(LANES).zip(steps[at..].chunks(LANES)) {
-                let mut seen = [0.0; LANES];
-                seen.iter_mut().zip(cells).for_each(|(seen, cell)| *seen = cell.get());
-                if cells[0].overwrites(seen[0], seen[0] - steps[0]) {
-                    lost += cells.len() as u64;
-                }
-                (1..cells.len()).for_each(|at| cells[at].set(seen[at] - steps[at]));
-            }
-        });
-        lost
     }
 
     #[inline(always)]
@@ -139,7 +125,7 @@ impl Store for SharedView<'_> {
         &mut self,
         kernels: Kernels,
         rule: &dyn Compiled,
-        step: Step,
+        step: &Step,
         part: Part<'_>,
         of: Coordinates<'_>,
         scratch: &mut Floats,
@@ -148,7 +134,7 @@ impl Store for SharedView<'_> {
             return rule.steps(kernels, step, of, &mut []);
         } else if self.lossless {
             self.retries +=
-                rule.steps_by_swap(step, of, &mut part.indices(self.w.len()), self.state);
+                rule.steps_by_swap(*step, of, &mut part.indices(self.w.len()), self.state);
             return;
         }
         self.gather(part, self.state, scratch);
@@ -165,8 +151,17 @@ impl Store for SharedView<'_> {
     fn subtract(&mut self, _: Kernels, part: Part<'_>, steps: &[f32]) {
         if self.lossless {
             part.pair(self.w, steps, |w, step| self.retries += w.subtract_exactly(*step));
-        } else if let Some(lost) = self.lost_writes {
-            self.lost_writes = Some(lost + self.subtract_counting(part, steps));
+        } else if let Some(tally) = &mut self.tally {
+            if let Part::Blocks { blocks, block_len } = part {
+                *tally += (blocks.len() * block_len) as u64;
+                part.pair(self.w, steps, |w, step| w.set(w.get() - tallied(*step)));
+            } else {
+                *tally += steps.len() as u64;
+                if self.tallies.is_empty() {
+                    self.tallies = Floats::copy_of(&vec![-TALLY; steps.len()]);
+                }
+                self.kernels.subtract_shared(self.w, &self.tallies);
+            }
         } else if matches!(part, Part::All) {
             self.kernels.subtract_shared(self.w, steps);
         } else {
@@ -182,6 +177,7 @@ impl Store for SharedView<'_> {
             state: self.state,
             commits: self.own,
             retries: self.lossless.then_some(&mut self.retries),
+            tally: self.tally.as_mut(),
         }
     }
 }
@@ -197,7 +193,7 @@ mod tests {
     }
 
     fn of(g: &mut [f32]) -> Coordinates<'_> {
-        Coordinates { g, w: &mut [], rates: &[] }
+        Coordinates { g, w: &mut [], rates: &[], factors: &crate::core::rule::ONES, shows: true }
     }
 
     fn store(len: usize, planes: usize, threads: usize, is_lossless: bool) -> SharedStore {
@@ -251,7 +247,7 @@ mod tests {
                 store.steps(
                     Kernels::best(),
                     adam.compiled().unwrap(),
-                    step,
+                    &step,
                     part,
                     of(&mut g),
                     &mut floats,
@@ -286,7 +282,7 @@ mod tests {
                 scope.spawn(move || {
                     for _ in 0..STEPS {
                         let (g, scratch) = (&mut [1.0; LANES], &mut Floats::default());
-                        view.steps(Kernels::best(), rule, step, parts[thread % 2], of(g), scratch);
+                        view.steps(Kernels::best(), rule, &step, parts[thread % 2], of(g), scratch);
                     }
                 });
             }

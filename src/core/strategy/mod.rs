@@ -38,6 +38,10 @@ pub(crate) enum Kind {
     Ssp {
         bound: u64,
     },
+    /// As `Async`, with the commits in a fixed cyclic order.
+    RoundRobin,
+    /// Only a setting has it. Its plan is serial, with [threads](crate::core::plan::Plan::conflict_free).
+    ConflictFree,
 }
 
 /// Who takes part in a round of `sync`, and whose jobs count.
@@ -133,8 +137,8 @@ impl Kind {
             sample: None,
         };
         match self {
-            Self::Hogwild(_) => free,
-            Self::Serial => Policy { barrier: true, ..free },
+            Self::Hogwild(_) | Self::RoundRobin => free,
+            Self::Serial | Self::ConflictFree => Policy { barrier: true, ..free },
             Self::Sync(Rounds { spare, late, sample, .. }) => Policy {
                 quorum: self.participants(workers) - spare,
                 max_staleness: (late == Late::Finish).then_some(0),
@@ -157,6 +161,9 @@ impl FromStr for Strategy {
         let mut choice = Choice::parse(text)?;
         let kind = match choice.name {
             "serial" => Kind::Serial,
+            "round-robin" => Kind::RoundRobin,
+            "conflict-free" => Kind::ConflictFree,
+            "cyclades" => refuse!("'cyclades' is called conflict-free here"),
             "hogwild" => Kind::Hogwild(Sharing {
                 is_lossless: choice.take("write", str::parse)? == Some(Write::Cas),
                 has_private_state: choice.take("state", str::parse)? == Some(State::Private),
@@ -207,7 +214,7 @@ impl FromStr for Strategy {
                 return Err(unknown(
                     "strategy",
                     other,
-                    &["serial", "hogwild", "sync", "async", "ssp"],
+                    &["serial", "hogwild", "sync", "async", "ssp", "round-robin", "conflict-free"],
                 ));
             }
         };
@@ -219,6 +226,8 @@ impl fmt::Display for Strategy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
             Kind::Serial => Spelling::of("serial"),
+            Kind::RoundRobin => Spelling::of("round-robin"),
+            Kind::ConflictFree => Spelling::of("conflict-free"),
             Kind::Hogwild(sharing) => Spelling::of("hogwild")
                 .maybe("write", sharing.is_lossless.then_some(Write::Cas))
                 .maybe("state", sharing.has_private_state.then_some(State::Private)),

@@ -63,14 +63,13 @@ impl Model for Linear {
     }
 
     fn gradient(&self, batch: Batch<'_>, w: &[f32], mut slots: &[u32], g: &mut [f32]) {
-        // Borrowed, since a copy would wait for the stores that have only just made the batch.
         let drawn = &batch.drawn;
         let (loss, share) = (self.loss, 1.0 / drawn.rows.len() as f32);
         let slope = |p, y| share * loss.slope(p, y);
         match batch.data {
-            Dataset::Dense(dense) => vectorized!(batch.kernels, |simd| {
-                self.table(simd, dense.as_rows()).add_gradient(*drawn, w, g, slope)
-            }),
+            Dataset::Dense(dense) => {
+                self.dense_gradient(batch.kernels, &dense.as_rows(), drawn, w, g)
+            }
             Dataset::Sparse(sparse) => {
                 let intercept = slots.last().filter(|_| self.intercept).map(|slot| *slot as usize);
                 for row in drawn.rows.iter().map(|row| sparse.view().row(*row)) {

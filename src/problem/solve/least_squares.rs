@@ -2,6 +2,7 @@
 
 use ndarray::{Array1, s};
 
+use crate::core::kernel::Kernels;
 use crate::core::objective::Loss;
 use crate::problem::data::{Components, Dataset, ExactRows, Interrupt, Moments};
 use crate::problem::model::{Glm, Link};
@@ -61,8 +62,10 @@ impl LeastSquares {
         let residual: Array1<f64> = weights().chain([-1.0]).collect();
         let intercept = if self.intercept { w[self.features].into() } else { 0.0 };
         let mean = self.moments.mean.dot(&residual) + intercept;
-        let rows = self.moments.covariance.rows().into_iter();
-        let variance: f64 = rows.zip(&residual).map(|(row, r)| r * row.dot(&residual)).sum();
+        let (covariance, residual) =
+            (self.moments.covariance.as_standard_layout(), residual.to_vec());
+        let variance =
+            Kernels::best().quadratic_form(covariance.as_slice().unwrap_or_default(), &residual);
         // Not `max`, which would hide a NaN.
         let variance = if variance < 0.0 { 0.0 } else { variance };
         variance + mean * mean

@@ -1,4 +1,4 @@
-//! Drawing a chart: its layout as plain shapes, and those as SVG or PDF. Lengths are pixels, 96 to the inch.
+//! Drawing a chart: its layout as plain shapes, and those as SVG, PDF or PNG. Lengths are pixels, 96 to the inch.
 
 mod axis;
 mod chart;
@@ -7,6 +7,7 @@ mod layout;
 mod legend;
 mod panel;
 mod pdf;
+mod png;
 mod scene;
 mod svg;
 

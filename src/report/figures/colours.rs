@@ -14,8 +14,8 @@ const USUAL: [&[&str]; 5] = [
         "sgd", "adam", "adagrad", "momentum", "rmsprop", "nesterov", "adadelta", "adamax", "nadam",
         "amsgrad", "newton",
     ],
-    &["serial", "hogwild", "sync", "async", "ssp"],
-    &["plain", "scaffold", "fedprox", "gossip", "easgd", "tracking", "malenia", "saga"],
+    &["serial", "hogwild", "sync", "async", "ssp", "round-robin", "conflict-free"],
+    &["plain", "scaffold", "fedprox", "gossip", "easgd", "tracking", "malenia", "saga", "svrg"],
     &["none", "top-k", "sign", "qsgd", "rand-k"],
     &["training", "test", "validation"],
 ];

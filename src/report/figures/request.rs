@@ -4,8 +4,9 @@ use super::encoding::Encoding;
 use super::{curves, summaries};
 use crate::report::Plot;
 use crate::report::draw::Chart;
-use crate::results::factors::{Factor, distinguishing, shared};
-use crate::results::quantities::{OF_A_DELAY, Quantities, SCORES, split};
+use crate::results::factors::{Factor, distinguishing, label, shared};
+use crate::results::quantities::{OF_A_DELAY, Quantities, SCORES};
+use crate::results::selection;
 use crate::support::error::{Result, refuse};
 
 pub(super) struct Request<'a> {
@@ -15,13 +16,21 @@ pub(super) struct Request<'a> {
     pub x: String,
     pub ys: Vec<String>,
     pub is_log: [Option<bool>; 2],
+    /// The settings at whose best values the cells were chosen.
+    best: Vec<String>,
     colour: Option<String>,
     panel: Option<String>,
 }
 
 /// The chart that `plot` asks for, of some of `cells`.
 pub(super) fn chart(quantities: &Quantities<'_>, cells: &[usize], plot: &Plot) -> Result<Chart> {
-    let mut cells = chosen(quantities, cells, plot)?;
+    let mut cells = selection::chosen(quantities, cells, &plot.all("series"), &plot.all("only"))?;
+    let best = plot.get("best").into_iter().flat_map(|names| names.split(','));
+    let best: Vec<String> =
+        best.map(|name| quantities.resolve("best", name)).collect::<Result<_>>()?;
+    if !best.is_empty() {
+        cells = selection::best(quantities, &cells, &best)?;
+    }
     let name = |flag: &str| {
         plot.get(flag)
             .filter(|name| *name != "none")
@@ -79,72 +88,17 @@ pub(super) fn chart(quantities: &Quantities<'_>, cells: &[usize], plot: &Plot) -
         );
     }
     let is_log = ["x-scale", "y-scale"].map(|flag| plot.get(flag).map(|scale| scale == "log"));
-    let request =
-        Request { quantities, cells, x, ys, is_log, colour: name("color")?, panel: name("panel")? };
+    let request = Request {
+        quantities,
+        cells,
+        x,
+        ys,
+        is_log,
+        best,
+        colour: name("color")?,
+        panel: name("panel")?,
+    };
     if is_curve { curves::along_runs(&request) } else { summaries::of_cells(&request) }
-}
-
-/// Those that `--series` and `--only` leave. Of conditions on one name any may hold, and of those on several all must.
-fn chosen(quantities: &Quantities<'_>, cells: &[usize], plot: &Plot) -> Result<Vec<usize>> {
-    let (texts, example) = (plot.all("series"), &quantities.cell(cells[0]).name);
-    let mut cells: Vec<usize> = cells
-        .iter()
-        .copied()
-        .filter(|at| {
-            texts.is_empty() || texts.iter().any(|text| quantities.cell(*at).name.contains(text))
-        })
-        .collect();
-    if cells.is_empty() {
-        refuse!("--series: no name has '{}' in it; one is '{example}'", texts.join("' or '"));
-    }
-    let mut conditions: Vec<(String, Vec<&str>)> = Vec::new();
-    for condition in plot.all("only") {
-        let is_title =
-            quantities.analysis.cells.iter().any(|cell| cell.title.as_deref() == Some(condition));
-        let (name, values) = match condition.split_once('=') {
-            Some((name, values)) if !is_title => {
-                (quantities.resolve("only", name)?, values.split(',').map(str::trim).collect())
-            }
-            _ if is_title => ("run".to_owned(), vec![condition]),
-            _ if quantities.cell(cells[0]).title.is_some() => {
-                ("run".to_owned(), condition.split(',').map(str::trim).collect())
-            }
-            _ => refuse!(
-                "--only {condition} needs a setting and its value, as in --only rule=sgd, since no run here has a name"
-            ),
-        };
-        match conditions.iter_mut().find(|(own, _)| *own == name) {
-            Some((_, known)) => known.extend(values),
-            None => conditions.push((name, values)),
-        }
-    }
-    for (name, wanted) in &conditions {
-        let text = |at: &usize| quantities.value(*at, name).map(|value| value.text());
-        let fits = |own: &str, wanted: &str| {
-            let is_same_number = own.parse::<f64>().is_ok_and(|own| wanted.parse() == Ok(own));
-            own == wanted || is_same_number || (name != "run" && split(own).0 == wanted)
-        };
-        if let Some(absent) = wanted
-            .iter()
-            .find(|wanted| !cells.iter().filter_map(text).any(|own| fits(&own, wanted)))
-        {
-            let known: Vec<String> =
-                Factor { name: name.clone(), values: cells.iter().map(text).collect() }
-                    .levels()
-                    .into_iter()
-                    .flatten()
-                    .take(12)
-                    .collect();
-            refuse!(
-                "--only: no run has {name} '{absent}'; there are '{}'",
-                crate::support::text::printable(&known.join("', '"))
-            );
-        }
-        cells.retain(|at| {
-            text(at).is_some_and(|own| wanted.iter().any(|wanted| fits(&own, wanted)))
-        });
-    }
-    Ok(cells)
 }
 
 impl Request<'_> {
@@ -182,8 +136,28 @@ impl Request<'_> {
         let notes = [shared(self.quantities, &self.cells)]
             .into_iter()
             .filter(|shared| !shared.is_empty())
+            .chain(self.best.iter().map(|name| self.best_values(name)))
             .chain(spread);
         Chart { title, notes: notes.collect(), ..Chart::default() }
+    }
+
+    fn best_values(&self, name: &str) -> String {
+        const MOST_LISTED: usize = 6;
+        let (setting, values) =
+            (self.label(name), Factor::of(self.quantities, &self.cells, name).values);
+        if self.cells.len() > MOST_LISTED {
+            return format!("each at its best {setting}");
+        }
+        let factors = distinguishing(self.quantities, &self.cells, &[]);
+        let factors: Vec<&Factor> = factors.iter().filter(|factor| factor.name != name).collect();
+        let listed = values.into_iter().enumerate().filter_map(|(at, value)| {
+            Some(
+                format!("{} for {}", value?, label(&factors, at))
+                    .trim_end_matches(" for ")
+                    .to_owned(),
+            )
+        });
+        format!("best {setting}: {}", listed.collect::<Vec<_>>().join("; "))
     }
 
     /// The x axis tells apart the cells that differ in what is `known`.

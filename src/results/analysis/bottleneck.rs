@@ -121,13 +121,17 @@ impl ScalePoint {
     /// What was seen of the sharing.
     fn evidence(&self, cell: &Cell) -> String {
         let lost = cell.over_runs(|run| run.staleness.as_ref()?.lost_writes).median;
+        let group = cell.over_runs(|run| run.largest_group).median;
         match self.waiting {
+            _ if group.is_finite() && group * self.workers as f64 > SMALL_LOSS => format!(
+                ", and {} of the steps are in one group, which only one worker can take",
+                percent(group)
+            ),
             Some(share) if share >= 0.1 => {
                 format!(", and the workers are waiting {} of the time", percent(share))
             }
             _ if (0.01..=1.0).contains(&lost) => {
-                let writes = if cell.is_simulated() { "writes" } else { "sampled writes" };
-                format!(", and {} of the {writes} overwrite another worker's", percent(lost))
+                format!(", and {} of the writes are lost", percent(lost))
             }
             _ => String::new(),
         }

@@ -65,7 +65,7 @@ pub(super) fn caveats(analysis: &Analysis, is_relative: bool) -> Vec<String> {
         ),
         (
             any(|cell| !cell.timings.is_empty()),
-            "Seconds per epoch come from untraced runs of a second, so a speed-up can differ from the ranking's times. The memory roof is the time to merely read the rows.",
+            "Seconds per epoch come from separate, untraced runs, so a speed-up can differ from the ranking's times. The memory roof is the time to merely read the rows.",
         ),
     ];
     let mut caveats: Vec<String> =

@@ -278,6 +278,10 @@ pub(super) fn group(
     for StoredRun { mut outcome, study } in runs {
         let mut settings = outcome.config.clone();
         settings.shift_remove("seed");
+        // What tuning chose does not set a cell apart.
+        let is_chosen =
+            outcome.tuning.as_ref().is_some_and(|tuning| tuning.intercept_step.is_some());
+        settings.retain(|name, _| !is_chosen || name != "intercept-step");
         for value in settings.values_mut() {
             // A table that was given in place of a file is too long to show.
             if let Some(table) = value.as_str().filter(|text| text.contains('\n')) {
@@ -327,7 +331,10 @@ pub(super) fn group(
     for (name, default) in unrecorded_defaults() {
         if cells.iter().any(|cell| cell.settings.contains_key(&name)) {
             for cell in &mut cells {
-                cell.settings.entry(&name).or_insert_with(|| default.clone());
+                let is_chosen = name == "intercept-step" && cell.runs[0].config.contains_key(&name);
+                cell.settings
+                    .entry(&name)
+                    .or_insert_with(|| if is_chosen { "auto".into() } else { default.clone() });
             }
         }
     }

@@ -3,8 +3,9 @@
 use super::naming::listing;
 use super::stability::Column;
 use super::statistics::FEWEST_REPEATS;
-use super::{Analysis, Cell, Ratio, Scaling, Stability};
+use super::{Analysis, Cell, MedianRange, Ratio, Scaling, Stability};
 use crate::results::{RankBy, StudyKind};
+use crate::support::groups::grouped;
 use crate::support::text::{counted, duration, figure, significant};
 
 pub(super) fn findings(analysis: &Analysis) -> Vec<String> {
@@ -14,7 +15,10 @@ pub(super) fn findings(analysis: &Analysis) -> Vec<String> {
                 analysis.scaling.iter().map(|series| on_scaling(series, &analysis.cells));
             verdicts.chain(on_free_sharing(&analysis.cells)).collect()
         }
-        StudyKind::Staleness => analysis.stability.iter().map(on_stability).collect(),
+        StudyKind::Staleness => on_tolerance(analysis)
+            .into_iter()
+            .chain(analysis.stability.iter().map(on_stability))
+            .collect(),
         _ if analysis.manifest.rank_by == RankBy::Validation => {
             analysis.rankings().iter().map(|ranked| on_validation(ranked)).collect()
         }
@@ -36,6 +40,17 @@ pub(super) fn findings(analysis: &Analysis) -> Vec<String> {
     }
 }
 
+/// What to add if the repeats cannot tell the second of two cells from the first, by a figure that is best when low.
+fn doubt(cells: [&Cell; 2], [first, next]: [MedianRange; 2]) -> &'static str {
+    if first.high >= next.low {
+        ", which is within the spread of the repeats"
+    } else if cells.iter().any(|cell| cell.runs.len() < FEWEST_REPEATS) {
+        ", on too few repeats to rule out chance"
+    } else {
+        ""
+    }
+}
+
 fn on_measure(ranked: &[&Cell], name: &str) -> String {
     let ending = |cell: &Cell| cell.ending(name).filter(|end| end.median.is_finite());
     let Some(best) = ending(ranked[0]) else {
@@ -43,8 +58,7 @@ fn on_measure(ranked: &[&Cell], name: &str) -> String {
     };
     let next = ranked.get(1).and_then(|next| {
         let end = ending(next)?;
-        let doubt =
-            if best.high >= end.low { ", which is within the spread of the repeats" } else { "" };
+        let doubt = doubt([ranked[0], next], [best, end]);
         Some(format!(" Next is {}, with {}{doubt}.", next.name, figure(end.median)))
     });
     format!(
@@ -64,8 +78,8 @@ fn on_validation(ranked: &[&Cell]) -> String {
     };
     let test = spell(ranked[0], |end| end.test).map(|test| format!(", and a test {test}"));
     let next = ranked.get(1).and_then(|next| {
-        let overlaps = ranked[0].validation_error().high >= next.validation_error().low;
-        let doubt = if overlaps { ", which is within the spread of the repeats" } else { "" };
+        let pair = [ranked[0], next];
+        let doubt = doubt(pair, pair.map(Cell::validation_error));
         Some(format!(
             " Next is {}, with a validation {}{doubt}.",
             next.name,
@@ -94,13 +108,7 @@ fn on_ranking(ranked: &[&Cell], by_time: bool) -> Vec<String> {
         if let Some(next) =
             ranked.get(1).filter(|next| cost(next).median.is_finite() && cost(first).median > 0.0)
         {
-            let doubt = if cost(first).high >= cost(next).low {
-                ", which is within the spread of the repeats"
-            } else if first.runs.len().min(next.runs.len()) < FEWEST_REPEATS {
-                ", on too few repeats to rule out chance"
-            } else {
-                ""
-            };
+            let doubt = doubt([first, next], [cost(first), cost(next)]);
             sentence += &format!(
                 " Next is {}, at {}x that{doubt}.",
                 next.name,
@@ -216,6 +224,38 @@ fn on_free_sharing(cells: &[Cell]) -> Option<String> {
         "Sharing and messages are free in this simulation"
     };
     (!free.is_empty()).then(|| format!("{what}, so it does not show what real cores would gain. To predict that, run sgdlab calibrate and give --machine."))
+}
+
+/// Which map stands delay best, among those with the same job times. Step sizes mean different things to
+/// different rules, so it goes by how low each ends at the longest delay.
+fn on_tolerance(analysis: &Analysis) -> Vec<String> {
+    let first = |map: &Stability| &analysis.cells[map.columns[0].steps[0].1];
+    let are_rivals = |a: &Cell, b: &Cell| {
+        a.setting("compute") == b.setting("compute") && a.shares_a_yardstick_with(b)
+    };
+    let groups = grouped(&analysis.stability, |maps, map| are_rivals(first(maps[0]), first(map)));
+    let verdict = |maps: &Vec<&Stability>| {
+        let at = |map: &Stability, delay: usize| {
+            let column = map.columns.iter().find(|column| column.delay == delay)?;
+            Some(column.best.map(|(_, cell)| &analysis.cells[cell]))
+        };
+        let mut delays = maps[0].columns.iter().rev().map(|column| column.delay);
+        let delay =
+            delays.find(|delay| *delay > 0 && maps.iter().all(|map| at(map, *delay).is_some()))?;
+        let mut stable: Vec<(&str, &Cell)> =
+            maps.iter().filter_map(|map| Some((&*map.name, at(map, delay)??))).collect();
+        stable.sort_by(|a, b| a.1.tail_gap().median.total_cmp(&b.1.tail_gap().median));
+        let (name, best) = *stable.first()?;
+        let next = stable.get(1).map_or("No other is stable there.".to_owned(), |&(name, next)| {
+            let doubt = doubt([best, next], [best, next].map(Cell::tail_gap));
+            format!("Next is {name}, with {}{doubt}.", figure(next.tail_gap().median))
+        });
+        Some(format!(
+            "Best under a delay of {delay}: {name}, whose best step ends at a tail gap of {}. {next}",
+            figure(best.tail_gap().median)
+        ))
+    };
+    groups.iter().filter(|maps| maps.len() > 1).filter_map(verdict).collect()
 }
 
 fn on_stability(map: &Stability) -> String {

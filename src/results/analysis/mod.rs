@@ -18,6 +18,7 @@ pub use statistics::MedianRange;
 pub(crate) use statistics::Ratio;
 
 use crate::results::{Contents, Manifest, RankBy, StudyKind};
+use crate::support::groups::grouped;
 use crate::support::machine::Machine;
 
 pub(crate) struct Analysis {
@@ -94,16 +95,9 @@ impl Analysis {
     fn ranked_groups(&self) -> Vec<Vec<usize>> {
         let (by_time, by_validation) =
             (self.can_compare_seconds(), self.manifest.rank_by == RankBy::Validation);
-        let mut groups: Vec<Vec<usize>> = Vec::new();
-        for (at, cell) in self.cells.iter().enumerate() {
-            match groups
-                .iter_mut()
-                .find(|group| group.iter().all(|own| self.are_rivals(&self.cells[*own], cell)))
-            {
-                Some(group) => group.push(at),
-                None => groups.push(vec![at]),
-            }
-        }
+        let mut groups = grouped(0..self.cells.len(), |group, at| {
+            group.iter().all(|own| self.are_rivals(&self.cells[*own], &self.cells[*at]))
+        });
         let key = |at: &usize| {
             let cell = &self.cells[*at];
             let arrival = cell.arrival(cell.target_level());

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::cells::unrecorded_defaults;
 use super::{Cell, naming};
+use crate::support::groups::grouped;
 
 /// A map over delay and step size.
 pub(crate) struct Stability {
@@ -53,15 +54,12 @@ impl Column {
 
 pub(super) fn of(cells: &[Cell]) -> Vec<Stability> {
     const AXES: [&str; 3] = ["delay", "workers", "lr"];
-    let mut maps: Vec<Vec<(usize, f64, usize)>> = Vec::new();
-    for (at, cell) in cells.iter().enumerate() {
-        let Some(lr) = cell.lr() else { continue };
-        let entry = (cell.workers() - 1, lr, at);
-        match maps.iter_mut().find(|map| cells[map[0].2].differs_only_by(cell, &AXES)) {
-            Some(map) => map.push(entry),
-            None => maps.push(vec![entry]),
-        }
-    }
+    let entries = cells
+        .iter()
+        .enumerate()
+        .filter_map(|(at, cell)| Some((cell.workers() - 1, cell.lr()?, at)));
+    let maps =
+        grouped(entries, |map, entry| cells[map[0].2].differs_only_by(&cells[entry.2], &AXES));
     let firsts: Vec<&Cell> = maps.iter().map(|map| &cells[map[0].2]).collect();
     let ignored = [&AXES[..], &["strategy", "shard"]].concat();
     let names = naming::names(&firsts, &ignored, &["rule", "compute"]);

@@ -5,8 +5,9 @@ use crate::core::cluster::{
     Availability, Bandwidth, Cluster, Compute, Delay, Latency, Link, MachineModel, Speeds,
     Topology, WorkerRow,
 };
-use crate::core::plan::Engine;
+use crate::core::plan::{Engine, Plan};
 use crate::core::sampling::Shard;
+use crate::core::schedule::Curve;
 use crate::core::strategy::{Kind, Rounds, Strategy};
 use crate::support::error::{Result, refuse};
 use crate::support::machine::{Pin, topology};
@@ -16,6 +17,11 @@ use crate::support::peers::Ranks;
 const MOST_THREADS: usize = 4096;
 const SIMULATED_WORKERS: usize = 8;
 pub(super) const NEEDS_WORKERS: &str = "on a serial run: add a --strategy such as hogwild or sync";
+
+pub(super) fn has_absences(c: &Config) -> bool {
+    c.availability.is_some()
+        || c.cluster.iter().flat_map(|table| table.0.iter()).any(WorkerRow::is_ever_absent)
+}
 
 /// The first setting given that only the simulator has a use for.
 fn simulated_setting(c: &Config) -> Option<&'static str> {
@@ -76,8 +82,12 @@ fn check_machine(c: &mut Config, machine: &MachineModel, workers: usize) -> Resu
             "--workers {workers} is more than the {} cores of {machine}: edit its \"cores\"",
             machine.file.cores
         );
-    } else if let Some(method) = c.method.as_ref().filter(|method| **method != Default::default()) {
-        refuse!("--machine has costs only for plain SGD, not for --method {method}: use --compute");
+    } else if let Some(method) =
+        c.method.as_ref().filter(|method| **method != Default::default() && !method.keeps_slopes())
+    {
+        refuse!(
+            "--machine has costs only for plain SGD, saga and svrg, not for --method {method}: use --compute"
+        );
     }
     if c.sample.is_some()
         || c.compress.as_ref().is_some_and(|compressor| *compressor != Default::default())
@@ -149,9 +159,7 @@ pub(super) fn strategy(c: &mut Config) -> Result<Kind, Refusal> {
             refuse!("--total-batch is divided among all the workers, so with --sample give --batch")
         }
         Kind::Sync(rounds) => {
-            let has_absences = c.availability.is_some()
-                || c.cluster.iter().flat_map(|table| table.0.iter()).any(WorkerRow::is_ever_absent);
-            Ok(Kind::Sync(Rounds { sample: c.sample, has_absences, ..rounds }))
+            Ok(Kind::Sync(Rounds { sample: c.sample, has_absences: has_absences(c), ..rounds }))
         }
         Kind::Async { buffer, max_staleness, cancels, .. } => {
             Ok(Kind::Async { buffer, max_staleness, cancels, sample: c.sample })
@@ -178,6 +186,17 @@ pub(super) fn workers(c: &mut Config, engine: Engine, strategy: Kind) -> Result<
         return Ok(1);
     }
     c.shard.get_or_insert_default();
+    if strategy == Kind::ConflictFree {
+        if c.cluster.is_some()
+            || c.availability.is_some()
+            || matches!(c.shard, Some(Shard::Column(_)))
+        {
+            refuse!(
+                "--strategy conflict-free deals out one stream of rows among equal cores, so it cannot take --cluster, --availability or --shard column"
+            );
+        }
+        c.shard = None;
+    }
     let is_real = engine == Engine::Threads;
     let simulated = c.machine.as_ref().map_or(SIMULATED_WORKERS, |machine| machine.file.cores);
     let counts = [
@@ -220,7 +239,9 @@ pub(super) fn workers(c: &mut Config, engine: Engine, strategy: Kind) -> Result<
             "--workers: {workers} is more than the limit of {MOST_THREADS} threads; try --engine sim"
         );
     }
-    if let Some(total) = c.total_batch.filter(|total| *total < workers) {
+    if let Some(total) =
+        c.total_batch.filter(|total| *total < workers && strategy != Kind::ConflictFree)
+    {
         refuse!("--total-batch {total} leaves some of the {workers} workers without a row");
     }
     let in_a_round = strategy.participants(workers);
@@ -239,8 +260,13 @@ pub(super) fn workers(c: &mut Config, engine: Engine, strategy: Kind) -> Result<
 fn fit_to_ranks(c: &mut Config, strategy: Kind) -> Result<(), Refusal> {
     let ranks = Ranks::join()?.0.size();
     let workers = match strategy {
-        Kind::Hogwild(_) => {
-            refuse!("hogwild needs shared memory, which ranks do not have: use --strategy async")
+        Kind::Hogwild(_) | Kind::RoundRobin | Kind::ConflictFree => {
+            let name = if let Kind::Hogwild(_) = strategy {
+                Strategy::HOGWILD
+            } else {
+                Strategy(strategy)
+            };
+            refuse!("{name} needs shared memory, which ranks do not have: use --strategy async")
         }
         Kind::Serial if ranks > 1 => {
             refuse!("--strategy serial cannot use {ranks} ranks: add --strategy sync or async")
@@ -278,7 +304,7 @@ pub(super) fn cluster(
     if engine == Engine::Sim {
         unused(&mut c.pin, Pin::None, "pin", "in the simulator")?;
         if let Some(machine) = c.machine.clone() {
-            check_machine(c, &machine, workers)?;
+            check_machine(c, &machine, c.workers.unwrap_or(workers))?;
             return Ok(Cluster { slow: c.slow, speeds: c.speeds.clone(), ..Cluster::default() });
         }
         c.compute.get_or_insert(Compute::default());
@@ -331,4 +357,29 @@ pub(super) fn cluster(
         refuse!("nobody in --cluster is ever present: each worker leaves when it joins");
     }
     Ok(cluster)
+}
+
+/// Refuses what would upset the fixed order of `round-robin` or `conflict-free`.
+pub(super) fn check_shared_memory(plan: &Plan) -> Result<()> {
+    let (method, cluster) = (&plan.method, &plan.cluster);
+    if plan.strategy == Kind::RoundRobin
+        && (cluster.has_absences() || !method.traits.has_plain_server)
+    {
+        refuse!(
+            "--strategy round-robin waits for each worker in turn, so it cannot take absences, or a method with a server of its own: use --strategy async"
+        );
+    } else if plan.conflict_free.is_none() {
+        return Ok(());
+    } else if !method.is_plain() || matches!(plan.curve, Curve::Armijo { .. }) {
+        refuse!(
+            "--strategy conflict-free needs steps that touch only their own columns: those of plain, saga or svrg, without --compress or armijo"
+        );
+    } else if plan.keeps_record || plan.replay.is_some() {
+        refuse!(
+            "--strategy conflict-free repeats to the bit from its settings, so it needs no record"
+        );
+    } else if cluster.slow.is_some() || (plan.engine == Engine::Threads && cluster.has_pauses()) {
+        refuse!("--strategy conflict-free takes no --slow, and --compute only with --engine sim");
+    }
+    Ok(())
 }

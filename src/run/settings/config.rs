@@ -107,7 +107,7 @@ settings! {
 
     Optimizer {
         /// What a worker computes and sends, and what is done with it: `plain` SGD (the default),
-        /// `fedprox[:mu=0.1]`, `scaffold`, `easgd[:alpha=X]`, `gossip`, `tracking`, `malenia[:batch=S]` or `saga`.
+        /// `fedprox[:mu=0.1]`, `scaffold`, `easgd[:alpha=X]`, `gossip`, `tracking`, `malenia[:batch=S]`, `saga` or `svrg`.
         /// The library takes methods of your own.
         method(AnyMethod): AnyMethod = "method" "METHOD", Trusted;
         /// The update rule: `sgd` (the default), `momentum`, `nesterov`, `adagrad`, `adadelta`,
@@ -119,9 +119,9 @@ settings! {
         schedule(Schedule): Schedule = "schedule" "SCHEDULE", Spelt;
         /// The step size, or `auto` (the default) to find one by trial runs.
         lr(impl Into<Lr>): Lr = "lr" "X", Spelt;
-        /// What the trials aim at: `final` (the lowest objective at the end; the default for one
-        /// run), `target` (the fewest epochs to the target), `validation` (the best validation score), or the
-        /// name of a measure to minimize, such as `gradient`.
+        /// What the trials aim at: `final` (the lowest objective at the end),
+        /// `target` (the fewest epochs to the target), `validation` (the best validation score), or the
+        /// name of a measure to minimize, such as `gradient`. Default: `final`.
         tune_for(TuneFor): TuneFor = "tune-for" "AIM", Spelt;
         /// Rows for each worker's step, or `full` for gradient descent. Default: 32, or 1 on an objective with no rows.
         batch(impl Into<BatchSize>): BatchSize = "batch" "N", Spelt;
@@ -135,8 +135,8 @@ settings! {
         init(Init): Init = "init" "START", Trusted;
         /// Shorten each batch's gradient to this length, if it is longer. Default: `none`.
         clip(f64): f64 = "clip" "X", Bound;
-        /// Multiply the step of a linear model's intercept by this. On short sparse rows, 0.01 often
-        /// converges several times as fast. Default: 1.
+        /// Multiply the step of a linear model's intercept by this. Default: 1, but on sparse rows
+        /// `--lr auto` chooses it too.
         intercept_step(f64): f64 = "intercept-step" "FACTOR", POSITIVE;
         /// Raise the step size from zero over this many epochs. Default: 0.
         warmup(f64): f64 = "warmup" "E", NON_NEGATIVE;
@@ -148,16 +148,17 @@ settings! {
     Parallelism {
         /// How workers share the parameters: `serial` (the default),
         /// `hogwild[:write=store|cas][:state=shared|private]`,
-        /// `sync[:spare=K][:timeout=T][:late=cancel|finish]`, `async[:buffer=K][:max-staleness=R][:late=cancel]` or `ssp:bound=S`.
+        /// `sync[:spare=K][:timeout=T][:late=cancel|finish]`, `async[:buffer=K][:max-staleness=R][:late=cancel]`, `ssp:bound=S`,
+        /// `round-robin` or `conflict-free`.
         strategy(Strategy): Strategy = "strategy" "STRATEGY", Spelt;
         /// The number of workers. Default: the physical cores, 8 in the simulator, or 1 for `serial`.
         workers(usize): usize = "workers" "N", Count(1, 10_000_000);
         /// How rows are split among workers: `random` (the default), `contiguous`, `by-label`,
         /// `dirichlet[:alpha=0.5]` for unequal shares of the classes, `column=NAME` for a worker for each of
- /// its values, or `shared` for one stream that all draw from.
+        /// its values, or `shared` for one stream that all draw from.
         shard(Shard): Shard = "shard" "MODE", Spelt;
         /// Let only this many workers, drawn at random, take part in each round of `sync`, or run at once under `async`.
- /// Default: all.
+        /// Default: all.
         sample(usize): usize = "sample" "K", Count(1, 10_000_000);
         /// Tie each worker to a CPU: `none` (the default), `compact` or `spread` over sockets.
         pin(Pin): Pin = "pin" "MODE", Spelt;
@@ -198,7 +199,7 @@ settings! {
         /// `up=10s:down=2s`. Default: `always`.
         availability(Availability): Availability = "availability" "TIMES", Spelt;
         /// A batch's time: `fixed`, `exp`, `lognormal[:sigma=1]` or `pareto[:shape=2]`, with
-        /// `:per-row=1us` (the default) or, for the whole batch, such as `:mean=2ms`. Outside the
+        /// a mean of `:per-row=1us` unless you give another, or one for the whole batch such as `:mean=2ms`. Outside the
         /// simulator it is a real pause, and off unless given.
         compute(Compute): Compute = "compute" "TIME", Trusted;
         /// Make the last workers slower, as in `count=2:factor=10`. Default: `none`.

@@ -28,17 +28,11 @@ impl MethodPlan {
         let (needs, has_rounds) = (traits.needs, strategy.policy(workers).barrier);
         check_strategy(&method, traits, engine, strategy)?;
         let why = format!("under --method {method}");
-        if method.is_saga() {
-            check_saga(c, engine, strategy)?;
+        if method.keeps_slopes() {
+            check_saga(c, &method, engine, strategy)?;
         }
 
-        if needs.neighbours
-            && (c.availability.is_some()
-                || c.cluster
-                    .iter()
-                    .flat_map(|table| table.0.iter())
-                    .any(|row| row.is_ever_absent()))
-        {
+        if needs.neighbours && super::cluster::has_absences(c) {
             refuse!("--method {method} mixes with neighbours, which must always be present");
         }
         let graph = match needs.neighbours {
@@ -146,22 +140,27 @@ fn check_strategy(
     Ok(())
 }
 
-fn check_saga(c: &mut Config, engine: Engine, strategy: Kind) -> Result<(), Refusal> {
+fn check_saga(
+    c: &mut Config,
+    method: &AnyMethod,
+    engine: Engine,
+    strategy: Kind,
+) -> Result<(), Refusal> {
     if let Some(model) = c.model.as_ref().filter(|model| !matches!(model.family, Family::Linear)) {
         refuse!(
-            "--method saga keeps one slope for each row, so it needs --model linear, not {model}"
+            "--method {method} keeps one slope for each row, so it needs --model linear, not {model}"
         );
     } else if engine == Engine::Sim
         && matches!(strategy, Kind::Sync(_) | Kind::Async { buffer: 2.., .. })
     {
         refuse!(
-            "--method saga applies each batch by itself: use --strategy async with no buffer, ssp or --delay"
+            "--method {method} applies each batch by itself: use --strategy async with no buffer, ssp or --delay"
         );
     } else if engine == Engine::Mpi
         || (engine == Engine::Threads && !matches!(strategy, Kind::Serial | Kind::Hogwild(_)))
     {
         refuse!(
-            "--method saga keeps its slopes in shared memory: use --strategy serial or hogwild, or --engine sim"
+            "--method {method} keeps its slopes in shared memory: use --strategy serial, hogwild or conflict-free, or --engine sim"
         );
     } else if engine == Engine::Threads
         && (c.compute.is_some()
@@ -171,7 +170,7 @@ fn check_saga(c: &mut Config, engine: Engine, strategy: Kind) -> Result<(), Refu
             || c.keeps_record)
     {
         refuse!(
-            "--method saga takes its steps in place on threads, with no jobs to pause or record: add --engine sim"
+            "--method {method} takes its steps in place on threads, with no jobs to pause or record: add --engine sim"
         );
     } else if c
         .schedule
@@ -179,14 +178,14 @@ fn check_saga(c: &mut Config, engine: Engine, strategy: Kind) -> Result<(), Refu
         .is_some_and(|schedule| matches!(schedule.curve, Curve::Armijo { .. }))
     {
         refuse!(
-            "--schedule armijo searches along a batch's own gradient, which --method saga does not follow"
+            "--schedule armijo searches along a batch's own gradient, which --method {method} does not follow"
         );
     }
     unused(
         &mut c.clip,
         f64::INFINITY,
         "clip",
-        "under --method saga, which never forms a batch's gradient",
+        &format!("under --method {method}, which never forms a batch's gradient"),
     )
 }
 
@@ -218,10 +217,10 @@ fn compression(
 ) -> Result<Option<(Compressor, Feedback)>, Refusal> {
     let obstacle = if has_races(c) {
         Some("under Hogwild, whose threads send no messages: use --strategy async")
-    } else if c.method.as_ref().is_some_and(AnyMethod::is_saga)
+    } else if c.method.as_ref().is_some_and(AnyMethod::keeps_slopes)
         || c.rule.as_ref().is_some_and(AnyRule::is_newton)
     {
-        Some("under saga or newton, which send no messages")
+        Some("under saga, svrg or newton, which send no messages")
     } else {
         None
     };

@@ -26,7 +26,7 @@ pub(super) fn fit(c: &mut Config) -> Result<(), Refusal> {
     unused(&mut c.intercept_step, 1.0, "intercept-step", why)?;
     if c.rule.as_ref().is_some_and(|rule| rule.is_newton()) {
         refuse!("--rule newton needs a Hessian, which {objective} does not give");
-    } else if let Some(method) = c.method.as_ref().filter(|method| method.is_saga()) {
+    } else if let Some(method) = c.method.as_ref().filter(|method| method.keeps_slopes()) {
         refuse!(
             "--method {method} keeps a slope for each row of a linear model, which {objective} is not"
         );

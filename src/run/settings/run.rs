@@ -65,6 +65,9 @@ impl Checked {
         let kernels = Kernels::new(c.vector_level.unwrap_or_default())?;
         c.vector_level.take_if(|level| *level == VectorLevel::Auto);
         let workers = cluster::workers(c, engine, strategy)?;
+        let conflict_free = (strategy == Kind::ConflictFree).then_some(workers);
+        let (strategy, workers) =
+            if conflict_free.is_some() { (Kind::Serial, 1) } else { (strategy, workers) };
         let cluster = cluster::cluster(c, engine, strategy, workers)?;
         let method = MethodPlan::new(c, engine, strategy, workers)?;
         let rule = c.rule.clone().unwrap_or_default();
@@ -88,7 +91,7 @@ impl Checked {
         c.warmup.take_if(|epochs| *epochs == 0.0);
         c.average.take_if(|average| *average == Average::default());
         if rule.is_newton() {
-            clear_for_newton(c, strategy)?;
+            clear_for_newton(c)?;
         } else {
             fill_steps(c)?;
         }
@@ -96,7 +99,8 @@ impl Checked {
         if matches!(curve, Curve::Armijo { .. }) {
             check_armijo(&rule, strategy, &method)?;
         }
-        c.intercept_step.take_if(|factor| *factor == 1.0);
+        // Beside --lr auto, which would choose it, a factor of 1 is a choice.
+        c.intercept_step.take_if(|factor| *factor == 1.0 && c.lr != Some(Lr::Auto));
         if let Some(why) = obstacle_to_intercept_step(c) {
             unused(&mut c.intercept_step, 1.0, "intercept-step", why)?;
         }
@@ -110,6 +114,8 @@ impl Checked {
         };
         let plan = Plan {
             has_races: has_races(c),
+            counts_races: false,
+            conflict_free,
             warnings: replay::warnings(given, c, kernels),
             kernels,
             rule,
@@ -129,7 +135,7 @@ impl Checked {
             machine: c.machine.clone(),
             method,
             clip: c.clip,
-            intercept_step: c.intercept_step,
+            intercept_step: c.intercept_step.filter(|factor| *factor != 1.0),
             warmup: c.warmup.unwrap_or(0.0),
             average: c.average.unwrap_or_default(),
             replay: c.replay.clone(),
@@ -147,6 +153,7 @@ impl Checked {
             },
             seed: filled(&mut c.seed, 0),
         };
+        cluster::check_shared_memory(&plan)?;
         let (lr, tune_for, init) =
             (c.lr, c.tune_for.take().unwrap_or(usual_aim), c.init.clone().unwrap_or_default());
         Ok(Self { plan, lr, tune_for, init, resolved: config })
@@ -154,9 +161,13 @@ impl Checked {
 
     /// Whether `--intercept-step` could be added to these settings, as far as the run's own go.
     pub fn could_scale_intercept_step(&self) -> bool {
-        self.intercept_step.is_none()
+        self.resolved.intercept_step.is_none()
             && self.replay.is_none()
             && obstacle_to_intercept_step(&self.resolved).is_none()
+    }
+
+    pub fn scale_intercept_step(&mut self, factor: f64) {
+        (self.plan.intercept_step, self.resolved.intercept_step) = (Some(factor), Some(factor));
     }
 
     /// The same strategy on one worker with this batch, which has nobody to wait for.
@@ -234,7 +245,12 @@ impl Checked {
 
     /// The settings that repeat this run, given the step size that it used.
     pub fn record(&self, lr: Option<f64>) -> Map<String, Value> {
-        Config { lr: lr.map(Lr::Fixed), ..self.resolved.clone() }.record()
+        Config {
+            lr: lr.map(Lr::Fixed),
+            intercept_step: self.intercept_step,
+            ..self.resolved.clone()
+        }
+        .record()
     }
 }
 
@@ -293,7 +309,7 @@ fn check_penalty(c: &Config, method: &MethodPlan) -> Result<()> {
         refuse!(
             "--l1 shrinks weights by the rule's step size, which {rule} does not give: implement Rule::step_size"
         );
-    } else if !method.method.is_saga()
+    } else if !method.method.keeps_slopes()
         && (needs.own_steps || (needs.own_update && method.local.is_none()))
     {
         refuse!(
@@ -327,8 +343,8 @@ fn fill_steps(c: &mut Config) -> Result<(), Refusal> {
     Ok(())
 }
 
-fn clear_for_newton(c: &mut Config, strategy: Kind) -> Result<(), Refusal> {
-    if strategy != Kind::Serial {
+fn clear_for_newton(c: &mut Config) -> Result<(), Refusal> {
+    if c.strategy != Some(Strategy::SERIAL) {
         refuse!("--rule newton takes each step from all the rows at once: use --strategy serial");
     }
     if c.engine != Some(Engine::Threads)

@@ -6,7 +6,7 @@ use crate::core::metrics::{Measured, Stop, Warning, WarningKind, tail_mean};
 use crate::core::step::Merge;
 use crate::run::settings::Lr;
 
-use crate::support::text::{figure, percent};
+use crate::support::text::figure;
 
 /// A warning, if the run diverged or ended worse than it began.
 pub(super) fn on_instability(
@@ -77,29 +77,14 @@ pub(super) fn on_no_update(run: &Measured) -> Option<Warning> {
     Some(Warning::new(WarningKind::NoUpdate, message))
 }
 
-/// Advice, if the intercept brings much of the noise of a sparse model's gradient.
-///
-/// A row's gradient is its slope times its values, and times 1 for the intercept. Sparse rows spread their
-/// length over many rare columns, which need the large step that this one common column forbids.
+/// Advice, if a given step size is held down by the intercept. See [`RowProblem::intercept_step`](super::rows::RowProblem::intercept_step).
 pub(super) fn on_intercept(runner: &Runner<'_>) -> Option<String> {
-    const SAMPLED_ROWS: usize = 2000;
-    const LARGE_SHARE: f64 = 1.0 / 3.0;
-    let (data, model) =
-        (&runner.problem.rows()?.loaded.train, runner.problem.rows()?.model().form().linear()?);
-    if !(model.sparse && model.intercept && runner.plan.could_scale_intercept_step()) {
-        return None;
-    }
-    let (rows, mut squares) =
-        ((0..data.rows()).step_by(data.rows().div_ceil(SAMPLED_ROWS).max(1)), 0.0);
-    rows.clone().for_each(|row| data.entries(row, |_, x| squares += f64::from(x).powi(2)));
-    let share = 1.0 / (1.0 + squares / rows.len() as f64);
-    (share >= LARGE_SHARE).then(|| {
-        format!(
-            "the intercept makes up {} of a row's squared gradient, which holds the step size down; \
-             try --intercept-step 0.01 with --lr auto",
-            percent(share)
-        )
-    })
+    let rows = runner.problem.rows().filter(|_| runner.plan.could_scale_intercept_step())?;
+    Some(format!(
+        "every row moves the intercept, far more than any weight, which holds the step size down; \
+         --lr auto would add --intercept-step {}",
+        rows.intercept_step()?
+    ))
 }
 
 /// A warning, unless the ranks' vector `levels` are all the same.

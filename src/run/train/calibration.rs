@@ -47,15 +47,21 @@ impl Problem {
         let watch = LoadWatch::start();
         let (hardware, bandwidth) = (rounded(measure_hardware()?), bandwidth(cores)?);
         let cases = batches.iter().flat_map(|batch| {
-            STRATEGIES.map(|strategy| config.clone().strategy(strategy).workers(1).batch(*batch))
+            STRATEGIES.map(|strategy| {
+                config.clone().strategy(config.on_threads(strategy)).workers(1).batch(*batch)
+            })
         });
         let paces = self.paces(&cases.collect::<Vec<_>>())?;
         let mut costs = Vec::new();
         for (batch, paces) in batches.iter().zip(paces.as_chunks::<4>().0) {
             let [serial, hogwild, sync, lock] =
                 paces.map(|seconds| seconds * NANOS_PER_SECOND * *batch as f64 / rows as f64);
-            let [merge, update] = self
-                .time_server(&config.clone().strategy(Strategy::SYNC).workers(1).batch(*batch))?;
+            let [merge, update] = self.time_server(
+                &Config { method: None, ..config.clone() }
+                    .strategy(Strategy::SYNC)
+                    .workers(1)
+                    .batch(*batch),
+            )?;
             costs.push(JobCosts::of(
                 *batch,
                 [serial, hogwild, sync, lock, merge, update].map(roughly),
@@ -113,6 +119,7 @@ impl Problem {
         };
         let cases: Vec<Config> = STRATEGIES[1..]
             .iter()
+            .filter(|strategy| config.on_threads(**strategy) == **strategy)
             .flat_map(|strategy| batches.map(|batch| case((strategy, batch))))
             .collect();
         let mut errors = Vec::new();
@@ -132,9 +139,13 @@ impl Problem {
 
     fn describe_work(&self, plan: &Checked) -> String {
         let data = self.data();
+        let method = Some(&plan.method.method)
+            .filter(|method| method.keeps_slopes())
+            .map(|method| format!(", --method {method}"))
+            .unwrap_or_default();
         let rows = counted(data.rows, if data.sparse { "sparse row" } else { "dense row" });
         format!(
-            "{rows} of {}, --model {}, --rule {}",
+            "{rows} of {}, --model {}, --rule {}{method}",
             counted(data.features, "feature"),
             self.plan.model.kind,
             plan.rule
@@ -168,16 +179,24 @@ impl Config {
             refuse!(
                 "calibrate times each strategy on one real worker, so it does not take --{name}"
             );
-        } else if let Some(method) =
-            self.method.as_ref().filter(|method| **method != Default::default())
+        } else if let Some(method) = self
+            .method
+            .as_ref()
+            .filter(|method| **method != Default::default() && !method.keeps_slopes())
         {
-            refuse!("calibrate times plain SGD, not --method {method}");
+            refuse!("calibrate times plain SGD, saga and svrg, not --method {method}");
         } else if topology().physical_cores < 2 {
             refuse!("calibrate times the traffic between cores, and this process may use only one");
         }
         [Strategy::HOGWILD, Strategy::SYNC]
             .into_iter()
-            .try_for_each(|strategy| self.clone().strategy(strategy).check())
+            .try_for_each(|strategy| self.clone().strategy(self.on_threads(strategy)).check())
+    }
+
+    /// The strategy whose costs stand for this one's. SAGA and SVRG send no messages on threads.
+    fn on_threads(&self, strategy: Strategy) -> Strategy {
+        let keeps_slopes = self.method.as_ref().is_some_and(|method| method.keeps_slopes());
+        if keeps_slopes && strategy != Strategy::SERIAL { Strategy::HOGWILD } else { strategy }
     }
 }
 

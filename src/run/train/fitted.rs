@@ -26,6 +26,9 @@ pub struct Fitted {
     /// Whether it is from another crate, whatever its name. Release 0.1.0 did not record this.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     custom: bool,
+    /// The loss of a built-in classifier, which says what its scores mean. Earlier releases did not record this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    loss: Option<String>,
     #[serde(flatten)]
     content: Content,
     /// None for the parameters of an objective.
@@ -120,6 +123,7 @@ impl fmt::Display for Prediction<'_> {
 impl Fitted {
     pub(super) fn new(
         kind: &AnyModel,
+        loss: Loss,
         content: Content,
         schema: Schema,
         training: Training,
@@ -129,6 +133,7 @@ impl Fitted {
             format: FORMAT,
             model,
             custom,
+            loss: (!custom && !schema.classes().is_empty()).then(|| loss.to_string()),
             content,
             schema: Some(schema),
             lineage: vec![training],
@@ -148,6 +153,7 @@ impl Fitted {
             format: FORMAT,
             model: "objective".to_owned(),
             custom: false,
+            loss: None,
             content,
             schema,
             lineage,
@@ -311,6 +317,39 @@ impl Fitted {
     /// a quantity, the one column is the prediction.
     pub fn scores(&self, rows: &Rows<'_>) -> Result<Array2<f64>> {
         self.apply(Unlabelled::Rows(rows), Output::Scores, &mut Vec::new())
+    }
+
+    /// Each row's probability of each of the [`classes`](Self::classes), and any notes on how the rows were read.
+    ///
+    /// It needs a built-in classifier that was trained on the logistic loss.
+    pub fn probabilities(&self, source: &Source) -> Result<(Array2<f64>, Vec<String>)> {
+        match self.loss.as_deref() {
+            Some("logistic") => {}
+            Some(loss) => refuse!(
+                "only the logistic loss gives probabilities, and this model was trained on {loss}"
+            ),
+            None if self.custom || self.classes().is_empty() => {
+                refuse!("only a built-in classifier gives probabilities")
+            }
+            None if self.model == "softmax" => {}
+            None => refuse!(
+                "this model's file does not record its loss, so its scores may not be probabilities: train and save it again"
+            ),
+        }
+        let mut notes = Vec::new();
+        let mut logits = self.apply(Unlabelled::Source(source), Output::Scores, &mut notes)?;
+        if logits.ncols() == 1 {
+            // A margin is the second class's logit, if the first's is zero.
+            logits = Array2::from_shape_fn((logits.nrows(), 2), |(row, class)| {
+                [0.0, logits[(row, 0)]][class]
+            });
+        }
+        for mut row in logits.rows_mut() {
+            let largest = row.fold(f64::NEG_INFINITY, |most, logit| most.max(*logit));
+            row.mapv_inplace(|logit| (logit - largest).exp());
+            row /= row.sum();
+        }
+        Ok((logits, notes))
     }
 
     fn predictions(&self, input: Unlabelled<'_>) -> Result<Predictions<'_>> {

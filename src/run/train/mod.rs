@@ -6,6 +6,7 @@ mod fitted;
 mod held_out;
 mod initial;
 mod inspect;
+mod lanes;
 mod lineage;
 mod newton;
 mod outcome;

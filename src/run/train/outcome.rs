@@ -45,6 +45,10 @@ pub struct Outcome {
     pub to_target: Option<Reached>,
     /// How stale its updates were. None for a serial run.
     pub staleness: Option<Staleness>,
+    /// Under `conflict-free`, the share of the steps that were in the largest group of their run of batches.
+    /// The speed-up cannot exceed one over it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub largest_group: Option<f64>,
     /// How unequal the shards are: the mean squared distance of their gradients at the optimum from the mean
     /// of those. None without several shards and a known optimum.
     #[serde(default)]
@@ -71,6 +75,9 @@ pub struct Outcome {
     pub logged: BTreeMap<String, Vec<Option<f64>>>,
     /// Its curve.
     pub trace: Vec<Point>,
+    /// Its place in a study, on the way from a file. Reading that beside the rest would double the time.
+    #[serde(default, skip_serializing)]
+    pub(crate) study: Option<Value>,
 }
 
 /// The data behind a result.
@@ -193,12 +200,15 @@ impl TestScore {
 pub struct Tuning {
     /// What decided it: `final`, `target`, `validation` or a measure.
     pub tuned_for: String,
-    /// The epochs of all its runs.
+    /// The epochs of all its runs. Those that share their passes count once.
     pub epochs: f64,
     /// Its wall-clock time.
     pub seconds: f64,
     /// Each step size tried, in order.
     pub trials: Vec<Trial>,
+    /// The `--intercept-step` that it chose, if it chose one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub intercept_step: Option<f64>,
     #[serde(default)]
     pub(crate) revision: u32,
 }

@@ -11,7 +11,7 @@ use super::{DataSummary, Fitted, Overheads};
 use crate::core::kernel::Kernels;
 use crate::core::metrics::{Observer, Warning, WarningKind};
 use crate::problem::data::{
-    Fingerprints, Interrupt, Loaded, Prep, Source, Transform, prepare, prepare_as,
+    Dataset, Fingerprints, Interrupt, Loaded, Prep, Source, Transform, prepare, prepare_as,
 };
 use crate::problem::empirical::EmpiricalRisk;
 use crate::problem::model::{Model, Setup, sum_over_rows};
@@ -21,7 +21,9 @@ use crate::support::error::Result;
 use crate::support::peers::{Ranks, agree};
 
 use super::Problem;
+use super::lr_at;
 use super::problem::Subject;
+use super::rung_of;
 
 pub(crate) struct RowProblem {
     pub(super) plan: Arc<ProblemPlan>,
@@ -33,6 +35,7 @@ pub(crate) struct RowProblem {
     pub(super) known: Known,
     fingerprint: String,
     curvature: OnceLock<Option<f64>>,
+    intercept_step: Option<f64>,
     block_use: OnceLock<Vec<f64>>,
 }
 
@@ -110,6 +113,9 @@ impl RowProblem {
         };
         let model = kind.kind.build(&setup, kind.loss);
         agree(ranks, kind.check_fits(model.shape()))?;
+        let has_one_intercept =
+            model.form().linear().is_some_and(|linear| linear.sparse && linear.intercept);
+        let intercept_step = has_one_intercept.then(|| balance_intercept(data)).flatten();
         let loading = began.elapsed().as_secs_f64();
         let known = Known::solve(
             data,
@@ -135,6 +141,7 @@ impl RowProblem {
             known,
             fingerprint: fingerprints.exact,
             curvature: OnceLock::new(),
+            intercept_step,
             block_use: OnceLock::new(),
         };
         Ok(Problem { plan, overheads, content: Subject::Rows(Box::new(rows)) })
@@ -161,6 +168,15 @@ impl RowProblem {
         *self
             .curvature
             .get_or_init(|| largest_curvature(&self.loaded.train, &*self.model, self.plan.penalty))
+    }
+
+    /// What should multiply the step of a sparse linear model's intercept, unless that is about 1.
+    pub(super) fn intercept_step(&self) -> Option<f64> {
+        self.intercept_step
+    }
+
+    pub(super) fn has_intercept(&self) -> bool {
+        self.setup.intercept && !self.model().intercepts().is_empty()
     }
 
     pub(super) fn model(&self) -> &dyn Model {
@@ -199,9 +215,25 @@ impl RowProblem {
         };
         Fitted::new(
             &self.plan.model.kind,
+            self.plan.model.loss,
             content,
             self.loaded.schema.clone(),
             self.split.training.clone(),
         )
     }
+}
+
+/// The factor that makes the intercept move as fast as the fastest weight: the largest mean square of a column.
+///
+/// The intercept is a column of ones. Sparse rows spread their length over many rare columns, which need the large
+/// step that this one would forbid. Every rank must call it.
+fn balance_intercept(data: &Dataset) -> Option<f64> {
+    const SAMPLED_ROWS: usize = 20_000;
+    let rows = (0..data.rows()).step_by(data.all_rows().div_ceil(SAMPLED_ROWS).max(1));
+    let mut squares = vec![0.0; data.features()];
+    rows.clone().for_each(|row| data.entries(row, |at, x| squares[at] += f64::from(x).powi(2)));
+    squares.push(rows.len() as f64);
+    data.sum_over_ranks(&mut squares);
+    let largest = squares.pop().map(|rows| squares.into_iter().fold(0.0, f64::max) / rows)?;
+    (largest > 0.0 && largest < 0.25).then(|| lr_at(rung_of(largest)))
 }

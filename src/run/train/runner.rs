@@ -4,20 +4,20 @@ use std::borrow::Cow;
 use std::sync::OnceLock;
 
 use super::{Problem, newton};
-use crate::core::engine::{self, Run};
+use crate::core::engine::Run;
 use crate::core::kernel::Floats;
 use crate::core::method::Feedback;
 use crate::core::metrics::{
-    Detail, Evaluator, Grid, MeasureKind, Measured, Monitor, Observer, Scored,
+    Detail, Evaluator, Grid, MeasureKind, Measured, Monitor, Observer, Scored, Warning, WarningKind,
 };
 use crate::core::objective::{Objective, Outline};
 use crate::core::plan::{BatchPlan, Engine, Plan, Touches};
-use crate::core::rule::Compiled;
+use crate::core::rule::{Compiled, ONES};
 use crate::core::sampling::Order;
 use crate::core::schedule::Curve;
 use crate::core::step::{LocalSteps, Rates, Saga, Task, Weights};
 use crate::core::strategy::Kind;
-use crate::run::settings::Checked;
+use crate::run::settings::{Checked, Lr};
 use crate::support::error::{Error, Result, refuse};
 use crate::support::machine::{Machine, Pin, topology};
 use crate::support::memory;
@@ -29,9 +29,12 @@ pub(crate) struct Runner<'a> {
     pub batch_plan: BatchPlan,
     /// The parameters of the saved model that it continues from.
     pub(super) saved: Option<Floats>,
+    /// The `--intercept-step` that `--lr auto` has chosen.
+    pub(super) intercept_step: Option<f64>,
     weights: Weights,
     /// The [chances](Touches::chances) under its own seed.
     chances: OnceLock<Vec<f64>>,
+    pub(super) heterogeneity: OnceLock<Option<f64>>,
 }
 
 /// How one run of a plan differs from another.
@@ -50,7 +53,20 @@ impl<'a> Runner<'a> {
         let outline = objective.outline();
         plan.fit_to_groups(outline.groups.len())?;
         plan.method.fit_to(outline.shape, strategy)?;
+        let chooses = plan.lr == Some(Lr::Auto) && plan.could_scale_intercept_step();
+        let intercept_step =
+            problem.rows().filter(|_| chooses).and_then(|rows| rows.intercept_step());
+        intercept_step.into_iter().for_each(|factor| plan.scale_intercept_step(factor));
         let mut batch_plan = BatchPlan::new(&plan, &outline)?;
+        if plan.conflict_free.is_some() && problem.rows().is_some_and(|rows| rows.has_intercept()) {
+            refuse!(
+                "--strategy conflict-free needs --no-intercept: every row moves the intercept, which would join them all in one group"
+            );
+        } else if plan.threads() > plan.workers && !outline.shape.sparse {
+            plan.conflict_free = Some(1);
+            let message = "every step of this model touches all its parameters, so conflict-free runs on one thread; it needs sparse rows";
+            batch_plan.warnings.push(Warning::new(WarningKind::Substitution, message));
+        }
         batch_plan.warnings.extend(problem.unlike_calibration(&plan));
         if let Some(record) =
             plan.replay.as_ref().filter(|r| r.content.fingerprint != problem.data().fingerprint)
@@ -84,19 +100,17 @@ impl<'a> Runner<'a> {
         })?;
         let saved = plan.init.path().map(|path| problem.saved_parameters(path)).transpose()?;
         let weights = batch_plan.weights(&plan, &outline)?;
-        Ok(Self { problem, plan, objective, batch_plan, saved, weights, chances: OnceLock::new() })
-    }
-
-    /// How many trial runs can share one thread's pass over the rows, which pays where memory is the limit.
-    pub(super) fn trials_per_pass(&self) -> usize {
-        let (plan, outline) = (&self.plan, self.objective.outline());
-        let is_serial = plan.engine == Engine::Threads
-            && plan.strategy == Kind::Serial
-            && plan.fast_paths(&outline, &self.batch_plan).in_place;
-        let is_bound_by_memory =
-            outline.is_large() && !outline.shape.sparse && outline.form.linear().is_some();
-        let is_free = plan.pin == Pin::None && !plan.method.method.is_saga();
-        if is_serial && is_bound_by_memory && is_free { 2 } else { 1 }
+        Ok(Self {
+            problem,
+            plan,
+            objective,
+            batch_plan,
+            saved,
+            weights,
+            chances: OnceLock::new(),
+            heterogeneity: OnceLock::new(),
+            intercept_step,
+        })
     }
 
     /// How many threads can make trial runs side by side without changing each other's results.
@@ -129,17 +143,36 @@ impl<'a> Runner<'a> {
         attempt: Attempt,
         observer: &dyn Observer,
     ) -> Result<Measured> {
-        Ok(self.run_each(plan, &[lr], attempt, observer)?.remove(0))
+        let (monitor, initial) = (self.monitor(plan, attempt, observer), self.initial(plan)?);
+        let Some(rule) = plan.rule.compiled() else {
+            return newton::newton(
+                self.problem.rows().expect("only rows take newton"),
+                monitor,
+                &initial,
+            );
+        };
+        self.execute(plan, self.task(plan, rule, &initial), lr, monitor)
     }
 
-    /// A run for each step size, of which there are at most [`trials_per_pass`](Self::trials_per_pass).
-    pub(super) fn run_each(
+    pub(super) fn execute(
         &self,
-        plan: &Checked,
-        lrs: &[f64],
+        plan: &Plan,
+        task: Task<'_>,
+        lr: f64,
+        monitor: Monitor<'_>,
+    ) -> Result<Measured> {
+        let step_size = self.batch_plan.step_size(plan, task.outline.rows, lr);
+        let measured =
+            Run { plan, batch_plan: &self.batch_plan, task: &task, step_size }.execute(monitor);
+        task.failure.into_inner().map_or(measured, Err)
+    }
+
+    pub(super) fn monitor<'m>(
+        &'m self,
+        plan: &'m Plan,
         attempt: Attempt,
-        observer: &dyn Observer,
-    ) -> Result<Vec<Measured>> {
+        observer: &'m dyn Observer,
+    ) -> Monitor<'m> {
         let evaluator = Evaluator::new(&*self.objective);
         let (outline, rows) = (&evaluator.outline, evaluator.outline.rows);
         let is_measured_by_rows = outline.stored.is_some()
@@ -161,6 +194,7 @@ impl<'a> Runner<'a> {
         let budget = plan
             .limits
             .updates
+            .filter(|_| !plan.method.method.is_svrg())
             .and_then(|most| self.batch_plan.rows_of_updates(plan, most))
             .map_or(budget, |rows| budget.min(rows));
         let grid = Grid {
@@ -169,38 +203,15 @@ impl<'a> Runner<'a> {
             detail,
             is_cyclic: plan.order == Order::Cyclic,
         };
-        let is_exact = self.is_exact();
-        let monitor = || {
-            Monitor::new(
-                evaluator,
-                grid,
-                plan.limits,
-                &plan.measures,
-                is_exact,
-                attempt.scored,
-                observer,
-            )
-        };
-        let initial = self.initial(plan)?;
-        let Some(rule) = plan.rule.compiled() else {
-            return Ok(vec![newton::newton(
-                self.problem.rows().expect("only rows take newton"),
-                monitor(),
-                &initial,
-            )?]);
-        };
-        let task = self.task(plan, rule, &initial);
-        let run = |lr: &f64| Run {
-            plan,
-            batch_plan: &self.batch_plan,
-            task: &task,
-            step_size: self.batch_plan.step_size(plan, rows, *lr),
-        };
-        let measured = match lrs {
-            [lr] => run(lr).execute(monitor()).map(|measured| vec![measured]),
-            _ => engine::share_passes(lrs.iter().map(|lr| (run(lr), monitor()))),
-        };
-        task.failure.into_inner().map_or(measured, Err)
+        Monitor::new(
+            evaluator,
+            grid,
+            plan.limits,
+            &plan.measures,
+            self.is_exact(),
+            attempt.scored,
+            observer,
+        )
     }
 
     pub(super) fn task<'t>(
@@ -209,15 +220,30 @@ impl<'a> Runner<'a> {
         rule: &'t dyn Compiled,
         initial: &'t [f32],
     ) -> Task<'t> {
-        let (objective, outline) = (&*self.objective, self.objective.outline());
+        self.task_on(self.objective.outline(), plan, rule, initial)
+    }
+
+    /// `outline` is the objective's, or that in lanes.
+    pub(super) fn task_on<'t>(
+        &'t self,
+        outline: Outline<'t>,
+        plan: &'t Plan,
+        rule: &'t dyn Compiled,
+        initial: &'t [f32],
+    ) -> Task<'t> {
+        let objective = &*self.objective;
         let local = plan.method.local.as_ref().and_then(|local| {
             let (steps, merge, outer_lr) = (local.steps, local.merge, local.outer_lr as f32);
             Some(LocalSteps { steps, merge, outer_rule: local.outer_rule.compiled()?, outer_lr })
         });
         let (linear, shape) =
-            (outline.form.linear().filter(|_| plan.method.method.is_saga()), outline.shape);
-        let touches =
-            Touches { batch_plan: &self.batch_plan, weights: &self.weights, objective, outline };
+            (outline.form.linear().filter(|_| plan.method.method.keeps_slopes()), outline.shape);
+        let touches = Touches {
+            batch_plan: &self.batch_plan,
+            weights: &self.weights,
+            objective,
+            outline: objective.outline(),
+        };
         let is_counted = plan.counts_touches(&outline);
         let chances = match shape.sparse
             && (linear.is_some() || !(outline.penalty.is_none() || is_counted))
@@ -240,12 +266,14 @@ impl<'a> Runner<'a> {
             penalty: outline.penalty.rounded(),
             rates: if is_counted { rates.counted(shape) } else { rates },
             failure: OnceLock::new(),
-            saga: linear.map(|linear| Saga::new(linear, outline.rows, chance)),
+            saga: linear.map(|linear| Saga::new(linear, outline.rows, plan.keeps(), chance)),
             is_serial: plan.strategy == Kind::Serial
                 && plan.method.is_plain()
                 && !matches!(plan.curve, Curve::Armijo { .. }),
             weights: &self.weights,
             rule,
+            factors: ONES,
+            is_sgd: plan.rule == Default::default(),
             local,
             clip: plan.clip.map(|most| most as f32),
             intercept_step: plan.intercept_step.map(|factor| factor as f32),
@@ -275,7 +303,7 @@ impl<'a> Runner<'a> {
 }
 
 /// A generous estimate of a run's memory, beyond the data.
-fn bytes_needed(outline: &Outline<'_>, plan: &Checked, batch_plan: &BatchPlan) -> f64 {
+pub(super) fn bytes_needed(outline: &Outline<'_>, plan: &Checked, batch_plan: &BatchPlan) -> f64 {
     /// A real worker's replicas, updates and state, in vectors of parameters.
     const VECTORS: f64 = 12.0;
     const BOOKKEEPING_FLOATS: f64 = 250.0;
@@ -335,9 +363,9 @@ fn bytes_needed(outline: &Outline<'_>, plan: &Checked, batch_plan: &BatchPlan) -
                 + senders * buffers * message
         }
         Engine::Mpi => (VECTORS + 3.0 * workers) * vectors * whole + workers * kept,
-        Engine::Threads | Engine::Sim => (VECTORS * vectors * whole + kept) * workers,
+        Engine::Threads | Engine::Sim => (VECTORS * vectors * whole + kept) * plan.threads() as f64,
     };
-    let saga = if method.method.is_saga() { outline.rows as f64 + 6.0 * whole } else { 0.0 };
+    let saga = if method.method.keeps_slopes() { outline.rows as f64 + 6.0 * whole } else { 0.0 };
     (floats + saga) * size_of::<f32>() as f64
 }
 

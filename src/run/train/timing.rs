@@ -2,10 +2,11 @@
 
 use super::runner::{Attempt, Runner};
 use crate::core::engine;
-use crate::core::metrics::{Detail, Limits, Observer, Scored};
-use crate::core::plan::Engine;
+use crate::core::metrics::{Detail, Limits, Measured, Observer, Scored};
+use crate::core::plan::{BatchPlan, Engine};
+use crate::core::schedule::Curve;
 use crate::core::strategy::Strategy;
-use crate::run::settings::Lr;
+use crate::run::settings::{Checked, Lr};
 use crate::support::error::Result;
 use crate::support::machine::{pin, topology};
 
@@ -34,7 +35,38 @@ impl Runner<'_> {
     }
 
     fn pace_within(&self, seconds: f64, epochs: f64, observer: &dyn Observer) -> Result<Pace> {
+        let run = self.untraced(self.plan.clone(), seconds, epochs, observer)?;
+        let last = run.trace.last().expect("every trace has its starting point");
+        let waiting = run.stats.report(last.seconds).and_then(|staleness| staleness.waiting);
+        Ok(Pace { seconds_per_epoch: last.seconds / last.epoch, waiting })
+    }
+
+    /// Gives a run of Hogwild on threads the races of a second one, since counting would slow it and change them.
+    pub(super) fn count_races(&self, timed: &mut Measured, observer: &dyn Observer) {
+        const MOST_SECONDS: f64 = 0.2;
+        /// No parameter is then written more often than an f32 can count.
+        const MOST_ROWS: f64 = 8e6;
         let mut plan = self.plan.clone();
+        let Some(last) =
+            timed.trace.last().filter(|_| plan.has_races && plan.engine == Engine::Threads)
+        else {
+            return;
+        };
+        (plan.counts_races, plan.curve, plan.average) = (true, Curve::Constant, Default::default());
+        let epochs = last.epoch.max(1e-9).min(MOST_ROWS / self.objective.outline().rows as f64);
+        // A user's code may fail at the parameters of that run, which must not cost the real one its result.
+        if let Ok(counted) = self.untraced(plan, MOST_SECONDS, epochs, observer) {
+            timed.stats.workers[0].races = counted.stats.races();
+        }
+    }
+
+    fn untraced(
+        &self,
+        mut plan: Checked,
+        seconds: f64,
+        epochs: f64,
+        observer: &dyn Observer,
+    ) -> Result<Measured> {
         plan.limits = Limits {
             // A schedule that has run out would time steps of size zero.
             epochs: ENDLESS,
@@ -48,10 +80,7 @@ impl Runner<'_> {
         (plan.keeps_record, plan.measures) = Default::default();
         let lr = if let Some(Lr::Fixed(lr)) = plan.lr { lr } else { SMALL_LR };
         let attempt = Attempt { epochs, detail: Some(Detail::Ends), scored: Scored::None };
-        let run = self.run(&plan, lr, attempt, &Unwatched(observer))?;
-        let last = run.trace.last().expect("every trace has its starting point");
-        let waiting = run.stats.report(last.seconds).and_then(|staleness| staleness.waiting);
-        Ok(Pace { seconds_per_epoch: last.seconds / last.epoch, waiting })
+        self.run(&plan, lr, attempt, &Unwatched(observer))
     }
 
     /// The epochs that its budget allows. For a budget of seconds, a short run gives an estimate.
@@ -82,11 +111,11 @@ impl Runner<'_> {
     pub fn pace_apart(&self, seconds: f64, observer: &dyn Observer) -> Result<f64> {
         let (plan, placement) = (&self.plan, topology().placement(self.plan.pin));
         let shards = self.batch_plan.shards(plan, &self.objective.outline());
-        let rates = engine::pool_of(plan.workers)?.broadcast(|thread| -> Result<f64> {
+        let rates = engine::pool_of(plan.threads())?.broadcast(|thread| -> Result<f64> {
             // The worker's thread inherits the place.
             let number = thread.index();
             pin(&placement, number);
-            let mut own = plan.alone(self.batch_plan.batches[number])?;
+            let mut own = plan.alone(self.batch_plan.batches[number % plan.workers])?;
             own.seed = own.seed.wrapping_add(number as u64);
             let mut runner = Runner::new(self.problem, own)?;
             runner.batch_plan.only_rows = Some(shards[number % shards.len()].clone());
@@ -100,7 +129,13 @@ impl Runner<'_> {
         // Every strategy reads the same rows. This one's row sources can hand out an epoch at once.
         let mut plan = self.plan.clone();
         (plan.strategy, plan.engine) = (Strategy::ASYNC.0, Engine::Threads);
+        plan.workers = plan.threads();
         let outline = &self.objective.outline();
-        engine::roof(&plan, self.batch_plan.row_sources(&plan, outline), outline, epochs)
+        engine::roof(
+            &plan,
+            BatchPlan::new(&plan, outline)?.row_sources(&plan, outline),
+            outline,
+            epochs,
+        )
     }
 }

@@ -41,12 +41,7 @@ impl Runner<'_> {
             observer.on(Event::Warning(&warning));
             warnings.push(warning);
         };
-        self.problem
-            .rows()
-            .into_iter()
-            .flat_map(|rows| rows.warnings())
-            .chain(self.batch_plan.warnings.clone())
-            .for_each(&mut warn);
+        self.first_warnings().for_each(&mut warn);
         if self.plan.keeps_record {
             let rows = self.expected_epochs(observer)? * self.objective.outline().rows as f64;
             let jobs = self.batch_plan.jobs(&self.plan, rows);
@@ -62,10 +57,48 @@ impl Runner<'_> {
             Some(Lr::Fixed(lr)) => (Some(lr), None),
             None => (None, None),
         };
-        let attempt =
-            Attempt { epochs: self.plan.limits.epochs, detail: None, scored: Scored::All };
         let watch = (self.plan.engine == Engine::Threads).then(LoadWatch::start).flatten();
-        let mut measured = self.run(&self.plan, lr.unwrap_or(1.0), attempt, observer)?;
+        let mut measured = self.run(&self.plan, lr.unwrap_or(1.0), self.whole(), observer)?;
+        watch.and_then(|watch| watch.finish(self.plan.threads())).into_iter().for_each(warn);
+        self.count_races(&mut measured, observer);
+        self.conclude(measured, lr, tuning, warnings, observer)
+    }
+
+    /// What [`train`](Self::train) would give at each of up to 16 step sizes, where it [gains from lanes](Self::gains_from_lanes).
+    pub fn train_in_lanes(&self, lrs: &[f64], observer: &dyn Observer) -> Result<Vec<Outcome>> {
+        let runs = self.run_in_lanes(&self.plan, lrs, self.whole(), None, observer)?;
+        let conclude = |(run, lr): (Measured, &f64)| {
+            Ok(self
+                .conclude(run, Some(*lr), None, self.first_warnings().collect(), observer)?
+                .outcome)
+        };
+        runs.into_iter().zip(lrs).map(conclude).collect()
+    }
+
+    fn whole(&self) -> Attempt {
+        Attempt { epochs: self.plan.limits.epochs, detail: None, scored: Scored::All }
+    }
+
+    fn first_warnings(&self) -> impl Iterator<Item = Warning> {
+        self.problem
+            .rows()
+            .into_iter()
+            .flat_map(|rows| rows.warnings())
+            .chain(self.batch_plan.warnings.clone())
+    }
+
+    fn conclude(
+        &self,
+        mut measured: Measured,
+        lr: Option<f64>,
+        tuning: Option<Tuning>,
+        mut warnings: Vec<Warning>,
+        observer: &dyn Observer,
+    ) -> Result<Trained> {
+        let mut warn = |warning: Warning| {
+            observer.on(Event::Warning(&warning));
+            warnings.push(warning);
+        };
         if let Some(name) = self.plan.measures.target.as_ref().filter(|_| {
             measured.stop != Stop::Diverged
                 && measured.trace.iter().all(|point| point.level().is_none())
@@ -74,7 +107,6 @@ impl Runner<'_> {
         }
         let pinning = self.pinned(&measured).and_then(|cpus| pinning_shortfall(&cpus));
         let caveats = [
-            watch.and_then(|watch| watch.finish(self.plan.workers)),
             advice::on_instability(self, lr, &measured),
             advice::on_no_update(&measured),
             pinning.map(|message| Warning::new(WarningKind::Substitution, message)),
@@ -83,7 +115,7 @@ impl Runner<'_> {
         let model = self.problem.fitted(&measured.w);
         let events = measured.events.take();
         let reached = measured.trace.last().map_or(0.0, |point| point.epoch);
-        let is_cut_short = reached < attempt.epochs && attempt.epochs.is_finite();
+        let is_cut_short = reached < self.plan.limits.epochs && self.plan.limits.epochs.is_finite();
         if self.plan.replay.is_some() && measured.stop == Stop::Epochs && is_cut_short {
             warn(Warning::new(
                 WarningKind::Substitution,
@@ -139,7 +171,7 @@ impl Runner<'_> {
 
     fn pinned(&self, measured: &Measured) -> Option<Vec<Option<usize>>> {
         let cpu = |worker| measured.stats.workers.get(worker).and_then(|log: &WorkerLog| log.cpu);
-        (self.plan.pin != Pin::None).then(|| (0..self.plan.workers).map(cpu).collect())
+        (self.plan.pin != Pin::None).then(|| (0..self.plan.threads()).map(cpu).collect())
     }
 
     fn write_up(
@@ -201,8 +233,9 @@ impl Runner<'_> {
             staleness: measured
                 .stats
                 .report(last.seconds)
-                .filter(|_| plan.strategy != Kind::Serial),
-            heterogeneity: self.heterogeneity(),
+                .filter(|_| plan.strategy != Kind::Serial || plan.conflict_free.is_some()),
+            largest_group: plan.conflict_free.map(|_| measured.stats.largest_group.unwrap_or(1.0)),
+            heterogeneity: *self.heterogeneity.get_or_init(|| self.heterogeneity()),
             network: measured.network.clone(),
             predicted: measured.predicted.clone(),
             simulated: plan.engine == Engine::Sim && plan.replay.is_none(),
@@ -216,6 +249,7 @@ impl Runner<'_> {
             advice: advice::on_intercept(self).into_iter().collect(),
             logged: std::mem::take(&mut measured.logged),
             trace: std::mem::take(&mut measured.trace),
+            study: None,
         }
     }
 }

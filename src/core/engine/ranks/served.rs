@@ -180,8 +180,9 @@ pub(super) fn work(
     };
     let (mut worker, mut space) = (run.worker(number, rows)?, Workspace::new(task));
     let (mut packet, mut inbox) = (Packet::default(), Vec::new());
-    let may_be_cancelled = run.plan.strategy.policy(run.plan.workers).barrier
-        || !run.plan.method.traits.has_plain_server;
+    let policy = run.plan.strategy.policy(run.plan.workers);
+    let may_be_cancelled =
+        policy.barrier || policy.cancels || !run.plan.method.traits.has_plain_server;
     let longest_sleep = if may_be_cancelled { CANCEL_POLL } else { Duration::MAX };
     let instructions = &mut control.instructions;
     follow(ranks, &evaluator, instructions, &mut inbox);

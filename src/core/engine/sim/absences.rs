@@ -36,6 +36,10 @@ impl Absences {
         self.changes.peek().map_or(f64::INFINITY, |next| f64::from_bits(next.0.0))
     }
 
+    pub fn next_worker(&self) -> usize {
+        self.changes.peek().expect("a change is due").0.1
+    }
+
     /// The worker of that change. The caller must then [`turn`](Self::turn) it, or [`plan`](Self::plan) it anew.
     pub fn pop(&mut self) -> usize {
         self.changes.pop().expect("a change is due").0.1

@@ -31,7 +31,7 @@ pub(super) struct Transfers {
     /// The slowest; the slowest with any wait for its turn; and the sum of them all.
     pub slowest: f64,
     longest: f64,
-    sum: f64,
+    pub sum: f64,
 }
 
 impl Transfers {
@@ -43,6 +43,16 @@ impl Transfers {
     /// They overlap, as far as the core can wait for several at once.
     pub fn nanos(self, machine: &MachineFile) -> f64 {
         self.longest.max(self.sum / machine.lines_in_flight)
+    }
+
+    /// Likewise, with no wait for any other writer.
+    pub fn overlapped(self, machine: &MachineFile) -> f64 {
+        self.slowest.max(self.sum / machine.lines_in_flight)
+    }
+
+    /// Adds `later` ones, which do not overlap at all.
+    pub fn then(&mut self, later: Self, machine: &MachineFile) {
+        self.longest = self.nanos(machine) + later.longest.max(later.sum);
     }
 }
 
@@ -88,6 +98,15 @@ impl<'a> Caches<'a> {
             line.free_at = line.free_at.max(now) + first.max(last);
             transfers.longest = transfers.longest.max(line.free_at - now);
         }
+    }
+
+    /// The time to take a line from another core, if any still has it.
+    pub fn transfer_to(&self, core: usize, line: usize) -> Option<f64> {
+        let line = &self.lines[line];
+        let others = line.holders & !bit(core);
+        let is_held =
+            others != 0 && self.traffic[line.user as usize] - line.used_at <= self.capacity;
+        is_held.then(|| self.machine.transfer_between(core, others.trailing_zeros() as usize))
     }
 
     /// Gives `core` a copy. Returns who held the line, and who used it last if that was another core.

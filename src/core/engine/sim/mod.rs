@@ -2,6 +2,7 @@
 
 mod absences;
 mod caches;
+mod conflict_free;
 mod cores;
 mod deferred;
 mod delayed;
@@ -14,7 +15,7 @@ mod timed;
 use self::cores::Cores;
 use self::deferred::Deferred;
 use super::{Run, RunControl};
-use crate::core::metrics::Measured;
+use crate::core::metrics::{Measured, WorkerStats};
 use crate::core::step::{LocalRule, Message, ParameterServer, Worker, Workspace};
 use crate::core::strategy::{Fate, Kind};
 use crate::support::error::Result;
@@ -24,6 +25,7 @@ pub(super) fn run(run: &Run<'_>, control: RunControl<'_>) -> Result<Measured> {
     let predicted = cores.as_ref().map(Cores::predicted);
     let measured = match (cores, run.plan.strategy) {
         (Some(cores), Kind::Hogwild(sharing)) => racing::run(run, sharing, cores, control),
+        (cores, _) if run.is_partitioned() => conflict_free::run(run, cores, control),
         (cores, _) => with_server(run, cores, control),
     }?;
     Ok(Measured { predicted, ..measured })
@@ -53,6 +55,7 @@ fn with_server(
             .deferred
             .then(|| Deferred::new(run.task, run.plan.strategy.policy(run.plan.workers))),
     };
+    simulation.space.stream = simulation.workers[0].rows.stream();
     simulation.sample(0.0)?;
     match (&run.plan.replay, &run.plan.cluster.delays) {
         (Some(record), _) => replay::follow(&mut simulation, record)?,
@@ -158,8 +161,18 @@ impl Simulation<'_, '_> {
 
     /// Returns the seconds that the bold driver's pass held everyone up.
     fn sample(&mut self, seconds: f64) -> Result<f64> {
+        self.sample_closing(seconds, |_| ())
+    }
+
+    /// `close` completes the workers' figures for any lane that ends here.
+    fn sample_closing(&mut self, seconds: f64, close: impl Fn(&mut WorkerStats)) -> Result<f64> {
         self.control.clock.set(seconds);
         self.control.sample_server(&mut self.server.aggregator)?;
+        self.control.monitor.retire_lanes(|| {
+            let mut stats = self.server.stats.clone();
+            close(&mut stats);
+            stats
+        });
         Ok(self.control.clock.seconds() - seconds)
     }
 }

@@ -6,7 +6,7 @@ use super::cores::Cores;
 use super::queue::EventQueue;
 use crate::core::cluster::{JobTimer, NANOS_PER_SECOND};
 use crate::core::engine::{Run, RunControl};
-use crate::core::kernel::{Floats, cells};
+use crate::core::kernel::{Floats, cells, padded};
 use crate::core::metrics::{EventKind, Events, Measured, WorkerLog, WorkerStats, changes};
 use crate::core::step::{Start, Status, StepCounter, Worker, Workspace};
 use crate::core::store::{Part, Plain, Sharing};
@@ -155,7 +155,8 @@ impl Racing<'_> {
                 own.worker.read(task, &mut own.space, |_, part, copy| {
                     part.read(&self.w, copy);
                     self.stats.workers[number].races.count_read(&own.seen, copy);
-                    let half = copy.len() / 2;
+                    let half = (padded(copy.len() / task.shape.lanes) / 2 * task.shape.lanes)
+                        .min(copy.len());
                     copy[..half].copy_from_slice(&own.seen[..half]);
                 });
                 own.worker.compute(task, Start::at(&self.counter), &mut own.space)?;
@@ -163,13 +164,10 @@ impl Racing<'_> {
             }
             Phase::BeginWrite => {
                 let part = own.worker.message.vectors()[0].part();
-                let transfers = self.cores.write(number, part, now);
-                // Another core can load the old value until the request for the line reaches it, half-way.
-                let exposed = if self.sharing.is_lossless { 0.0 } else { transfers.slowest / 2.0 };
-                (
-                    Phase::Load { exposed, rest: transfers.nanos(self.cores.machine) - exposed },
-                    own.access,
-                )
+                let [nanos, exposed] =
+                    self.cores.write_racing(number, part, own.worker.rows.drawn().rows, now);
+                let exposed = if self.sharing.is_lossless { 0.0 } else { exposed };
+                (Phase::Load { exposed, rest: nanos - exposed }, own.access)
             }
             Phase::Load { exposed, rest } => {
                 self.step(number, own);
@@ -221,7 +219,7 @@ impl Racing<'_> {
         sent.part().read(&self.w, current);
         self.stats.workers[number]
             .races
-            .count_writes(sent.values().len(), changes(&own.seen, current));
+            .count_writes(sent.values().len() as u64, changes(&own.seen, current));
         sent.part().write(&mut self.w, w);
         let shared = &mut self.states[if self.sharing.has_private_state { number } else { 0 }];
         sent.part().scatter(cells(shared), whole, state, Cell::set);

@@ -7,7 +7,7 @@ use super::network::Network;
 use super::queue::{EventQueue, FORESIGHT};
 use crate::core::cluster::{Cluster, JobTimer, Link, NANOS_PER_SECOND};
 use crate::core::kernel::prefetch_near;
-use crate::core::metrics::Stop;
+use crate::core::metrics::{Stop, WorkerStats};
 use crate::core::sampling::Shard;
 use crate::core::strategy::{Coordinator, Kind, Rounds};
 use crate::support::error::{Result, refuse};
@@ -27,6 +27,8 @@ struct SimClock<'a> {
     round_due: f64,
     /// The workers and the slowest link of this round's all-reduce.
     ring: (usize, Link),
+    /// Under `round-robin`, the worker that commits next. No event is then queued.
+    turn: Option<usize>,
 }
 
 enum Next {
@@ -76,6 +78,7 @@ pub(super) fn simulate(
         timeout,
         round_due: timeout,
         ring: Default::default(),
+        turn: (plan.strategy == Kind::RoundRobin).then_some(0),
         cluster: run.cluster(0),
         network: match cores {
             Some(cores) => Network::SharedMemory { cores: Box::new(cores), has_rounds },
@@ -88,8 +91,10 @@ pub(super) fn simulate(
         events: EventQueue::default(),
         jobs: (0..plan.workers).map_while(job).collect(),
     };
-    simulation.is_foreseen =
-        plan.workers > 4 * FORESIGHT && plan.shard != Shard::Shared && !has_rounds;
+    simulation.is_foreseen = plan.workers > 4 * FORESIGHT
+        && plan.shard != Shard::Shared
+        && !has_rounds
+        && clock.turn.is_none();
     let deadline = plan.limits.max_seconds.unwrap_or(f64::INFINITY);
     simulation.control.monitor.ignores_clock = true;
     let ties = &mut random::stream(plan.seed, Purpose::Ties, [0, 0]);
@@ -147,27 +152,32 @@ pub(super) fn simulate(
             clock.end_round(simulation);
         }
         if simulation.is_sample_due() {
-            clock.stalled += simulation.sample(clock.seconds(clock.now))? * NANOS_PER_SECOND;
+            clock.stalled += simulation
+                .sample_closing(clock.seconds(clock.now), |stats| clock.close(stats))?
+                * NANOS_PER_SECOND;
         }
     }
-    for (worker, (job, log)) in
-        clock.jobs.iter().zip(&mut simulation.server.stats.workers).enumerate()
-    {
-        if let Some(went) = clock.absences.absent_since(worker) {
-            log.add_absence(clock.seconds(went), clock.seconds(clock.now.max(went)));
-            log.waited -= (clock.now - went).max(0.0) / NANOS_PER_SECOND;
-        }
-        // A wait for parameters was booked in advance, and may reach past the end of the run.
-        let unspent = (job.begin - clock.now).max(0.0);
-        log.waited += ((clock.now - job.end).max(0.0) - unspent) / NANOS_PER_SECOND;
-        let end = clock.seconds(clock.now);
-        log.timeline.retain(|span| span.0 < end);
-        log.timeline.iter_mut().for_each(|span| span.1 = span.1.min(end));
-    }
+    clock.close(&mut simulation.server.stats);
     Ok(())
 }
 
 impl SimClock<'_> {
+    /// Completes the workers' figures, for a run that ends now.
+    fn close(&self, stats: &mut WorkerStats) {
+        let end = self.seconds(self.now);
+        for (worker, (job, log)) in self.jobs.iter().zip(&mut stats.workers).enumerate() {
+            if let Some(went) = self.absences.absent_since(worker) {
+                log.add_absence(self.seconds(went), self.seconds(self.now.max(went)));
+                log.waited -= (self.now - went).max(0.0) / NANOS_PER_SECOND;
+            }
+            // A wait for parameters was booked in advance, and may reach past the end of the run.
+            let unspent = (job.begin - self.now).max(0.0);
+            log.waited += ((self.now - job.end).max(0.0) - unspent) / NANOS_PER_SECOND;
+            log.timeline.retain(|span| span.0 < end);
+            log.timeline.iter_mut().for_each(|span| span.1 = span.1.min(end));
+        }
+    }
+
     /// What the training clock shows at an event's time.
     #[inline]
     fn seconds(&self, time: f64) -> f64 {
@@ -194,7 +204,9 @@ impl SimClock<'_> {
         job.started += 1;
         (job.begin, job.end, job.due, job.needs_link) =
             (begin, end, Some(end + travel), needs_link);
-        self.events.push(end + travel, number);
+        if self.turn.is_none() {
+            self.events.push(end + travel, number);
+        }
         if log.wants_span(number, task.workers) {
             log.timeline.push((self.seconds(begin), self.seconds(end)));
         }
@@ -228,6 +240,20 @@ impl SimClock<'_> {
     /// Moves the clock on to the next event. A message counts once it has wholly arrived, and wins a tie.
     #[inline]
     fn advance(&mut self, simulation: &Simulation<'_, '_>) -> Next {
+        if let Some(worker) = self.turn {
+            let job = &mut self.jobs[worker];
+            let mut due = job.due.take().expect("every worker has a job");
+            if job.needs_link {
+                due = self.network.queue(
+                    due,
+                    worker,
+                    &simulation.workers[worker].message,
+                    simulation.bytes_sent(worker),
+                );
+            }
+            (self.now, self.turn) = (self.now.max(due), Some((worker + 1) % self.jobs.len()));
+            return Next::Arrival(worker);
+        }
         loop {
             let change = self.absences.next_time();
             let timer = change.min(self.round_due);
@@ -237,14 +263,13 @@ impl SimClock<'_> {
                     return Next::Timeout;
                 }
                 // A worker whose job has ended stays until its message has arrived.
-                let worker = self.absences.pop();
-                let job = &self.jobs[worker];
-                let arrival = job.due.filter(|due| job.end <= change && *due > change);
-                self.absences.plan(worker, arrival.or(Some(change)));
-                if arrival.is_none() {
+                let job = &self.jobs[self.absences.next_worker()];
+                let Some(arrival) = job.due.filter(|due| job.end <= change && *due > change) else {
                     self.now = self.now.max(timer);
                     return Next::Change;
-                }
+                };
+                let worker = self.absences.pop();
+                self.absences.plan(worker, Some(arrival));
                 continue;
             }
             let Some((time, worker)) = self.events.pop() else { return Next::Nothing };

@@ -101,7 +101,7 @@ impl FactorBatches<'_> {
                         .for_each(|w| writer.update(&updater, 0.0, Some((w.get(), rate)), w, []));
                 }
             }
-            writer.end_step();
+            writer.end_step(floats.len() + rates.map_or(0, |_| blocks.len() * rank));
         }
     }
 }

@@ -4,11 +4,12 @@
 //! go straight into the parameters, and no gradient is ever stored.
 
 mod factors;
+mod lanes;
 mod saga;
 mod sparse;
 
 pub(super) use factors::FactorBatches;
-pub(crate) use saga::Saga;
+pub(crate) use saga::{Keeps, Saga};
 pub(super) use sparse::SparseBatches;
 
 use super::Task;

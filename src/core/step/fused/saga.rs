@@ -4,7 +4,10 @@
 //! It keeps each row's latest slope `a_j`, and `m = mean(a_j x_j)`. A batch's gradient is
 //! `mean((slope_j - a_j) x_j) + m + l2 w`, after which `a` and `m` are updated. On sparse rows a step
 //! touches only its batch's columns, and divides `m` and the L2 term by their chance of being touched.
+//!
+//! SVRG (Johnson and Zhang, 2013) takes the same steps, with `a` and `m` as its latest snapshot left them.
 
+use rayon::prelude::*;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
@@ -18,9 +21,20 @@ use crate::core::store::Part;
 /// How many rows ahead a row's stored slope is fetched.
 const SLOPE_AHEAD: usize = 8;
 
+/// How the steps keep `a` and `m` up to date.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Keeps {
+    /// No two threads ever want the same entry.
+    Own,
+    Shared,
+    /// They do not: this is SVRG.
+    Frozen,
+}
+
 /// What all the workers of a run share.
 pub(crate) struct Saga {
     model: Linear,
+    keeps: Keeps,
     /// The bits of an f32 for each row.
     slopes: Vec<AtomicU32>,
     columns: Vec<Column>,
@@ -39,14 +53,14 @@ struct Column {
 
 impl Saga {
     /// `chance` gives the probability that a batch touches a parameter.
-    pub fn new(model: Linear, rows: usize, chance: impl Fn(usize) -> f64) -> Self {
+    pub fn new(model: Linear, rows: usize, keeps: Keeps, chance: impl Fn(usize) -> f64) -> Self {
         let column = |at| {
             let weight = Some(chance(at)).filter(|chance| *chance > 0.0).map_or(0.0, f64::recip);
             let rate = if at < model.features { weight } else { 0.0 };
             Column { mean: AtomicU64::new(0), weight: weight as f32, rate: rate as f32 }
         };
         let slopes = std::iter::repeat_with(AtomicU32::default).take(rows).collect();
-        Self { model, slopes, columns: (0..=model.features).map(column).collect() }
+        Self { model, keeps, slopes, columns: (0..=model.features).map(column).collect() }
     }
 
     pub(in crate::core::step) fn descend(
@@ -62,11 +76,49 @@ impl Saga {
             {
                 self.descend_dense(steps, rows, w, scratch)
             }
-            (_, store @ InPlace::Plain { .. }) => {
-                ByEntry::<false> { saga: self, steps, rows, scratch }.run_on(store)
-            }
-            (_, store) => ByEntry::<true> { saga: self, steps, rows, scratch }.run_on(store),
+            (_, store) => match self.keeps {
+                Keeps::Own => {
+                    ByEntry::<false, false> { saga: self, steps, rows, scratch }.run_on(store)
+                }
+                Keeps::Shared => {
+                    ByEntry::<true, false> { saga: self, steps, rows, scratch }.run_on(store)
+                }
+                Keeps::Frozen => {
+                    ByEntry::<false, true> { saga: self, steps, rows, scratch }.run_on(store)
+                }
+            },
         }
+    }
+
+    /// Sets every slope, and `m`, to those at `w`. The bits do not depend on the threads that share the pass.
+    pub fn snapshot(&self, rows: RowView<'_>, values_per_row: usize, w: &[f32]) {
+        const MOST_PARTS: usize = 64;
+        let (Linear { features, intercept, loss, .. }, count) = (self.model, self.slopes.len());
+        // A part must be worth its own vector of sums.
+        let parts = (count * values_per_row / (16 * features).max(50_000))
+            .clamp(1, MOST_PARTS)
+            .next_power_of_two();
+        let part = |part: usize| {
+            let mut sums = vec![0.0; features + 1];
+            for row in (count * part / parts..count * (part + 1) / parts).map(|row| row as u32) {
+                let slope = loss.slope(
+                    rows.dot(row, |at| w[at]) + if intercept { w[features] } else { 0.0 },
+                    rows.label(row),
+                );
+                self.slopes[row as usize].store(slope.to_bits(), Relaxed);
+                rows.entries_then(row, intercept.then_some(features), |at, x| {
+                    sums[at] += f64::from(slope) * f64::from(x)
+                });
+            }
+            sums
+        };
+        let sums: Vec<Vec<f64>> = (0..parts).into_par_iter().map(part).collect();
+        self.columns.par_iter().enumerate().with_min_len(4096).for_each(|(at, column)| {
+            column.mean.store(
+                (sums.iter().map(|sums| sums[at]).sum::<f64>() / count as f64).to_bits(),
+                Relaxed,
+            );
+        });
     }
 
     /// The general path's gradient. Under a sparse shape, `w` and `g` hold the `touched` blocks alone.
@@ -83,7 +135,7 @@ impl Saga {
         else {
             return;
         };
-        let is_shared = task.workers > 1 && task.protocol.recipients == 0;
+
         let part = Part::of(sparse.then(|| touched.blocks()), 1);
         for (g, column) in g.iter_mut().zip(part.indices(features + 1).map(|at| &self.columns[at]))
         {
@@ -101,15 +153,19 @@ impl Saga {
             }));
             let slope =
                 loss.slope(entries.iter().map(|(_, slot, x)| w[*slot] * x).sum(), rows.label(row));
-            let follow = self.replace_slope::<true>(row, slope);
+            let follow = if self.keeps == Keeps::Frozen {
+                0.0
+            } else {
+                self.replace_slope::<true>(row, slope)
+            };
             for &(at, slot, x) in &entries {
                 g[slot] += (slope - stored) / drawn.rows.len() as f32 * x;
                 let (column, change) = (&self.columns[at], follow * f64::from(x));
-                if is_shared {
-                    column.add::<true>(change)
-                } else {
-                    column.add::<false>(change)
-                };
+                match self.keeps {
+                    Keeps::Own => _ = column.add::<false>(change),
+                    Keeps::Shared => _ = column.add::<true>(change),
+                    Keeps::Frozen => {}
+                }
             }
         }
     }
@@ -171,7 +227,9 @@ impl Saga {
                         .for_each(|(w, x)| *w -= step(change * x, None));
                     w[features] -= step(change * constant, None);
                 }
-                for (row, slope) in drawn.rows.iter().zip(&*slopes) {
+                for (row, slope) in
+                    drawn.rows.iter().zip(&*slopes).filter(|_| self.keeps != Keeps::Frozen)
+                {
                     let change = self.replace_slope::<false>(*row, *slope);
                     mean.iter_mut()
                         .zip(rows.row(*row).0)
@@ -207,14 +265,14 @@ impl Column {
 }
 
 /// The loop over a row's stored values one by one: for sparse rows, and for `SHARED` parameters.
-struct ByEntry<'a, const SHARED: bool> {
+struct ByEntry<'a, const SHARED: bool, const FROZEN: bool> {
     saga: &'a Saga,
     steps: Steps<'a>,
     rows: RowView<'a>,
     scratch: &'a mut Scratch,
 }
 
-impl<const SHARED: bool> FusedLoop for ByEntry<'_, SHARED> {
+impl<const SHARED: bool, const FROZEN: bool> FusedLoop for ByEntry<'_, SHARED, FROZEN> {
     fn run<W: Writer>(self, w: &[W::Cell], _: &[W::Cell], writer: W) {
         let steps = self.steps;
         match self.steps.task.outline.penalty.is_linear() && self.saga.model.sparse {
@@ -224,7 +282,7 @@ impl<const SHARED: bool> FusedLoop for ByEntry<'_, SHARED> {
     }
 }
 
-impl<const SHARED: bool> ByEntry<'_, SHARED> {
+impl<const SHARED: bool, const FROZEN: bool> ByEntry<'_, SHARED, FROZEN> {
     #[inline(always)]
     fn steps_by<W: Writer>(
         self,
@@ -244,6 +302,7 @@ impl<const SHARED: bool> ByEntry<'_, SHARED> {
         let zero_or_one = zero_or_one();
         for drawn in steps.batches() {
             floats.clear();
+            let mut writes = 0;
             for (at, row) in drawn.rows.iter().enumerate() {
                 if let Some(later) = drawn.peek(at + SLOPE_AHEAD) {
                     prefetch_at(&saga.slopes, later as usize);
@@ -263,6 +322,7 @@ impl<const SHARED: bool> ByEntry<'_, SHARED> {
                 };
                 let slope = loss
                     .slope(dot + if intercept { w[features].get() } else { 0.0 }, data.label(*row));
+                writes += data.values(*row) + usize::from(intercept);
                 floats.extend([slope, share * (slope - saga.slope(*row))]);
             }
             if steps.batch > 1 {
@@ -272,7 +332,7 @@ impl<const SHARED: bool> ByEntry<'_, SHARED> {
                 *step += 1;
             }
             for (row, [slope, change]) in drawn.rows.iter().zip(floats.as_chunks().0) {
-                let follow = saga.replace_slope::<SHARED>(*row, *slope);
+                let follow = if FROZEN { 0.0 } else { saga.replace_slope::<SHARED>(*row, *slope) };
                 // Only a column's first entry in the batch brings `m` and the penalty.
                 data.entries_then(
                     *row,
@@ -280,7 +340,12 @@ impl<const SHARED: bool> ByEntry<'_, SHARED> {
                     #[inline(always)]
                     |at, x| {
                         let column = &columns[at];
-                        let mean = column.weight * column.add::<SHARED>(follow * f64::from(x));
+                        let mean = column.weight
+                            * if FROZEN {
+                                f64::from_bits(column.mean.load(Relaxed)) as f32
+                            } else {
+                                column.add::<SHARED>(follow * f64::from(x))
+                            };
                         let (mut g, mut own) = (mean, w[at].get());
                         if steps.batch > 1 {
                             let once = zero_or_one[usize::from(
@@ -298,7 +363,7 @@ impl<const SHARED: bool> ByEntry<'_, SHARED> {
                     },
                 );
             }
-            writer.end_step();
+            writer.end_step(writes);
         }
     }
 }

@@ -22,9 +22,9 @@ pub(super) struct Columns {
 
 impl Columns {
     #[inline(always)]
-    fn begin_step(&mut self, rates: &[f32]) -> (&mut [(f32, u32)], u32) {
+    pub fn begin_step(&mut self, rates: impl Iterator<Item = f32>) -> (&mut [(f32, u32)], u32) {
         if self.step == 0 || self.step == u32::MAX {
-            (self.entries, self.step) = (rates.iter().map(|rate| (*rate, 0)).collect(), 0);
+            (self.entries, self.step) = (rates.map(|rate| (rate, 0)).collect(), 0);
         }
         self.step += 1;
         (&mut self.entries, self.step)
@@ -39,14 +39,16 @@ impl FusedLoop for SparseBatches<'_> {
         for drawn in steps.batches() {
             let intercept = if model.intercept { w[model.features].get() } else { 0.0 };
             slopes.clear();
+            let mut writes = usize::from(model.intercept);
             rows.for_each(drawn, |row| {
+                writes += row.columns.len();
                 slopes.push(
                     share * model.loss.slope(row.dot(|at| w[at].get()) + intercept, row.label),
                 );
             });
             let scaled =
                 drawn.rows.iter().zip(&*slopes).map(|(row, slope)| (rows.row(*row), *slope));
-            match steps.task.rates.values().map(|rates| columns.begin_step(rates)) {
+            match steps.task.rates.values().map(|rates| columns.begin_step(rates.iter().copied())) {
                 None => scaled.for_each(|(row, slope)| {
                     row.entries()
                         .for_each(|(at, x)| writer.update(&updater, slope * x, None, &w[at], []))
@@ -79,7 +81,7 @@ impl FusedLoop for SparseBatches<'_> {
                     [],
                 );
             }
-            writer.end_step();
+            writer.end_step(writes);
         }
     }
 }

@@ -36,7 +36,8 @@ impl Usage {
             [0, 1, 2].map(|at| columns.iter().map(|it| it[at]).sum::<f64>());
         let is_odd = |&[share, _, own_logs]: &[f64; 3]| {
             let (size, usual) = ((own_logs / share).exp2(), (logs / values).exp2());
-            let is_common = share * rows.data.all_rows() as f64 >= 10.0;
+            // In text of unit length, a word that only very long documents use is small too.
+            let is_common = share >= 0.01 && share * rows.data.all_rows() as f64 >= 10.0;
             // It outweighs a whole row of ones, or is lost among the others.
             share * size * size > 4.0 * (values + 1.0)
                 || (is_common && size * size * values.max(1.0) < usual * usual / 16.0)

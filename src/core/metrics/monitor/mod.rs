@@ -1,17 +1,17 @@
 //! Takes a run's snapshots, evaluates them, and decides when it stops.
 
+mod lanes;
+
 use std::time::Instant;
 
-use super::Evaluator;
-use super::MeasureKind;
-use super::Measures;
-use super::scoring::{Scored, Scorer};
-use super::trace::{WINDOW, aim_at, holds_from};
-use super::{
-    Detail, Event, Events, Grid, Log, Logged, Network, Observer, Plateau, Point, Stop, WorkerStats,
-};
 use crate::core::cluster::Predicted;
 use crate::core::kernel::Floats;
+use crate::core::metrics::scoring::{Scored, Scorer};
+use crate::core::metrics::trace::{WINDOW, aim_at, holds_from};
+use crate::core::metrics::{
+    Detail, Evaluator, Event, Events, Grid, Log, Logged, MeasureKind, Measures, Network, Observer,
+    Plateau, Point, Stop, WorkerStats,
+};
 use crate::support::error::{Error, Result};
 
 /// An objective that has risen by this many times its scale has diverged.
@@ -48,6 +48,8 @@ pub(crate) struct Stamp {
     /// The row gradients that have been computed, less `rows`.
     pub extra_samples: i64,
     pub consensus: Option<f64>,
+    /// The mean loss there, if a pass for all the lanes has found it.
+    pub loss: Option<f64>,
 }
 
 /// What a run leaves.
@@ -66,6 +68,8 @@ pub(crate) struct Measured {
     pub predicted: Option<Predicted>,
     /// The error, if the objective could not be evaluated.
     pub failure: Option<Error>,
+    /// Of runs in lanes, each with the workers' figures at its end if it ended early.
+    pub lanes: Vec<(Measured, Option<WorkerStats>)>,
 }
 
 impl Measured {
@@ -101,6 +105,9 @@ pub(crate) struct Monitor<'a> {
     scorer: Option<Scorer>,
     stop: Option<Stop>,
     measured: Measured,
+    lanes: Vec<lanes::Lane<'a>>,
+    width: usize,
+    patience: Option<f64>,
 }
 
 impl<'a> Monitor<'a> {
@@ -152,7 +159,11 @@ impl<'a> Monitor<'a> {
                 network: None,
                 predicted: None,
                 failure: None,
+                lanes: Vec::new(),
             },
+            lanes: Vec::new(),
+            width: 1,
+            patience: None,
         }
     }
 
@@ -163,6 +174,10 @@ impl<'a> Monitor<'a> {
         let share = (seconds / self.began.elapsed().as_secs_f64()).min(4.0);
         let poll = rows.saturating_add(((rows as f64 * share) as u64).max(1));
         poll.min(self.next_point)
+    }
+
+    pub fn next_point(&self) -> u64 {
+        self.next_point
     }
 
     /// Whether a visit at `rows` takes a snapshot, even if the run goes on.
@@ -232,9 +247,15 @@ impl<'a> Monitor<'a> {
             let (stamp, w) = &mut self.snapshots[at];
             std::mem::swap(w, &mut self.measured.w);
             let stamp = *stamp;
-            let is_only_timed = self.grid.detail == Detail::Ends;
-            let value =
-                if is_only_timed { Ok(0.0) } else { self.evaluator.value(&self.measured.w) };
+            if !self.lanes.is_empty() {
+                self.evaluate_lanes(stamp);
+                continue;
+            }
+            let value = match stamp.loss {
+                _ if self.grid.detail == Detail::Ends => Ok(0.0),
+                Some(loss) => Ok(self.evaluator.objective.value_at_loss(&self.measured.w, loss)),
+                None => self.evaluator.value(&self.measured.w),
+            };
             let value = self.or_fail(value);
             self.add_point(stamp, value);
             let is_last = self.stop.is_some() && Some(stamp.rows) == self.last_rows;
@@ -309,6 +330,7 @@ impl<'a> Monitor<'a> {
 
     pub fn finish(mut self) -> Measured {
         self.settle();
+        self.finish_lanes();
         if let Some((point, w)) = self
             .scorer
             .take()
@@ -323,7 +345,7 @@ impl<'a> Monitor<'a> {
     }
 
     fn add_point(&mut self, stamp: Stamp, objective: f64) {
-        let Stamp { rows, updates, seconds, lr, bytes, consensus, extra_samples } = stamp;
+        let Stamp { rows, updates, seconds, lr, bytes, consensus, extra_samples, .. } = stamp;
         let epoch = rows as f64 / self.grid.epoch_rows as f64;
         // By way of its shortest decimal, so that 0.001 is not recorded as 0.0010000000474974513.
         let lr = lr.and_then(|lr| fast_float2::parse(format!("{lr:e}")).ok());

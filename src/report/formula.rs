@@ -1,0 +1,107 @@
+//! LaTeX's simplest formulas, as the Unicode letters that every kind of figure can show.
+
+use crate::results::export::GREEK;
+
+const SYMBOLS: [(&str, char); 14] = [
+    ("|", '‖'),
+    (",", ' '),
+    ("nabla", '∇'),
+    ("partial", '∂'),
+    ("infty", '∞'),
+    ("ell", 'ℓ'),
+    ("times", '×'),
+    ("cdot", '·'),
+    ("star", '*'),
+    ("ast", '*'),
+    ("sum", 'Σ'),
+    ("le", '≤'),
+    ("ge", '≥'),
+    ("varepsilon", 'ε'),
+];
+const SUBSCRIPTS: [&str; 2] =
+    ["0123456789+−=()aehijklmnoprstuvx", "₀₁₂₃₄₅₆₇₈₉₊₋₌₍₎ₐₑₕᵢⱼₖₗₘₙₒₚᵣₛₜᵤᵥₓ"];
+const SUPERSCRIPTS: [&str; 2] = ["0123456789+−=()*ijkmntT", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁼⁽⁾*ⁱʲᵏᵐⁿᵗᵀ"];
+
+/// `text` with each `$formula$` set. One with no markup, or with markup that has no letter, stays as typed.
+pub(super) fn typeset(text: &str) -> String {
+    let (mut set, mut rest) = (String::new(), text);
+    while let Some((before, after)) = rest.split_once('$')
+        && let Some((source, after)) = after.split_once('$')
+    {
+        let formula = Some(source).filter(|source| source.contains(['\\', '_', '^']));
+        set += before;
+        set += &formula.and_then(letters).unwrap_or_else(|| format!("${source}$"));
+        rest = after;
+    }
+    set + rest
+}
+
+fn letters(mut source: &str) -> Option<String> {
+    let mut set = String::new();
+    while !source.is_empty() {
+        set += &term(&mut source)?;
+    }
+    Some(set)
+}
+
+/// Takes one letter, command, script or group from the front of `source`.
+fn term(source: &mut &str) -> Option<String> {
+    let first = source.chars().next()?;
+    *source = &source[first.len_utf8()..];
+    match first {
+        '{' => {
+            let group;
+            (group, *source) = source.split_once('}')?;
+            letters(group)
+        }
+        '_' | '^' if !source.starts_with(['_', '^']) => {
+            let [plain, small] = if first == '_' { SUBSCRIPTS } else { SUPERSCRIPTS };
+            let shrink = |letter| small.chars().nth(plain.chars().position(|own| own == letter)?);
+            term(source)?.chars().map(shrink).collect()
+        }
+        '\\' => {
+            let word = source.bytes().take_while(u8::is_ascii_alphabetic).count();
+            let name;
+            (name, *source) = source.split_at_checked(word.max(1))?;
+            if word > 0 && source.starts_with(' ') && source[1..].starts_with(char::is_alphabetic) {
+                *source = &source[1..];
+            }
+            command(name).map(String::from)
+        }
+        '_' | '^' | '}' => None,
+        '-' => Some("−".to_owned()),
+        letter => Some(letter.to_string()),
+    }
+}
+
+fn command(name: &str) -> Option<char> {
+    let greek = || {
+        let lower = format!("\\{}", name.to_lowercase());
+        let (letter, _) = ('α'..='ω').zip(GREEK).find(|(_, own)| *own == lower)?;
+        if name.starts_with(char::is_uppercase) {
+            letter.to_uppercase().next()
+        } else {
+            Some(letter)
+        }
+    };
+    SYMBOLS.iter().find(|(own, _)| *own == name).map(|(_, letter)| *letter).or_else(greek)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn formulas_are_set() {
+        assert_eq!(typeset(r"mean $\|\nabla f(x_k)\|^2$"), "mean ‖∇f(xₖ)‖²");
+        assert_eq!(typeset(r"$f(w_{t+1}) - f^\star$ at $\Delta\eta$"), "f(wₜ₊₁) − f* at Δη");
+    }
+
+    #[test]
+    fn other_text_stays_as_typed() {
+        for text in ["$5 to $10", "tail_gap^2", r"$\frac12$", "$x_q$ $", "$x_$", r"$\é$", "${x_1$"]
+        {
+            assert_eq!(typeset(text), text);
+        }
+    }
+}
