@@ -1,4 +1,4 @@
-//! `sgdlab run`: a command's flags, from a TOML file.
+//! `sgdlab run`: a command's flags, from a TOML file or a study's folder.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -10,20 +10,23 @@ use encoding_rs_io::DecodeReaderBytes;
 use toml::{Table, Value};
 
 use super::{Exit, Result, flags, study, train};
-use crate::run::settings::{PATH_SETTINGS, is_path_of};
-use crate::{Config, Error, Plot, Source, Study};
+use crate::results::Folder;
+use crate::results::folder::MANIFEST;
+use crate::run::settings::{PATH_SETTINGS, is_path, is_path_of};
+use crate::support::text::printable;
+use crate::{Config, Error, Plot, Study};
 
 const FORMAT: i64 = 1;
 const OWN_KEYS: [&str; 5] = ["format", "command", "question", "run", "figure"];
 const OUTPUTS: [&str; 3] = ["record", "save-model", "out"];
 
 pub fn command() -> Command {
-    let file = Arg::new("file").value_name("FILE.toml").value_parser(value_parser!(PathBuf));
+    let file = Arg::new("file").value_name("FILE.toml|DIR").value_parser(value_parser!(PathBuf));
     Command::new("run")
         .about("Run train, compare, scale or staleness from a file whose keys are the flags' names")
         .after_help("DATA and flags given here override the file's.")
         .args_override_self(true)
-        .arg(file.required(true).help("The experiment. Paths in it are relative to it."))
+        .arg(file.required(true).help("The experiment, whose paths are relative to it. Or a study's folder, to run that study again: add --out for fresh results."))
         .args(flags::for_settings())
         .args(study::own_flags())
 }
@@ -31,10 +34,17 @@ pub fn command() -> Command {
 struct Experiment<'a> {
     path: &'a Path,
     table: Table,
+    /// Whether it is a study's own description, which that study may replace.
+    is_stored: bool,
 }
 
 pub fn run(matches: &ArgMatches, args: &[OsString]) -> Result<Exit> {
     let path = matches.get_one::<PathBuf>("file").expect("clap requires it");
+    if path.is_dir() {
+        let table = stored_in(path)?;
+        return Experiment { path: &path.join(MANIFEST), table, is_stored: true }
+            .run(matches, args);
+    }
     let text = File::open(path)
         .and_then(|file| read_to_string(DecodeReaderBytes::new(file)))
         .map_err(|cause| Error::Data(format!("{}: {cause}", path.display())))?;
@@ -48,7 +58,22 @@ pub fn run(matches: &ArgMatches, args: &[OsString]) -> Result<Exit> {
             cause.message().replace('\n', "; ")
         ))
     })?;
-    Experiment { path, table }.run(matches, args)
+    Experiment { path, table, is_stored: false }.run(matches, args)
+}
+
+fn stored_in(folder: &Path) -> crate::Result<Table> {
+    let manifest = Folder::at(folder).manifest()?;
+    let Some(experiment) = manifest.experiment else {
+        let cause = match printable(&manifest.command) {
+            command if command.is_empty() => "its study has code or arrays of your own, or is from an earlier release: run the program that made it".to_owned(),
+            command => format!("its study does not keep its settings: repeat it with {command}"),
+        };
+        return Err(Error::data(folder.display(), cause));
+    };
+    let mut table = Table::try_from(experiment)
+        .map_err(|cause| Error::data(folder.join(MANIFEST).display(), cause))?;
+    table.insert("out".to_owned(), "".into());
+    Ok(table)
 }
 
 /// Whether a typed flag takes the place of a file's key.
@@ -90,7 +115,10 @@ impl Experiment<'_> {
         let kind =
             name.parse().map_err(|cause| self.refuse(format!("command: {cause}, and train")))?;
         let matches = self.merged(study::command(kind), typed)?;
-        let mut study = Study::built_in_only(kind).experiment_file(self.path);
+        let mut study = Study::built_in_only(kind);
+        if !self.is_stored {
+            study = study.experiment_file(self.path);
+        }
         if let Some(question) = self.table.get("question") {
             study = study.question(self.text("question", question)?);
         }
@@ -234,7 +262,7 @@ impl Experiment<'_> {
             }
             Value::String(text) => text.clone(),
             Value::Integer(_) | Value::Float(_) | Value::Boolean(_) => value.to_string(),
-            Value::Array(items) if !takes_a_path => items
+            Value::Array(items) if !takes_a_path || (key == "data" && self.is_stored) => items
                 .iter()
                 .map(|item| self.text(key, item))
                 .collect::<crate::Result<Vec<_>>>()?
@@ -243,9 +271,7 @@ impl Experiment<'_> {
                 return Err(self.refuse(format!("{key} cannot be a TOML {}", other.type_str())));
             }
         };
-        let is_path = takes_a_path
-            && text != "-"
-            && (key != "data" || matches!(text.parse(), Ok(Source::File(_))));
+        let is_path = takes_a_path && (OUTPUTS.contains(&key) || is_path(key, &text));
         Ok(if is_path { self.located(&text) } else { text })
     }
 

@@ -7,7 +7,7 @@ use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 use super::console::{self, Console};
 use super::{Exit, Result, data, flags, interrupt, print, repeated, report};
-use crate::support::text::{counted, printable, significant};
+use crate::support::text::{counted, printable, shell_word, significant};
 use crate::{Report, Stop, Study, StudyKind};
 
 pub fn command(kind: StudyKind) -> Command {
@@ -148,13 +148,6 @@ fn typed_command(args: &[OsString]) -> String {
     let typed: Vec<String> = args.iter().map(|word| word.to_string_lossy().into_owned()).collect();
     let is_part =
         |at: usize| typed[at].starts_with("--part") || (at > 0 && typed[at - 1] == "--part");
-    let is_plain = |word: &str| {
-        !word.is_empty()
-            && word.chars().all(|letter| letter.is_alphanumeric() || ",:=./_-+".contains(letter))
-    };
-    let quoted = (0..typed.len()).filter(|at| !is_part(*at)).map(|at| match is_plain(&typed[at]) {
-        true => typed[at].clone(),
-        false => shlex::try_quote(&typed[at]).unwrap_or_default().into_owned(),
-    });
+    let quoted = (0..typed.len()).filter(|at| !is_part(*at)).map(|at| shell_word(&typed[at]));
     quoted.fold("sgdlab".to_owned(), |line, word| line + " " + &word)
 }

@@ -57,7 +57,8 @@ impl EmpiricalRisk<'_> {
             predictions
                 .iter()
                 .zip(batch.rows())
-                .map(|(prediction, row)| term(*prediction, row.label))
+                .enumerate()
+                .map(|(at, (prediction, row))| batch.weight(at) * term(*prediction, row.label))
                 .sum()
         });
         let mean = sum / data.all_rows() as f64;
@@ -77,7 +78,8 @@ impl Objective for EmpiricalRisk<'_> {
             validation.iter().chain(test).map(|data| data.all_rows() * data.values_per_row());
         Outline {
             shape: Shape { fixed, ..self.model.shape() },
-            form: self.model.form(),
+            form: self.model.form().for_rows(train.weights().is_some()),
+            weights: train.weights(),
             penalty: self.penalty,
             rows: train.all_rows(),
             has_rows: true,

@@ -19,6 +19,7 @@ pub(super) fn question(analysis: &Analysis) -> &'static str {
 pub(super) fn main_figure(analysis: &Analysis) -> &'static str {
     match (analysis.manifest.kind, &analysis.manifest.rank_by) {
         (StudyKind::Scale, _) => "speed-up",
+        (StudyKind::Staleness, _) if analysis.stability.len() > 1 => "delay",
         (StudyKind::Staleness, _) => "stability-1",
         (_, RankBy::Validation) => "held-out",
         _ if analysis.aim().is_some() => "measure",
@@ -147,6 +148,10 @@ pub(super) fn caption(kind: &str) -> &'static str {
         "losses" => {
             "Each line starts at its number of workers, and falls by each loss in turn to the real speed-up."
         }
+        "delay" => {
+            "Each dot is the best step size at that delay. The lowest line stands delay best."
+        }
+        "paths" => "Grey lines join points of equal objective. Each path ends in a dot.",
         "stability" => {
             "Each tile is one delay and one step size. Yellow tiles end closest to the optimum, and grey ones are unstable."
         }
@@ -157,7 +162,7 @@ pub(super) fn caption(kind: &str) -> &'static str {
             "An update's staleness is how many others were applied after its worker read the parameters. A line further right means staler updates."
         }
         "timeline" => {
-            "Each row is a worker, and each block a job: one read, one computation and one message. Under Hogwild a block is a whole epoch."
+            "Each row is a worker, and each block a job: one read, one computation and one message. Its number is its staleness: the updates that were applied meanwhile. Under Hogwild a block is a whole epoch."
         }
         _ => "",
     }

@@ -17,7 +17,7 @@ pub(crate) const OPTIONS: &[(&str, &str, &str)] = &[
     (
         "x",
         "NAME",
-        "The x axis: epochs (the default), seconds, updates or bytes for curves; or any setting (lr), option (beta) or measured figure (test).",
+        "The x axis: epochs (the default), seconds, updates or bytes for curves; or any setting (lr), option (beta) or measured figure (test). With two parameters, --x w1 --y w2 draws the paths over the contours.",
     ),
     (
         "y",
@@ -118,6 +118,16 @@ impl Plot {
         self.options.push((name.to_owned(), text.to_owned()));
         self.style().and(self.range("x-range")).and(self.range("y-range"))?;
         Ok(self)
+    }
+
+    /// As a `[[figure]]` of an experiment file.
+    pub(crate) fn as_entry(&self, file: &str) -> serde_json::Value {
+        let value = |name: &str| match name {
+            "only" | "series" => serde_json::json!(self.all(name)),
+            _ => serde_json::json!(self.get(name)),
+        };
+        let options = self.options.iter().map(|(name, _)| (name.as_str(), value(name)));
+        options.chain([("out", file.into())]).collect()
     }
 
     pub(super) fn get(&self, name: &str) -> Option<&str> {
@@ -223,7 +233,8 @@ impl Plot {
             chart.notes = Vec::from_iter((!text.is_empty()).then(|| text.to_owned()));
         }
         for (name, axis) in [("x", &mut chart.x), ("y", &mut chart.y)] {
-            axis.range = self.range(&format!("{name}-range"))?;
+            let own = self.range(&format!("{name}-range"))?;
+            axis.range = [0, 1].map(|end| own[end].or(axis.range[end]));
             if axis.warp != Warp::Linear
                 && axis.range.iter().flatten().any(|end| !axis.warp.apply(*end).is_finite())
             {

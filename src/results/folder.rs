@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::lock::Lock;
 pub(crate) use super::shelf::Filed;
 use super::shelf::{self, Survey};
-use super::{RankBy, StudyKind};
+use super::{RankBy, StudyKind, Surface};
 use crate::core::metrics::Warning;
 use crate::run::train::{Outcome, REVISION, Tuning};
 use crate::support::error::{Error, Result};
@@ -20,7 +20,8 @@ use crate::support::machine::Machine;
 
 pub(crate) const FORMAT: u32 = 1;
 pub(crate) const MANIFEST: &str = "study.json";
-pub(crate) const SHELVES: [&str; 3] = [StoredRun::SHELF, Tuned::SHELF, Timing::SHELF];
+pub(crate) const SHELVES: [&str; 4] =
+    [StoredRun::SHELF, Tuned::SHELF, Timing::SHELF, Surface::SHELF];
 pub(crate) const FIGURES: &str = "figures";
 
 /// `study.json`. It is the same for every part of a study, so that their folders merge by copying.
@@ -36,6 +37,9 @@ pub(crate) struct Manifest {
     /// The name and recipe of each of the user's own figures.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub figures: Vec<(String, serde_json::Value)>,
+    /// The study as the keys of an experiment file, unless it needs the user's own code or arrays.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub experiment: Option<serde_json::Value>,
     /// The fewest runs that each place has once it is finished.
     #[serde(default)]
     pub(crate) planned: Vec<usize>,
@@ -129,6 +133,8 @@ pub(crate) struct Contents {
     /// Never empty.
     pub runs: Vec<StoredRun>,
     pub timings: Vec<Timing>,
+    /// Of the objectives that have two parameters.
+    pub surfaces: Vec<Surface>,
     pub notes: Vec<String>,
 }
 
@@ -196,7 +202,7 @@ pub(crate) struct Folder {
 enum Description {
     Missing,
     Damaged(Error),
-    Sound(Manifest),
+    Sound(Box<Manifest>),
 }
 
 impl Folder {
@@ -256,7 +262,7 @@ impl Folder {
         fs::metadata(&self.path).map_err(Error::io(&self.path))?;
         let mut ignored = Vec::new();
         let manifest = match self.description()? {
-            Description::Sound(manifest) => manifest,
+            Description::Sound(manifest) => *manifest,
             Description::Missing => Manifest::default(),
             Description::Damaged(cause) => {
                 ignored.push(format!(
@@ -285,6 +291,7 @@ impl Folder {
             return Err(Error::data(self.path.display(), cause));
         }
         let timings = self.survey().without_copies().into_values(&mut ignored);
+        let surfaces = self.survey().into_values(&mut ignored);
         let notes = manifest.shortfall(&runs).into_iter().chain((left_out > 0).then_some(note));
         let outdated = runs.iter().filter(|run| run.revision() < REVISION).count();
         let outdated = (outdated > 0).then(|| {
@@ -295,11 +302,17 @@ impl Folder {
             manifest,
             runs,
             timings,
+            surfaces,
         })
     }
 
     pub(crate) fn survey<T: Filed>(&self) -> Survey<T> {
         Survey::of(&self.path.join(T::SHELF))
+    }
+
+    #[cfg(feature = "cli")]
+    pub fn manifest(&self) -> Result<Manifest> {
+        read_stored(&self.path.join(MANIFEST), "study", FORMAT)
     }
 
     /// Fails for a study of a later sgdlab, whose results this one would take for damaged.

@@ -12,7 +12,9 @@ pub(crate) mod selection;
 pub(crate) mod sheets;
 mod shelf;
 pub(crate) mod summary;
+mod surface;
 pub(crate) mod tables;
 
 pub(crate) use folder::{Contents, Folder, Manifest, StoredRun, Timing};
 pub use kind::{RankBy, StudyKind};
+pub(crate) use surface::Surface;

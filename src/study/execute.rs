@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 
 use super::design::Design;
 use super::executor::{Executor, key};
-use super::{Study, sweep};
+use super::{Study, surfaces, sweep};
 use crate::core::metrics::{Event, Observer, Warning, WarningKind};
 use crate::results::folder::FORMAT;
 use crate::results::{Folder, Manifest, RankBy, StudyKind};
 use crate::run::settings::ProblemPlan;
 use crate::run::train::Problem;
 use crate::support::error::{Error, Result, refuse};
+use crate::support::text::shell_word;
 
 /// Returns how many runs it made.
 pub(super) fn execute(
@@ -63,12 +64,18 @@ pub(super) fn execute(
         return Err(Error::Usage(why));
     }
     notes.iter().for_each(|note| observer.on(Event::Warning(note)));
-    let (kind, question, command) = (study.kind, study.question.clone(), study.command.clone());
+    let (kind, question, experiment) =
+        (study.kind, study.question.clone(), study.as_experiment(&folder.path));
+    let command = match (&*study.command, &experiment) {
+        ("", Some(_)) => format!("sgdlab run {}", shell_word(&folder.path.to_string_lossy())),
+        (given, _) => given.to_owned(),
+    };
     folder.open(Manifest {
         format: FORMAT,
         kind,
         question,
         command,
+        experiment,
         rank_by: study.rank_by.clone(),
         figures: study
             .figures
@@ -94,5 +101,6 @@ pub(super) fn execute(
     } else {
         executor.run_grid(groups.concat(), kind == StudyKind::Scale)?;
     }
+    surfaces::save(&problems, &id, folder, observer)?;
     Ok(executor.made())
 }

@@ -53,6 +53,10 @@ impl Axes {
         self.0.push((name.to_owned(), values));
     }
 
+    pub fn all(&self) -> &[(String, Vec<String>)] {
+        &self.0
+    }
+
     pub fn get(&self, name: &str) -> Option<&[String]> {
         self.0.iter().find(|(own, _)| own == name).map(|(_, values)| values.as_slice())
     }

@@ -3,9 +3,11 @@
 mod design;
 mod execute;
 mod executor;
+mod experiment;
 mod grid;
 mod outputs;
 mod registry;
+mod surfaces;
 mod sweep;
 mod winner;
 
@@ -203,7 +205,7 @@ impl Study {
         Self { rank_by, ..self }
     }
 
-    /// Adds a figure to the report, as `figures/NAME`. The name ends in `.svg` or `.pdf`.
+    /// Adds a figure to the report, as `figures/NAME`. The name ends in `.svg`, `.pdf` or `.png`.
     pub fn figure(mut self, name: &str, plot: Plot) -> Result<Self> {
         crate::report::check_figure_name(name)?;
         if self.figures.iter().any(|(own, _)| own == name) {
@@ -219,7 +221,8 @@ impl Study {
         Self { question: Some(question.into()), ..self }
     }
 
-    /// How to repeat the study, for the foot of the report.
+    /// How to repeat the study, for the foot of the report. The default is `sgdlab run FOLDER`, unless it has
+    /// your own code or rows.
     #[must_use]
     pub fn command(self, command: impl Into<String>) -> Self {
         Self { command: command.into(), ..self }

@@ -50,7 +50,8 @@ impl Files {
         let paths = REPORT_FILES.iter().map(|(name, _)| folder.join(name));
         let paths = paths
             .chain(entries(&folder.join(FIGURES), "svg"))
-            .chain(entries(&folder.join(FIGURES), "pdf"));
+            .chain(entries(&folder.join(FIGURES), "pdf"))
+            .chain(entries(&folder.join(FIGURES), "png"));
         paths.fold(self, |files, path| files.output("the report", path))
     }
 }

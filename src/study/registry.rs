@@ -115,6 +115,10 @@ impl Registry {
         refuse!("a study cannot take your {kind} as '{name}': {fault}")
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
     fn find(&self, setting: &str, name: &str) -> Option<&Entry> {
         // A result spells rows as `<name>`.
         self.entries_for(setting).find(|entry| {

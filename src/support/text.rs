@@ -74,6 +74,15 @@ pub(crate) fn escaped(text: &str) -> String {
     html_escape::encode_text(&printable(text)).into_owned()
 }
 
+/// Quoted for a shell, unless it needs no quotes.
+pub(crate) fn shell_word(word: &str) -> String {
+    let is_plain = |letter: char| letter.is_alphanumeric() || ",:=./_-+".contains(letter);
+    match !word.is_empty() && word.chars().all(is_plain) {
+        true => word.to_owned(),
+        false => shlex::try_quote(word).unwrap_or_default().into_owned(),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

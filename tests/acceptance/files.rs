@@ -136,8 +136,8 @@ fn the_figures_of_an_earlier_release_are_known_by_its_page() {
     }
     sandbox.write("out/figures/step-size-2.svg", sandbox.read("out/figures/step-size.svg"));
     assert!(!sandbox.run(STUDY).err.contains("not replaced"));
-    let wanted =
-        ["gap-epochs", "gap-seconds", "step-size-2"].map(|it| format!("out/figures/{it}.svg"));
+    let wanted = ["gap-epochs", "gap-seconds", "paths", "step-size-2"]
+        .map(|it| format!("out/figures/{it}.svg"));
     assert_eq!(names(&sandbox, "out/figures"), wanted);
 }
 

@@ -149,7 +149,10 @@ fn composed_and_decomposed_letters_are_the_same() {
             (&3.into(), &1.0.into())
         );
         let ran = sandbox.run(&format!("predict m.json {other}.csv"));
-        assert_eq!((apart(&ran.out), &*ran.err), (apart("oui\nnée\noui\nnée\n"), ""));
+        assert_eq!(
+            (apart(&ran.out), &*ran.err),
+            (apart("oui\nnée\noui\nnée\n"), "accuracy on 4 rows: 1\n")
+        );
         assert_eq!(sandbox.run(&format!("train {other}.csv {flags} --init m.json")).code, 0);
     }
 }

@@ -34,7 +34,7 @@ fn each_kind_of_study_gets_its_own_figures_and_no_stale_ones() {
         ),
         (
             "staleness --delay 0,5",
-            "gap-epochs gap-seconds stability-1 stability-2 staleness timeline-1",
+            "delay gap-epochs gap-seconds stability-1 stability-2 staleness timeline-1",
         ),
         ("compare --lr 0.01,1e30", "gap-epochs gap-seconds step-size"),
     ] {

@@ -24,6 +24,7 @@ pub struct Row {
     /// None if it is missing.
     pub label: Option<String>,
     pub lacks_a_feature: bool,
+    pub weight: f64,
 }
 
 #[derive(Default)]
@@ -59,6 +60,7 @@ pub enum Column {
     Kind,
     /// Free text, under the name `note`.
     Note,
+    Weight,
 }
 
 fn pick<T: Copy>(random: &mut Random, values: &[T]) -> T {
@@ -70,6 +72,7 @@ impl Column {
         match self {
             Self::Kind => "kind".to_owned(),
             Self::Note => "note".to_owned(),
+            Self::Weight => "weight".to_owned(),
             _ => format!("x{at}"),
         }
     }
@@ -89,6 +92,7 @@ impl Column {
             Self::MostlyZero if random.random_bool(0.8) => 0.0,
             Self::Ordinary | Self::Gappy | Self::MostlyZero => x / 100.0,
             Self::Constant => 1.0,
+            Self::Weight => pick(random, &[0.0, 0.1, 1.0, 1.0, 2.0, 2.0]),
             Self::Tiny => x / 1e8,
             Self::Wide => x * 10.0,
             Self::Timestamp => 1.7e9 + x,
@@ -170,7 +174,7 @@ impl Data {
             self.largest = self.largest.max(column.largest());
         }
         if self.format == Format::Table && random.random_bool(0.85) {
-            let extras = [(Gappy, 0.3), (Empty, 0.04), (Kind, 0.3), (Note, 0.2)];
+            let extras = [(Gappy, 0.3), (Empty, 0.04), (Kind, 0.3), (Note, 0.2), (Weight, 0.4)];
             let extras = extras.into_iter().filter(|(_, chance)| random.random_bool(*chance));
             self.columns.extend(extras.map(|(column, _)| column));
             self.is_label_last = random.random_bool(0.3);
@@ -202,7 +206,9 @@ impl Data {
             }
             _ => self.with_label(cells.iter().map(spelt).collect(), spelt(&label)).join(separator),
         };
-        Row { text, label, lacks_a_feature: cells.contains(&None) }
+        let weight = self.columns.iter().position(|column| *column == Column::Weight);
+        let weight = weight.map_or(1.0, |at| spelt(&cells[at]).parse().unwrap());
+        Row { text, label, lacks_a_feature: cells.contains(&None), weight }
     }
 
     fn generated(random: &mut Random, rows: usize, folder: &Path) -> Self {
@@ -213,7 +219,12 @@ impl Data {
         generator.parse::<Generator>().unwrap().save(&file).unwrap();
         let row = |line: &str| {
             let label = line.split([',', ' ']).next()?.parse::<f64>().ok()?.to_string();
-            Some(Row { text: line.to_owned(), label: Some(label), lacks_a_feature: false })
+            Some(Row {
+                text: line.to_owned(),
+                label: Some(label),
+                lacks_a_feature: false,
+                weight: 1.0,
+            })
         };
         let train: Vec<_> =
             std::fs::read_to_string(file).unwrap().lines().filter_map(row).collect();

@@ -18,6 +18,7 @@ pub const SAMPLES: &[Sample] = &[
     // Any other label would be one whose values the test does not know.
     ("label", "last y", |f| f64::from(f.data.is_label_last)),
     ("label", "first 1", |f| 0.1 * f64::from(f.data.format == Format::Table)),
+    ("weight", "weight", |f| when(f.data.has(Column::Weight), 0.9)),
     ("drop", "note", |f| when(f.data.has(Column::Note), 0.98)),
     ("one-hot", "kind", |f| when(f.data.has(Column::Kind), 0.98)),
     ("missing", "drop mean", |f| {
@@ -126,7 +127,8 @@ pub const SAMPLES: &[Sample] = &[
     ("epochs", "0.3 1 2.5 6", |_| 0.9),
     ("updates", "1 17", |_| 0.1),
     ("max-seconds", "3e-5", |f| 0.1 * f64::from(f.is_simulated())),
-    ("max-seconds", "1000", |f| when(f.has("epochs"), 0.05)),
+    // Alone, it would run for that long.
+    ("max-seconds", "1000", |f| 0.05 * f64::from(f.has("epochs"))),
     ("tol", "1e-9 0.1", |_| 0.15),
     ("early-stop", "0.5 2", |f| when(f.is_validated(), 0.5)),
     ("target-gap", "0.5 1e-4", |_| 0.25),

@@ -120,7 +120,14 @@ impl<'a> Scorer<'a> {
                 _ => panic!("add the formula of {loss}"),
             }
         };
-        self.scores(rows).into_iter().zip(rows).map(of_row).sum::<f64>() / rows.len() as f64
+        self.mean(rows, self.scores(rows).into_iter().zip(rows).map(of_row))
+    }
+
+    fn mean(&self, rows: &[Row], values: impl Iterator<Item = f64>) -> f64 {
+        let weight =
+            |row: &Row| if self.outcome.config.contains_key("weight") { row.weight } else { 1.0 };
+        values.zip(rows).map(|(value, row)| value * weight(row)).sum::<f64>()
+            / rows.iter().map(weight).sum::<f64>()
     }
 
     /// How far rounding may move a score of this size. Training is in f32, so where nothing is
@@ -167,10 +174,13 @@ impl<'a> Scorer<'a> {
     fn check_accuracy(&self, rows: &[Row], accuracy: f64) {
         let predictions = self.predict(&self.model, rows);
         let is_right =
-            |(class, row): &(&Prediction<'_>, &Row)| Some(class.to_string()) == row.label;
-        let right = predictions.iter().zip(rows).filter(is_right).count();
-        let ties = self.scores(rows).iter().filter(|score| score.abs() <= self.slack(0.0)).count();
-        let reported = (accuracy * rows.len() as f64).round() as usize;
-        assert!(right.abs_diff(reported) <= ties, "{right} test rows are right, not {reported}");
+            |(class, row): (&Prediction<'_>, &Row)| f64::from(Some(class.to_string()) == row.label);
+        let right = self.mean(rows, predictions.iter().zip(rows).map(is_right));
+        let ties =
+            self.scores(rows).into_iter().map(|score| f64::from(score.abs() <= self.slack(0.0)));
+        assert!(
+            (right - accuracy).abs() <= self.mean(rows, ties) + 1e-9,
+            "the accuracy is {right}, not {accuracy}"
+        );
     }
 }

@@ -33,7 +33,7 @@ impl<'a> Snapshots<'a> {
     pub fn take(&mut self, clock: &mut Clock, w: &[f32]) {
         let Task { saga, outline, .. } = self.task;
         if let (Some(pool), Some(saga), Some(rows)) = (&self.pool, saga, outline.stored) {
-            pool.install(|| clock.charge(|| saga.snapshot(rows, outline.values_per_row, w)));
+            pool.install(|| clock.charge(|| saga.snapshot(rows, outline, w)));
             self.taken += 1;
         }
     }

@@ -10,6 +10,7 @@ mod measure;
 mod monitor;
 mod network;
 mod observer;
+mod path;
 mod plateau;
 mod races;
 mod record;

@@ -93,6 +93,10 @@ pub struct WorkerReport {
     pub staleness: Option<Distribution>,
     /// When its first jobs began and ended, on the training clock. Only the first 32 workers and the last 8 have one.
     pub timeline: Vec<(f64, f64)>,
+    /// The staleness of each of those jobs, or None if it went into no update. Empty unless a server numbers the
+    /// updates, or Hogwild is simulated.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub timeline_staleness: Vec<Option<u64>>,
 }
 
 fn is_zero(count: &u64) -> bool {
@@ -173,6 +177,8 @@ pub(crate) struct WorkerLog {
     pub absent: f64,
     pub absences: Vec<(f64, f64)>,
     pub timeline: Vec<(f64, f64)>,
+    /// Of its first jobs, and of one more, which stands for all the later ones.
+    job_staleness: Vec<Option<u64>>,
 }
 
 impl WorkerLog {
@@ -190,9 +196,28 @@ impl WorkerLog {
 
     #[inline]
     pub fn wants_span(&self, worker: usize, workers: usize) -> bool {
-        (worker < TIMELINE_WORKERS[0] || worker + TIMELINE_WORKERS[1] >= workers)
-            && self.timeline.len() < TIMELINE_JOBS
+        has_timeline(worker, workers) && self.timeline.len() < TIMELINE_JOBS
     }
+
+    #[inline]
+    pub fn start_job(&mut self, worker: usize, workers: usize) {
+        if has_timeline(worker, workers) && self.job_staleness.len() <= TIMELINE_JOBS {
+            self.job_staleness.push(None);
+        }
+    }
+
+    /// Its latest job has arrived, and was not dropped.
+    #[inline]
+    pub fn accept_job(&mut self, staleness: u64) {
+        if let Some(latest) = self.job_staleness.last_mut() {
+            *latest = Some(staleness);
+        }
+    }
+}
+
+#[inline]
+fn has_timeline(worker: usize, workers: usize) -> bool {
+    worker < TIMELINE_WORKERS[0] || worker + TIMELINE_WORKERS[1] >= workers
 }
 
 /// What all the workers did.
@@ -261,6 +286,12 @@ impl WorkerStats {
             waiting: share(log.waited),
             staleness: log.staleness.as_ref().and_then(|counts| counts.distribution()),
             timeline: log.timeline.clone(),
+            timeline_staleness: log
+                .job_staleness
+                .iter()
+                .take(log.timeline.len())
+                .copied()
+                .collect(),
         };
         let reported = if self.workers.len() <= MOST_REPORTED { &self.workers[..] } else { &[] };
         let races = self.races();

@@ -13,10 +13,21 @@ pub(crate) enum Form {
     Linear(Linear),
     /// That model for several runs at once.
     Lanes(Linear),
+    /// That model on weighted rows, which no fused loop takes.
+    Weighted(Linear),
     Factors(Factors),
 }
 
 impl Form {
+    pub fn for_rows(self, are_weighted: bool) -> Self {
+        if are_weighted { self.linear().map_or(Self::General, Self::Weighted) } else { self }
+    }
+
+    /// The model, if each row's gradient is that row times one slope, as SAGA needs.
+    pub fn with_slopes(self) -> Option<Linear> {
+        if let Self::Weighted(linear) = self { Some(linear) } else { self.linear() }
+    }
+
     #[inline]
     pub fn linear(self) -> Option<Linear> {
         if let Self::Linear(linear) = self { Some(linear) } else { None }

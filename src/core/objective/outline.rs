@@ -15,6 +15,8 @@ pub(crate) struct Outline<'a> {
     pub has_rows: bool,
     /// The rows in this process's memory.
     pub stored: Option<RowView<'a>>,
+    /// Their weights in the mean loss, unless those are equal.
+    pub weights: Option<&'a [f64]>,
     /// Under MPI, if each rank holds only its own rows: the ranks, and this one's shard.
     pub rank_shard: Option<(Ranks, &'a [u32])>,
     /// Under `--shard column`, the rows that have each of its values.
@@ -45,6 +47,7 @@ impl Outline<'_> {
             rows: rows.unwrap_or(SAMPLES_PER_EPOCH),
             has_rows: rows.is_some(),
             stored: None,
+            weights: None,
             rank_shard: None,
             groups: &[],
             values_per_row: parameters,
@@ -86,6 +89,10 @@ impl Outline<'_> {
 
     pub fn label(&self, row: u32) -> f32 {
         self.stored.map_or(0.0, |stored| stored.label(row))
+    }
+
+    pub fn weight(&self, row: u32) -> f32 {
+        self.weights.map_or(1.0, |weights| weights[row as usize] as f32)
     }
 
     #[inline(always)]

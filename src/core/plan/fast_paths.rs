@@ -65,7 +65,10 @@ impl Plan {
         FastPaths {
             // Hogwild makes room for a pause job by job, but a serial run cannot.
             in_place: is_one_step && !(self.strategy == Kind::Serial && self.cluster.has_pauses()),
-            fused: match self.clip.is_none() && (shape.sparse || self.intercept_step.is_none()) {
+            fused: match self.clip.is_none()
+                && outline.weights.is_none()
+                && (shape.sparse || self.intercept_step.is_none())
+            {
                 true if is_sparse_sgd && outline.penalty.is_linear() => Fused::Batches,
                 true => Fused::Rows,
                 false => Fused::None,

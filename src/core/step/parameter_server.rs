@@ -63,6 +63,7 @@ impl<'a> ParameterServer<'a> {
     #[inline]
     pub fn start(&mut self, worker: usize) -> bool {
         self.coordinator.start(worker);
+        self.stats.workers[worker].start_job(worker, self.discarded.len());
         self.record(EventKind::Start, worker);
         std::mem::take(&mut self.discarded[worker])
     }
@@ -87,6 +88,9 @@ impl<'a> ParameterServer<'a> {
             false => self.aggregator.receive(sender, &mut worker.message)?,
         };
         self.coordinator.settle(number, fate);
+        if fate != Fate::Drop {
+            self.stats.workers[number].accept_job(staleness);
+        }
         match fate {
             // A job that was skipped has lost nothing.
             Fate::Drop if proposed != Fate::Drop && worker.message.vectors().is_empty() => {}

@@ -56,6 +56,12 @@ impl<'a> Batch<'a> {
         })
     }
 
+    /// The weight in the mean loss of the batch's row number `at`.
+    #[inline]
+    pub(crate) fn weight(&self, at: usize) -> f64 {
+        self.data.weights().map_or(1.0, |weights| weights[self.drawn.rows[at] as usize])
+    }
+
     pub(crate) fn chunks(self, size: usize) -> impl Iterator<Item = Self> {
         let chunk = move |start| Self {
             drawn: self.drawn.slice(start, size.min(self.size() - start)),

@@ -61,7 +61,8 @@ impl Model for Factors {
 
     fn gradient(&self, batch: Batch<'_>, w: &[f32], slots: &[u32], g: &mut [f32]) {
         let (share, len, per_unit) = (1.0 / batch.size() as f32, self.rank + 1, self.unit.recip());
-        for (row, &[user, item]) in batch.rows().zip(slots.as_chunks().0) {
+        for (at, (row, &[user, item])) in batch.rows().zip(slots.as_chunks().0).enumerate() {
+            let share = share * batch.weight(at) as f32;
             let slope = share * self.loss.slope(self.rating(w, &[user, item]), row.label);
             for (own, other) in [(user, item), (item, user)] {
                 let (factors, bias) = g[own as usize * len..][..len].split_at_mut(self.rank);
@@ -76,13 +77,13 @@ impl Model for Factors {
 
     fn loss_sum(&self, batch: Batch<'_>, w: &[f32]) -> f64 {
         let mut later = batch.rows().skip(ROWS_AHEAD);
-        let loss = |row: Row<'_>| {
+        let loss = |(at, row): (usize, Row<'_>)| {
             for id in later.next().map(ids).unwrap_or_default() {
                 prefetch_near(self.block(w, *id));
             }
-            self.loss.value(self.rating(w, ids(row)).into(), row.label)
+            batch.weight(at) * self.loss.value(self.rating(w, ids(row)).into(), row.label)
         };
-        batch.rows().map(loss).sum()
+        batch.rows().enumerate().map(loss).sum()
     }
 
     fn predict(&self, batch: Batch<'_>, w: &[f32], out: &mut Vec<f32>) {

@@ -65,19 +65,39 @@ impl Model for Linear {
     fn gradient(&self, batch: Batch<'_>, w: &[f32], mut slots: &[u32], g: &mut [f32]) {
         let drawn = &batch.drawn;
         let (loss, share) = (self.loss, 1.0 / drawn.rows.len() as f32);
-        let slope = |p, y| share * loss.slope(p, y);
+        let slope = |at: usize, p, y| share * batch.weight(at) as f32 * loss.slope(p, y);
         match batch.data {
+            Dataset::Dense(dense) if batch.data.weights().is_some() => {
+                let mut at = 0;
+                self.score(
+                    batch,
+                    w,
+                    #[inline(always)]
+                    |p, y| {
+                        let (slope, (row, _)) =
+                            (slope(at, p, y), dense.as_rows().row(drawn.rows[at]));
+                        g.iter_mut().zip(row).for_each(|(g, x)| *g += slope * x);
+                        g[self.features] += if self.intercept { slope } else { 0.0 };
+                        at += 1;
+                    },
+                );
+            }
             Dataset::Dense(dense) => {
                 self.dense_gradient(batch.kernels, &dense.as_rows(), drawn, w, g)
             }
             Dataset::Sparse(sparse) => {
                 let intercept = slots.last().filter(|_| self.intercept).map(|slot| *slot as usize);
-                for row in drawn.rows.iter().map(|row| sparse.view().row(*row)) {
+                for (number, row) in
+                    drawn.rows.iter().map(|row| sparse.view().row(*row)).enumerate()
+                {
                     let columns;
                     (columns, slots) = slots.split_at(row.columns.len());
                     let row = Row { columns, ..row };
-                    let slope =
-                        slope(row.dot(|at| w[at]) + intercept.map_or(0.0, |at| w[at]), row.label);
+                    let slope = slope(
+                        number,
+                        row.dot(|at| w[at]) + intercept.map_or(0.0, |at| w[at]),
+                        row.label,
+                    );
                     row.entries().for_each(|(at, x)| g[at] += slope * x);
                     if let Some(at) = intercept {
                         g[at] += slope;
@@ -88,8 +108,10 @@ impl Model for Linear {
     }
 
     fn loss_sum(&self, batch: Batch<'_>, w: &[f32]) -> f64 {
-        let mut sum = 0.0;
-        self.score(batch, w, |p, y| sum += self.loss.value(p.into(), y));
+        let (mut sum, mut at) = (0.0, 0);
+        self.score(batch, w, |p, y| {
+            (sum, at) = (sum + batch.weight(at) * self.loss.value(p.into(), y), at + 1)
+        });
         sum
     }
 

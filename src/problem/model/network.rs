@@ -150,12 +150,20 @@ impl Network {
     }
 
     /// Adds to the gradient of the rest, turning each level into the slopes of its layer's sums.
-    fn backward(&self, rest: &[f32], g: &mut [f32], share: f32, scratch: &mut Scratch) {
+    fn backward(
+        &self,
+        rest: &[f32],
+        g: &mut [f32],
+        share: impl Fn(usize) -> f32,
+        scratch: &mut Scratch,
+    ) {
         let (rows, Scratch { labels, levels, slopes }) = (scratch.labels.len(), scratch);
-        for (scores, label) in
-            levels[self.layers()].chunks_exact_mut(self.widths[self.layers()]).zip(labels)
+        for (at, (scores, label)) in levels[self.layers()]
+            .chunks_exact_mut(self.widths[self.layers()])
+            .zip(labels)
+            .enumerate()
         {
-            self.link.to_slopes(scores, *label, share);
+            self.link.to_slopes(scores, *label, share(at));
         }
         for layer in (0..self.layers()).rev() {
             let ([inputs, width], biases) =
@@ -250,7 +258,12 @@ impl Model for Network {
         SCRATCH.with_borrow_mut(|scratch| {
             for chunk in batch.chunks(CHUNK) {
                 self.forward(chunk, (w, &w[rest..]), Some(slots), scratch);
-                self.backward(&w[rest..], &mut g[rest..], share, scratch);
+                self.backward(
+                    &w[rest..],
+                    &mut g[rest..],
+                    |at| share * chunk.weight(at) as f32,
+                    scratch,
+                );
                 let (inputs, slopes) = (&scratch.levels[0], &scratch.levels[1]);
                 if !self.sparse {
                     add_product(
@@ -277,9 +290,10 @@ impl Model for Network {
     }
 
     fn loss_sum(&self, batch: Batch<'_>, w: &[f32]) -> f64 {
-        let mut sum = 0.0;
+        let (mut sum, mut at) = (0.0, 0);
         self.score(batch, w, |scores, label| {
-            sum += self.link.value(scores.iter().map(|score| f64::from(*score)), label)
+            let loss = self.link.value(scores.iter().map(|score| f64::from(*score)), label);
+            (sum, at) = (sum + batch.weight(at) * loss, at + 1);
         });
         sum
     }

@@ -44,8 +44,8 @@ impl Convex<'_> {
     pub fn value(&self, w: &[f64], score: impl Fn(usize) -> f64 + Sync) -> f64 {
         let Glm { outputs, link, .. } = self.model;
         let loss = self.mean(1, |row, sum, _| {
-            sum[0] +=
-                link.value((row * outputs..(row + 1) * outputs).map(&score), self.data.label(row))
+            sum[0] += self.data.weight(row)
+                * link.value((row * outputs..(row + 1) * outputs).map(&score), self.data.label(row))
         });
         loss[0] + w[..self.weights()].iter().map(|w| self.penalty.value(*w)).sum::<f64>()
     }
@@ -90,10 +90,9 @@ impl Convex<'_> {
 
     /// Whether these scores put every row in its own class.
     pub fn separates(&self, scores: &[f64]) -> bool {
-        let is_right = scores
-            .chunks(self.model.outputs)
-            .enumerate()
-            .all(|(row, scores)| self.model.link.is_right(scores, self.data.label(row)));
+        let is_right = scores.chunks(self.model.outputs).enumerate().all(|(row, scores)| {
+            self.data.weight(row) == 0.0 || self.model.link.is_right(scores, self.data.label(row))
+        });
         self.data.gather_from_ranks(is_right).into_iter().all(|is_right| is_right)
     }
 
@@ -122,13 +121,18 @@ impl Convex<'_> {
         }
     }
 
-    /// Adds the outer product of `of` each entry of the row with `weights`.
+    /// Adds the outer product of `of` each entry of the row with `factors`, times the row's weight.
     #[inline(always)]
-    fn spread(&self, row: usize, weights: &[f64], of: impl Fn(f64) -> f64, sums: &mut [f64]) {
-        match *weights {
-            [weight] => self.entries(row, |at, x| sums[at] += weight * of(x)),
-            _ => self
-                .entries(row, |at, x| add_scaled(&mut sums[at * weights.len()..], of(x), weights)),
+    fn spread(&self, row: usize, factors: &[f64], of: impl Fn(f64) -> f64, sums: &mut [f64]) {
+        let weight = self.data.weight(row);
+        match *factors {
+            [factor] => {
+                let factor = weight * factor;
+                self.entries(row, |at, x| sums[at] += factor * of(x))
+            }
+            _ => self.entries(row, |at, x| {
+                add_scaled(&mut sums[at * factors.len()..], weight * of(x), factors)
+            }),
         }
     }
 

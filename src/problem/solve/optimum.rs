@@ -217,17 +217,15 @@ impl Known {
 
 /// The least mean loss of one prediction for every row, which is zero if there is no intercept.
 fn best_constant(data: &Dataset, loss: Loss, intercept: bool, classes: usize) -> f64 {
-    let mut labels: Vec<f32> = (0..data.rows()).map(|row| data.label(row)).collect();
-    labels.sort_unstable_by(f32::total_cmp);
-    let counts: Vec<(f32, usize)> =
-        labels.chunk_by(|a, b| a == b).map(|same| (same[0], same.len())).collect();
-    let mut counts = data.gather_from_ranks(counts).concat();
-    counts.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let share = |same: &[(f32, usize)]| {
-        same.iter().map(|(_, count)| *count as f64).sum::<f64>() / data.all_rows() as f64
+    let totals = |mut labels: Vec<(f32, f64)>| -> Vec<(f32, f64)> {
+        labels.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        let total = |same: &[(f32, f64)]| (same[0].0, same.iter().map(|(_, weight)| weight).sum());
+        labels.chunk_by(|a, b| a.0 == b.0).map(total).collect()
     };
-    let shares: Vec<(f32, f64)> =
-        counts.chunk_by(|a, b| a.0 == b.0).map(|same| (same[0].0, share(same))).collect();
+    let own = totals((0..data.rows()).map(|row| (data.label(row), data.weight(row))).collect());
+    let mut shares = totals(data.gather_from_ranks(own).concat());
+    shares.retain(|(_, weight)| *weight > 0.0);
+    shares.iter_mut().for_each(|(_, weight)| *weight /= data.all_rows() as f64);
     if !intercept && loss == Loss::Logistic {
         return (classes as f64).ln();
     } else if !intercept {

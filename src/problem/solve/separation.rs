@@ -27,7 +27,7 @@ impl Convex<'_> {
             let class = data.label(row) as usize;
             data.entries(row, |at, x| {
                 sums[2 * (at * classes + class) + usize::from(x > thresholds[at])] +=
-                    f64::from(x != thresholds[at]);
+                    data.weight(row) * f64::from(x != thresholds[at]);
             });
         });
         shares.as_chunks::<2>().0.chunks(classes).position(|by_class| {

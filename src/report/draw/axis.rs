@@ -38,7 +38,7 @@ pub(crate) struct Axis {
     pub ceiling: Option<f64>,
     /// Values to make room for, though nothing is drawn there.
     pub covers: Vec<f64>,
-    /// The user's own ends.
+    /// Its ends, if they do not follow the values.
     pub range: [Option<f64>; 2],
     /// In place of round numbers, and rising.
     pub ticks: Vec<(f64, String)>,

@@ -12,6 +12,11 @@ impl Colour {
     pub const GREY: Self = Self(0x666666);
     pub const WHITE: Self = Self(0xffffff);
 
+    pub(super) fn is_dark(self) -> bool {
+        let [_, r, g, b] = self.0.to_be_bytes().map(u32::from);
+        3 * r + 6 * g + b < 1300
+    }
+
     /// Viridis, from dark at 0 to light at 1.
     pub fn ramp(share: f64) -> Self {
         let [r, g, b] = colorous::VIRIDIS.eval_continuous(share.clamp(0.0, 1.0)).into_array();
@@ -85,6 +90,8 @@ pub(crate) struct Tile {
     pub x: (f64, f64),
     pub y: (f64, f64),
     pub fill: Colour,
+    /// A tile that has one stands apart from the next. The text shows only if it fits.
+    pub text: Option<String>,
 }
 
 /// An entry of the legend.

@@ -1,6 +1,7 @@
 //! What lies inside one panel's frame.
 
 use super::axis::Scale;
+use super::font::Font;
 use super::scene::{Frame, Scene, Shape, Spot, Stroke};
 use super::{Colour, Panel, Pen, Series};
 
@@ -35,6 +36,18 @@ impl Plotter<'_> {
             // Tiles overlap a little, so that no hairline shows between two.
             let (right, top) = self.frame.clamp((right + 0.4, top - 0.4));
             scene.area(Frame { left, top, right, bottom }.corners(), tile.fill, 1.0);
+            if let Some(text) = &tile.text {
+                scene.line(vec![(left, top), (left, bottom)], Colour::WHITE, 0.07 * self.size);
+                let colour = if tile.fill.is_dark() { Colour::WHITE } else { Colour::BLACK };
+                let font = Font { colour, ..Font::of(0.75 * self.size).anchored(0.5) };
+                if font.width(text) + 0.2 * font.size < right - left && font.size < bottom - top {
+                    scene.text(
+                        (left.midpoint(right), top.midpoint(bottom) + 0.35 * font.size),
+                        text,
+                        font,
+                    );
+                }
+            }
         }
         // Every band goes under every line.
         for series in panel.series.iter().filter(|series| {

@@ -1,8 +1,10 @@
 //! Which figures a study gets, and what each shows.
 
 mod colours;
+mod contours;
 mod curves;
 mod encoding;
+mod paths;
 mod request;
 mod scaling;
 mod stability;
@@ -22,13 +24,15 @@ use crate::support::error::Result;
 const MOST_TIMELINES: usize = 8;
 
 /// Every standard figure's name is one of these, or one with a number.
-pub(super) const KINDS: [&str; 10] = [
+pub(super) const KINDS: [&str; 12] = [
     "gap-epochs",
     "gap-seconds",
     "measure",
     "held-out",
     "speed-up",
     "losses",
+    "delay",
+    "paths",
     "stability",
     "step-size",
     "staleness",
@@ -63,8 +67,10 @@ fn standard(quantities: &Quantities<'_>, plot: &Plot) -> Vec<(String, Chart)> {
         .collect();
     let shown = if best.is_empty() { (0..analysis.cells.len()).collect() } else { best.clone() };
     let of = |cells: &[usize], options: &[(&str, &str)]| {
-        let scale =
-            plot.get("x-scale").filter(|_| options[0].1 != "lr").map(|scale| ("x-scale", scale));
+        let scale = plot
+            .get("x-scale")
+            .filter(|_| !["lr", "delay", "w1"].contains(&options[0].1))
+            .map(|scale| ("x-scale", scale));
         let plot = options
             .iter()
             .copied()
@@ -96,6 +102,9 @@ fn standard(quantities: &Quantities<'_>, plot: &Plot) -> Vec<(String, Chart)> {
         shown.iter().partition(|at| quantities.score_of(&[shown[0], **at]).is_some());
     add("held-out", of(&first, &[("x", "epochs"), ("y", &scores)]));
     add("held-out-2", of(&second, &[("x", "epochs"), ("y", &scores)]));
+    add("paths", of(&shown, &[("x", "w1"), ("y", "w2")]).filter(|_| !analysis.surfaces.is_empty()));
+    let rivals = if analysis.stability.len() > 1 { &best[..] } else { &[] };
+    add("delay", of(rivals, &[("x", "delay"), ("y", "tail-gap"), ("best", "lr")]));
     add("speed-up", scaling::speedup(quantities));
     add("losses", scaling::losses(quantities));
     for (number, map) in (1..).zip(&analysis.stability) {

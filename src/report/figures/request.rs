@@ -1,7 +1,7 @@
 //! From a plot's recipe to the cells and the names that it means.
 
 use super::encoding::Encoding;
-use super::{curves, summaries};
+use super::{curves, paths, summaries};
 use crate::report::Plot;
 use crate::report::draw::Chart;
 use crate::results::factors::{Factor, distinguishing, label, shared};
@@ -37,6 +37,15 @@ pub(super) fn chart(quantities: &Quantities<'_>, cells: &[usize], plot: &Plot) -
             .map(|name| quantities.resolve(flag, name))
             .transpose()
     };
+    let (colour, panel) = (name("color")?, name("panel")?);
+    let is_log = ["x-scale", "y-scale"].map(|flag| plot.get(flag).map(|scale| scale == "log"));
+    // The user's own measures may have those names.
+    if [plot.get("x"), plot.get("y")] == paths::AXES.map(Some) && name("x").is_err() {
+        let (surface, [x, y]) =
+            (paths::surface(quantities, &mut cells)?, paths::AXES.map(String::from));
+        let request = Request { quantities, cells, x, ys: vec![y], is_log, best, colour, panel };
+        return paths::over_contours(&request, surface);
+    }
     let x = name("x")?.unwrap_or("epochs".to_owned());
     let is_progress = quantities.is_progress(&x);
     let has_gaps = cells.iter().all(|at| quantities.cell(*at).runs[0].trace[0].gap.is_some());
@@ -87,17 +96,7 @@ pub(super) fn chart(quantities: &Quantities<'_>, cells: &[usize], plot: &Plot) -
             "some of these runs have an RMSE and some an accuracy, which cannot share an axis: choose with --only"
         );
     }
-    let is_log = ["x-scale", "y-scale"].map(|flag| plot.get(flag).map(|scale| scale == "log"));
-    let request = Request {
-        quantities,
-        cells,
-        x,
-        ys,
-        is_log,
-        best,
-        colour: name("color")?,
-        panel: name("panel")?,
-    };
+    let request = Request { quantities, cells, x, ys, is_log, best, colour, panel };
     if is_curve { curves::along_runs(&request) } else { summaries::of_cells(&request) }
 }
 
@@ -133,12 +132,13 @@ impl Request<'_> {
             self.cells.iter().map(|at| self.quantities.cell(*at).runs.len()).max().unwrap_or(0);
         let spread = (runs > 1 && !OF_A_DELAY.contains(&&*self.ys[0]))
             .then(|| format!("median and range of {runs} seeds"));
-        let notes = [shared(self.quantities, &self.cells)]
-            .into_iter()
-            .filter(|shared| !shared.is_empty())
-            .chain(self.best.iter().map(|name| self.best_values(name)))
-            .chain(spread);
-        Chart { title, notes: notes.collect(), ..Chart::default() }
+        Chart { title, notes: self.notes().into_iter().chain(spread).collect(), ..Chart::default() }
+    }
+
+    /// What the cells share, and how they were chosen.
+    pub fn notes(&self) -> Vec<String> {
+        let best = self.best.iter().map(|name| self.best_values(name));
+        [shared(self.quantities, &self.cells)].into_iter().chain(best).collect()
     }
 
     fn best_values(&self, name: &str) -> String {

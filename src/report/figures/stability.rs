@@ -53,6 +53,7 @@ pub(super) fn map(map: &Stability, all: &[Stability], cells: &[Cell]) -> Chart {
             x,
             y,
             fill: gap(*at).map_or(UNSTABLE, fill),
+            text: None,
         }));
     }
     let covers = siblings().flat_map(|column| {

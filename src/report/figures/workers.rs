@@ -1,15 +1,17 @@
 //! Figures about the workers: how stale their updates were, and who waited.
 
 use super::encoding::Encoding;
-use crate::report::draw::{Axis, Chart, Colour, Key, Panel, Pen, Series, Tile, Warp};
+use crate::report::draw::{Axis, Chart, Colour, ColourBar, Key, Panel, Pen, Series, Tile, Warp};
 use crate::results::analysis::Cell;
 use crate::results::factors::{distinguishing, shared};
 use crate::results::quantities::Quantities;
 
-/// Jobs take these in turn, so that each one's end shows.
-const COMPUTING: [Colour; 2] = [Colour(0x0072b2), Colour(0x56b4e9)];
+/// A job whose staleness is not known, or is always zero.
+const COMPUTING: Colour = Colour(0x0072b2);
+/// The places on the ramp of the least staleness and of the greatest.
+const ENDS: [f64; 2] = [0.1, 0.9];
 const ABSENT: Colour = Colour(0xbbbbbb);
-const LOST: Colour = Colour(0xd55e00);
+const UNUSED: Colour = Colour(0xd55e00);
 const WAITING: Colour = Colour(0xf6e3c5);
 /// A timeline shows so many of the first workers and of the last, and about so many jobs of the fastest.
 const LANES: [usize; 2] = [10, 4];
@@ -103,46 +105,65 @@ pub(super) fn timeline(cell: &Cell, name: &str) -> Option<Chart> {
         ..1.0 => ("milliseconds", 1e3),
         _ => ("seconds", 1.0),
     };
+    let begun = |spans: &[(f64, f64)]| spans.partition_point(|(start, _)| *start < end);
+    let shown = lanes
+        .iter()
+        .flat_map(|(at, spans)| workers[*at].timeline_staleness.iter().take(begun(spans)));
+    let most = shown.flatten().max().map_or(0.0, |most| *most as f64);
     let mut tiles = Vec::new();
     for (lane, (worker, spans)) in lanes.iter().enumerate() {
-        let y = (lane as f64 - 0.4, lane as f64 + 0.4);
-        tiles.push(Tile { x: (0.0, end * per_second), y, fill: WAITING });
-        let (absences, is_lossy) = (&workers[*worker].absences, workers[*worker].lost > 0);
-        let is_lost = |stop: f64| is_lossy && absences.iter().any(|absence| absence.0 == stop);
-        let begun =
-            spans.iter().filter(|(start, _)| *start < end).zip(COMPUTING.into_iter().cycle());
-        let begun = begun.map(|(span, fill)| (span, if is_lost(span.1) { LOST } else { fill }));
-        let absent = absences.iter().filter(|(start, _)| *start < end).map(|span| (span, ABSENT));
-        tiles.extend(begun.chain(absent).map(|((start, stop), fill)| Tile {
-            x: (start * per_second, stop.min(end) * per_second),
-            y,
-            fill,
-        }));
+        let (y, worker) = ((lane as f64 - 0.4, lane as f64 + 0.4), &workers[*worker]);
+        let mut add = |(start, stop): (f64, f64), fill, text| {
+            tiles.push(Tile { x: (start * per_second, stop.min(end) * per_second), y, fill, text })
+        };
+        add((0.0, end), WAITING, None);
+        for (job, span) in spans[..begun(spans)].iter().enumerate() {
+            let staleness = worker.timeline_staleness.get(job).copied();
+            let fill = match staleness {
+                Some(None) => UNUSED,
+                Some(Some(own)) if most > 0.0 => {
+                    Colour::ramp(ENDS[0] + (ENDS[1] - ENDS[0]) * own as f64 / most)
+                }
+                _ => COMPUTING,
+            };
+            add(
+                *span,
+                fill,
+                Some(staleness.flatten().map_or(String::new(), |own| own.to_string())),
+            );
+        }
+        worker.absences[..begun(&worker.absences)].iter().for_each(|span| add(*span, ABSENT, None));
     }
     let label = |(worker, _): &(usize, _)| match workers[*worker].share {
         Some(share) => format!("{worker} ({})", crate::support::text::percent(share)),
         None => worker.to_string(),
     };
     let ticks = (0..).map(f64::from).zip(lanes.iter().map(label)).collect();
-    let keys = [
-        (COMPUTING[0], "a job"),
-        (COMPUTING[1], "the next job"),
-        (WAITING, "waiting"),
-        (ABSENT, "absent"),
-        (LOST, "lost"),
-    ];
-    let keys = keys.into_iter().take(if has_absences { 5 } else { 3 });
+    let keys =
+        [(COMPUTING, "a job"), (UNUSED, "not applied"), (WAITING, "waiting"), (ABSENT, "absent")];
+    let keys = keys.into_iter().filter(|(fill, _)| tiles.iter().any(|tile| tile.fill == *fill));
+    let keys = keys.map(|(fill, meaning)| Key::Swatch(fill, meaning.to_owned())).collect();
+    let whole_numbers =
+        (0..=most as u64).step_by((most as usize).div_ceil(8).max(1)).map(|tick| tick as f64);
+    let bar = Axis {
+        covers: vec![0.0, most],
+        ..Axis::new("staleness in updates", Warp::Linear).at(whole_numbers)
+    };
+    let is_fresh = cell.runs[0].staleness.as_ref()?.distribution.max == 0;
     let axis = if workers[0].share.is_some() { "worker (share of updates)" } else { "worker" };
     Some(Chart {
         title: format!("The first jobs of {name}"),
         notes: Vec::from_iter(
             (lanes.len() < cell.workers())
-                .then(|| format!("{} of the {} workers", lanes.len(), cell.workers())),
+                .then(|| format!("{} of the {} workers", lanes.len(), cell.workers()))
+                .into_iter()
+                .chain(is_fresh.then(|| "no update was stale".to_owned())),
         ),
         x: Axis::new(unit, Warp::Linear),
         y: Axis { ticks, ..Axis::new(axis, Warp::Linear) },
         panels: vec![Panel { tiles, ..Panel::default() }],
-        keys: keys.map(|(fill, meaning)| Key::Swatch(fill, meaning.to_owned())).collect(),
+        keys,
+        colour_bar: (most > 0.0).then_some(ColourBar { axis: bar, ends: ENDS }),
         ..Chart::default()
     })
 }

@@ -250,13 +250,9 @@ impl Cell {
 
     /// Whether the two minimize the same function.
     pub fn shares_a_problem_with(&self, other: &Self) -> bool {
-        let defining =
-            Config::SETTINGS.iter().filter(|setting| setting.group.defines_the_problem());
-        let mut beyond_rows =
-            defining.filter(|setting| !matches!(setting.name, "data" | "test" | "validation"));
         self.runs[0].data.fingerprint == other.runs[0].data.fingerprint
-            && beyond_rows
-                .all(|setting| self.settings.get(setting.name) == other.settings.get(setting.name))
+            && Config::defining_the_function()
+                .all(|name| self.settings.get(name) == other.settings.get(name))
     }
 }
 

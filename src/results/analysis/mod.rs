@@ -17,7 +17,7 @@ pub(crate) use stability::{Column, Stability, exact_limit};
 pub use statistics::MedianRange;
 pub(crate) use statistics::Ratio;
 
-use crate::results::{Contents, Manifest, RankBy, StudyKind};
+use crate::results::{Contents, Manifest, RankBy, StudyKind, Surface};
 use crate::support::groups::grouped;
 use crate::support::machine::Machine;
 
@@ -30,6 +30,7 @@ pub(crate) struct Analysis {
     pub scaling: Vec<Scaling>,
     /// For a staleness study: a map for each rule, compensation and kind of job time.
     pub stability: Vec<Stability>,
+    pub surfaces: Vec<Surface>,
     /// Sentences, the main one first.
     pub findings: Vec<String>,
     /// Sentences on how far to trust them.
@@ -40,7 +41,7 @@ pub(crate) struct Analysis {
 }
 
 impl Analysis {
-    pub fn of(Contents { manifest, runs, timings, notes }: Contents) -> Self {
+    pub fn of(Contents { manifest, runs, timings, surfaces, notes }: Contents) -> Self {
         let mut machines: Vec<Machine> = Vec::new();
         for run in &runs {
             if !machines.contains(&run.outcome.machine) {
@@ -59,6 +60,7 @@ impl Analysis {
             cells,
             scaling,
             stability,
+            surfaces,
             findings: Vec::new(),
             caveats: notes,
             doubts: 0,

@@ -56,6 +56,8 @@ settings! {
         data(Source): Source = "data" "DATA", Trusted;
         /// The label's column: `first` (the default), `last`, a header name, or a number from 1.
         label(Column): Column = "label" "COLUMN", Spelt;
+        /// A column that gives each row's weight in the mean loss: a row of weight 2 counts as two rows.
+        weight(Column): Column = "weight" "COLUMN", Spelt;
         /// Columns to leave out, by name or number, separated by commas.
         drop(impl Into<Vec<Column>>): Vec<Column> = "drop" "COLUMNS", List;
         /// Columns of categories, each to become one feature for each of its values. `text` stands
@@ -258,6 +260,14 @@ impl Config {
     #[must_use]
     pub fn keep_record(self, keeps_record: bool) -> Self {
         Self { keeps_record, ..self }
+    }
+
+    /// The settings that decide what is minimized, beyond the rows' content.
+    pub(crate) fn defining_the_function() -> impl Iterator<Item = &'static str> {
+        let defining = Self::SETTINGS.iter().filter(|setting| setting.group.defines_the_problem());
+        defining
+            .map(|setting| setting.name)
+            .filter(|name| !matches!(*name, "data" | "test" | "validation"))
     }
 
     /// The settings that repeat a run, from the `config` of its [`Outcome`](crate::Outcome).

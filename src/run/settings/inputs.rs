@@ -23,6 +23,15 @@ pub(crate) fn is_path_of(setting: &str, text: &str) -> Option<bool> {
     Some(names_a_file(text, names) && !text.contains('\n'))
 }
 
+/// Whether one value of a `setting` names a file.
+pub(crate) fn is_path(setting: &str, text: &str) -> bool {
+    is_path_of(setting, text).unwrap_or_else(|| {
+        PATH_SETTINGS.contains(&setting)
+            && text != "-"
+            && (setting != "data" || matches!(text.parse(), Ok(Source::File(_))))
+    })
+}
+
 impl Files {
     /// Adds the inputs of a run: its data, its test file, its starting model, its machine, its speeds and its record, which may name
     /// the data and the test file.

@@ -23,6 +23,9 @@ pub(super) fn fit(c: &mut Config) -> Result<(), Refusal> {
     of_data!(label "label", drop "drop", one_hot "one-hot", missing "missing", test "test", test_fraction "test-fraction");
     of_data!(validation "validation", validation_fraction "validation-fraction", limit "limit", storage "storage");
     of_data!(prep "prep", model "model", loss "loss", no_intercept "no-intercept");
+    if c.weight.is_some() {
+        refuse!("--weight has no effect {why}");
+    }
     unused(&mut c.intercept_step, 1.0, "intercept-step", why)?;
     if c.rule.as_ref().is_some_and(|rule| rule.is_newton()) {
         refuse!("--rule newton needs a Hessian, which {objective} does not give");

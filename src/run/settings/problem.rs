@@ -190,6 +190,9 @@ fn loading(c: &mut Config, model: &ModelPlan) -> Result<Loading, Refusal> {
     }
     if source.is_synthetic() || matches!(source, Source::Memory(_)) {
         let why = if source.is_synthetic() { "on generated data" } else { "on arrays" };
+        if c.weight.is_some() {
+            refuse!("--weight names a column of a file, so has no effect {why}");
+        }
         unused(&mut c.label, Column::First, "label", why)?;
         unused(&mut c.drop, Vec::new(), "drop", why)?;
         unused(&mut c.one_hot, Vec::new(), "one-hot", why)?;
@@ -204,6 +207,7 @@ fn loading(c: &mut Config, model: &ModelPlan) -> Result<Loading, Refusal> {
     Ok(Loading {
         source,
         label: c.label.clone().unwrap_or_default(),
+        weight: c.weight.clone(),
         drop: c.drop.clone().unwrap_or_default(),
         one_hot: c.one_hot.clone().unwrap_or_default(),
         missing: c.missing.unwrap_or_default(),

@@ -1,18 +1,14 @@
-//! A trained model, as it is saved and applied.
+//! A trained model, as it is saved.
 
-use std::fmt;
 use std::path::Path;
 
-use ndarray::Array2;
-use rayon::prelude::*;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::lineage::Training;
-use crate::core::kernel::{Floats, Kernels};
 use crate::core::metrics::null_as_nan;
 use crate::core::objective::Loss;
-use crate::problem::data::{Dataset, Prep, Rows, Schema, Source, Storage, Transform, Unlabelled};
-use crate::problem::model::{AnyModel, Family, Setup, over_chunks};
+use crate::problem::data::{Prep, Schema, Transform};
+use crate::problem::model::{AnyModel, Family, Setup};
 use crate::support::error::{Error, Result, refuse};
 use crate::support::files;
 
@@ -22,13 +18,13 @@ const FORMAT: u32 = 1;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Fitted {
     format: u32,
-    model: String,
-    /// Whether it is from another crate, whatever its name. Release 0.1.0 did not record this.
+    pub(super) model: String,
+    /// Whether it is from another crate, whatever its name. The first release did not record this.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    custom: bool,
+    pub(super) custom: bool,
     /// The loss of a built-in classifier, which says what its scores mean. Earlier releases did not record this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    loss: Option<String>,
+    pub(super) loss: Option<String>,
     #[serde(flatten)]
     content: Content,
     /// None for the parameters of an objective.
@@ -72,52 +68,6 @@ pub(super) enum Content {
 fn nulls_as_nan<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<f64>, D::Error> {
     let values = Vec::<Option<f64>>::deserialize(from)?;
     Ok(values.into_iter().map(|value| value.unwrap_or(f64::NAN)).collect())
-}
-
-/// What a model says of some rows. It displays as one line a row, with all the digits that count.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Predictions<'a> {
-    /// One for each row, in order.
-    pub rows: Vec<Prediction<'a>>,
-    /// What the user should know about how the rows were read.
-    pub notes: Vec<String>,
-    /// The range of the training labels, if they have a large offset.
-    label_range: Option<f64>,
-}
-
-impl fmt::Display for Predictions<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // An f32 resolves seven digits of the range, however large the offset is.
-        let decimals = self.label_range.map(|range| (7.0 - range.log10()) as usize);
-        self.rows.iter().try_for_each(|row| match (row, decimals) {
-            (Prediction::Value(value), Some(decimals)) => {
-                writeln!(f, "{}", format!("{value:.decimals$}").parse().unwrap_or(*value))
-            }
-            _ => writeln!(f, "{row}"),
-        })
-    }
-}
-
-/// What a model says of one row.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Prediction<'a> {
-    /// A number, in the label's units.
-    Value(f64),
-    /// A class, spelt as in the training file.
-    Class(&'a str),
-}
-
-impl fmt::Display for Prediction<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Value(value) if f.precision().is_some() => value.fmt(f),
-            // The rows were f32, so further digits would be noise.
-            Self::Value(value) => (*value as f32).fmt(f),
-            Self::Class(class) => f.pad(class),
-        }
-    }
 }
 
 impl Fitted {
@@ -228,7 +178,7 @@ impl Fitted {
         }
     }
 
-    fn kind(&self) -> Result<AnyModel> {
+    pub(super) fn kind(&self) -> Result<AnyModel> {
         match &self.kind {
             Some(kind) => Ok(kind.clone()),
             None if self.custom => {
@@ -295,150 +245,4 @@ impl Fitted {
         }
         files::write_stored(path, self)
     }
-
-    /// Applies the model to raw rows, with or without their label column.
-    ///
-    /// Columns are matched by name, if both they and the training file have names.
-    pub fn predict(&self, source: &Source) -> Result<Predictions<'_>> {
-        self.predictions(Unlabelled::Source(source))
-    }
-
-    /// As [`predict`](Self::predict), for rows that may borrow their arrays. They need no labels.
-    ///
-    /// They have a column for each feature of the training data, after `--drop` and `--one-hot`.
-    pub fn predict_rows(&self, rows: &Rows<'_>) -> Result<Predictions<'_>> {
-        self.predictions(Unlabelled::Rows(rows))
-    }
-
-    /// The raw scores behind [`predict_rows`](Self::predict_rows), with a row for each of `rows`.
-    ///
-    /// A linear classifier has one column, the margin, which is positive for the second of its
-    /// [`classes`](Self::classes). `softmax` and `mlp` have a logit for each class. Where the label is
-    /// a quantity, the one column is the prediction.
-    pub fn scores(&self, rows: &Rows<'_>) -> Result<Array2<f64>> {
-        self.apply(Unlabelled::Rows(rows), Output::Scores, &mut Vec::new())
-    }
-
-    /// Each row's probability of each of the [`classes`](Self::classes), and any notes on how the rows were read.
-    ///
-    /// It needs a built-in classifier that was trained on the logistic loss.
-    pub fn probabilities(&self, source: &Source) -> Result<(Array2<f64>, Vec<String>)> {
-        match self.loss.as_deref() {
-            Some("logistic") => {}
-            Some(loss) => refuse!(
-                "only the logistic loss gives probabilities, and this model was trained on {loss}"
-            ),
-            None if self.custom || self.classes().is_empty() => {
-                refuse!("only a built-in classifier gives probabilities")
-            }
-            None if self.model == "softmax" => {}
-            None => refuse!(
-                "this model's file does not record its loss, so its scores may not be probabilities: train and save it again"
-            ),
-        }
-        let mut notes = Vec::new();
-        let mut logits = self.apply(Unlabelled::Source(source), Output::Scores, &mut notes)?;
-        if logits.ncols() == 1 {
-            // A margin is the second class's logit, if the first's is zero.
-            logits = Array2::from_shape_fn((logits.nrows(), 2), |(row, class)| {
-                [0.0, logits[(row, 0)]][class]
-            });
-        }
-        for mut row in logits.rows_mut() {
-            let largest = row.fold(f64::NEG_INFINITY, |most, logit| most.max(*logit));
-            row.mapv_inplace(|logit| (logit - largest).exp());
-            row /= row.sum();
-        }
-        Ok((logits, notes))
-    }
-
-    fn predictions(&self, input: Unlabelled<'_>) -> Result<Predictions<'_>> {
-        let mut notes = Vec::new();
-        let values = self.apply(input, Output::Predictions, &mut notes)?;
-        let name = |value: f64| {
-            let class = self.classes().get(value as usize);
-            class.map_or(Prediction::Value(value), |class| Prediction::Class(class))
-        };
-        let label_range = self.schema()?.range_of_offset_label();
-        Ok(Predictions { rows: values.into_iter().map(name).collect(), notes, label_range })
-    }
-
-    /// A row of outputs for each row of `input`.
-    fn apply(
-        &self,
-        input: Unlabelled<'_>,
-        output: Output,
-        notes: &mut Vec<String>,
-    ) -> Result<Array2<f64>> {
-        let classifies = !self.classes().is_empty();
-        let (rows, values): (usize, Vec<f64>) = match &self.content {
-            Content::Linear { intercept, weights, unit_rows } => {
-                let (data, residuals) = input.read(self.schema()?, Storage::Auto, false, notes)?;
-                let score = |row| {
-                    let rounded = intercept + dot(&data, row, weights, *unit_rows);
-                    residuals
-                        .iter()
-                        .fold(rounded, |sum, it| sum + weights[it.offset.column] * it.values[row])
-                };
-                let value = |row| match output {
-                    Output::Predictions if classifies => f64::from(score(row) > 0.0),
-                    _ => score(row),
-                };
-                (data.rows(), (0..data.rows()).into_par_iter().map(value).collect())
-            }
-            Content::General { parameters, setup, transform } => {
-                let storage = if setup.sparse { Storage::Sparse } else { Storage::Dense };
-                let kind = self.kind()?;
-                let ratings = matches!(kind.family, Family::Factors { .. });
-                let (mut data, residuals) = input.read(self.schema()?, storage, ratings, notes)?;
-                transform.apply(&mut data, &residuals, "input")?;
-                // The loss plays no part in a prediction.
-                let model = kind.build(setup, Loss::Squared);
-                let w = Floats::copy_of(&parameters.iter().map(|w| *w as f32).collect::<Vec<_>>());
-                let chunks = over_chunks(Kernels::best(), &data, |batch| {
-                    let mut out = Vec::new();
-                    // A matrix product rounds by its shape, and a row's answer must not depend on its neighbours.
-                    for row in batch.chunks(1) {
-                        let before = out.len();
-                        if output == Output::Scores {
-                            model.scores(row, &w, &mut out);
-                        }
-                        if out.len() == before && (output == Output::Predictions || !classifies) {
-                            model.predict(row, &w, &mut out);
-                        }
-                    }
-                    out
-                });
-                let in_label_units = |value| f64::from(value) + transform.label_offset();
-                (data.rows(), chunks.into_iter().flatten().map(in_label_units).collect())
-            }
-        };
-        let (count, model) = (values.len(), &self.model);
-        let (columns, wanted) = match output {
-            Output::Predictions => (1, "Model::predict must push one for each row"),
-            Output::Scores => {
-                ((count / rows).max(1), "Model::scores must push equally many for each row")
-            }
-        };
-        Array2::from_shape_vec((rows, columns), values).map_err(|_| {
-            Error::usage(format!(
-                "the model {model} gave {count} values for {rows} rows, but {wanted}"
-            ))
-        })
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Output {
-    Predictions,
-    Scores,
-}
-
-fn dot(data: &Dataset, row: usize, weights: &[f64], unit_rows: bool) -> f64 {
-    let (mut dot, mut squares) = (0.0, 0.0);
-    data.entries(row, |column, x| {
-        dot += f64::from(x) * weights[column];
-        squares += f64::from(x).powi(2);
-    });
-    if unit_rows && squares > 0.0 { dot / squares.sqrt() } else { dot }
 }

@@ -34,7 +34,7 @@ impl RowProblem {
             return (setup.label_mean, "the mean training label");
         }
         let mut counts = vec![0.0; setup.classes];
-        (0..data.rows()).for_each(|row| counts[data.label(row) as usize] += 1.0);
+        (0..data.rows()).for_each(|row| counts[data.label(row) as usize] += data.weight(row));
         data.sum_over_ranks(&mut counts);
         let commonest = (0..counts.len()).max_by(|a, b| counts[*a].total_cmp(&counts[*b]));
         (commonest.unwrap_or(0) as f32, "the commonest training class")

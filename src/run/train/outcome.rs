@@ -75,6 +75,9 @@ pub struct Outcome {
     pub logged: BTreeMap<String, Vec<Option<f64>>>,
     /// Its curve.
     pub trace: Vec<Point>,
+    /// If it has two parameters, their values along the run: after every update at first, and then less often.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub path: Vec<[f32; 2]>,
     /// Its place in a study, on the way from a file. Reading that beside the rest would double the time.
     #[serde(default, skip_serializing)]
     pub(crate) study: Option<Value>,

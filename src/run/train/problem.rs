@@ -242,11 +242,16 @@ impl Problem {
         self.rows()?.largest_curvature()
     }
 
+    /// The settings of its data and its model, as its results record them.
+    pub(crate) fn settings(&self) -> &serde_json::Map<String, serde_json::Value> {
+        &self.plan.record
+    }
+
     pub(super) fn rows(&self) -> Option<&RowProblem> {
         if let Subject::Rows(rows) = &self.content { Some(rows) } else { None }
     }
 
-    pub(super) fn objective(&self, kernels: Kernels) -> Box<dyn Objective + '_> {
+    pub(crate) fn objective(&self, kernels: Kernels) -> Box<dyn Objective + '_> {
         match &self.content {
             Subject::Rows(rows) => Box::new(rows.objective(kernels)),
             Subject::Function(given) => given.clone(),

@@ -17,7 +17,7 @@ use crate::problem::empirical::EmpiricalRisk;
 use crate::problem::model::{Model, Setup, sum_over_rows};
 use crate::problem::solve::{Known, largest_curvature};
 use crate::run::settings::ProblemPlan;
-use crate::support::error::Result;
+use crate::support::error::{Result, refuse};
 use crate::support::peers::{Ranks, agree};
 
 use super::Problem;
@@ -56,6 +56,15 @@ impl RowProblem {
         let is_interrupted = || ranks.is_none() && observer.is_interrupted();
         let interrupt = Interrupt(&is_interrupted);
         agree(ranks, plan.model.check_classes(classes, loaded.train.all_rows(), place))?;
+        let sets = [Some(&loaded.train), loaded.validation.as_ref(), loaded.test.as_ref()];
+        if !plan.model.kind.is_built_in()
+            && sets.iter().flatten().any(|set| set.weights().is_some())
+        {
+            refuse!(
+                "only a built-in model takes weighted rows, and --model {} is your own",
+                plan.model.kind
+            );
+        }
         let split = Split::of(&loaded, &plan.loading);
         let mut fingerprints = Fingerprints::of(&loaded);
         let recorded = plan.replay.as_ref().and_then(|record| {
@@ -97,7 +106,12 @@ impl RowProblem {
         }
         let (data, kind) = (&loaded.train, &plan.model);
         let label_sum = sum_over_rows(Kernels::best(), data, |batch| {
-            batch.drawn.rows.iter().map(|row| f64::from(data.label(*row as usize))).sum()
+            batch
+                .drawn
+                .rows
+                .iter()
+                .map(|row| data.weight(*row as usize) * f64::from(data.label(*row as usize)))
+                .sum()
         });
         let [label_mean, label_unit] = transform
             .label_units

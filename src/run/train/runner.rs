@@ -236,8 +236,10 @@ impl<'a> Runner<'a> {
             let (steps, merge, outer_lr) = (local.steps, local.merge, local.outer_lr as f32);
             Some(LocalSteps { steps, merge, outer_rule: local.outer_rule.compiled()?, outer_lr })
         });
-        let (linear, shape) =
-            (outline.form.linear().filter(|_| plan.method.method.keeps_slopes()), outline.shape);
+        let (linear, shape) = (
+            outline.form.with_slopes().filter(|_| plan.method.method.keeps_slopes()),
+            outline.shape,
+        );
         let touches = Touches {
             batch_plan: &self.batch_plan,
             weights: &self.weights,

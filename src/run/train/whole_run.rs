@@ -249,6 +249,7 @@ impl Runner<'_> {
             advice: advice::on_intercept(self).into_iter().collect(),
             logged: std::mem::take(&mut measured.logged),
             trace: std::mem::take(&mut measured.trace),
+            path: std::mem::take(&mut measured.path),
             study: None,
         }
     }

@@ -227,13 +227,17 @@ impl Racing<'_> {
     }
 
     fn finish(&mut self, number: usize, own: &SimWorker, now: f64) {
-        self.stats.applied(number, self.counter.updates - own.began.1);
+        let staleness = self.counter.updates - own.began.1;
+        self.stats.applied(number, staleness);
         self.counter.done.rows += own.worker.job_rows() as u64;
         self.counter.advance(1);
         self.record(EventKind::Arrival, number);
         if self.stats.workers[number].wants_span(number, self.run.task.workers) {
             let span = (self.seconds(own.began.0), self.seconds(now));
-            self.stats.workers[number].timeline.push(span);
+            let log = &mut self.stats.workers[number];
+            log.timeline.push(span);
+            log.start_job(number, self.run.task.workers);
+            log.accept_job(staleness);
         }
     }
 

@@ -25,7 +25,7 @@ impl<'a> Monitor<'a> {
             lr,
             stats: None,
         };
-        Self { lanes: each.map(lane).collect(), width, patience, scorer: None, ..self }
+        Self { lanes: each.map(lane).collect(), width, patience, scorer: None, path: None, ..self }
     }
 
     /// Passes on the snapshot that is being evaluated.

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use crate::core::cluster::Predicted;
 use crate::core::kernel::Floats;
+use crate::core::metrics::path::Path;
 use crate::core::metrics::scoring::{Scored, Scorer};
 use crate::core::metrics::trace::{WINDOW, aim_at, holds_from};
 use crate::core::metrics::{
@@ -56,6 +57,7 @@ pub(crate) struct Stamp {
 pub(crate) struct Measured {
     pub trace: Vec<Point>,
     pub logged: Logged,
+    pub path: Vec<[f32; 2]>,
     pub stop: Stop,
     /// Under `--early-stop`, the point with the least validation loss.
     pub best: Option<Point>,
@@ -101,6 +103,8 @@ pub(crate) struct Monitor<'a> {
     pending: usize,
     last_rows: Option<u64>,
     is_exact: bool,
+    /// Only a whole run of two parameters has one.
+    path: Option<Path>,
     plateau: Option<Plateau>,
     scorer: Option<Scorer>,
     stop: Option<Stop>,
@@ -144,12 +148,15 @@ impl<'a> Monitor<'a> {
             pending: 0,
             last_rows: None,
             is_exact,
+            path: (scored == Scored::All && evaluator.outline.shape.trained() == 2)
+                .then(Path::default),
             plateau: None,
             scorer: Scorer::new(&evaluator.outline, grid, scored, limits.early_stop),
             stop: None,
             measured: Measured {
                 trace,
                 logged: Logged::new(),
+                path: Vec::new(),
                 stop: Stop::Epochs,
                 best: None,
                 w,
@@ -173,7 +180,7 @@ impl<'a> Monitor<'a> {
             self.limits.max_seconds.map_or(POLL_SECONDS, |most| POLL_SECONDS.min(most / 50.0));
         let share = (seconds / self.began.elapsed().as_secs_f64()).min(4.0);
         let poll = rows.saturating_add(((rows as f64 * share) as u64).max(1));
-        poll.min(self.next_point)
+        poll.min(self.next_point).min(self.path.as_ref().map_or(u64::MAX, |path| path.due))
     }
 
     pub fn next_point(&self) -> u64 {
@@ -208,6 +215,11 @@ impl<'a> Monitor<'a> {
         }
         let is_due = self.is_due(stamp.rows) || self.stop.is_some();
         if !is_due || self.last_rows.is_some_and(|last| last >= stamp.rows) {
+            if let Some(path) = self.path.as_mut().filter(|path| stamp.rows >= path.due) {
+                let mut w = Floats::default();
+                copy(&mut w);
+                path.add(stamp.rows, &w);
+            }
             return;
         }
         self.last_rows = Some(stamp.rows);
@@ -221,6 +233,7 @@ impl<'a> Monitor<'a> {
         let snapshot = &mut self.snapshots[self.pending];
         snapshot.0 = Stamp { extra_samples: stamp.extra_samples + self.extra_samples, ..stamp };
         copy(&mut snapshot.1);
+        self.path.iter_mut().for_each(|path| path.add(stamp.rows, &snapshot.1));
         self.log.flush(self.measured.trace.len() + self.pending, &mut self.measured.logged);
         self.pending += 1;
     }
@@ -341,7 +354,8 @@ impl<'a> Monitor<'a> {
         }
         let points = self.measured.trace.len();
         self.measured.logged.values_mut().for_each(|series| series.resize(points, None));
-        Measured { stop: self.stop.unwrap_or(Stop::Epochs), ..self.measured }
+        let path = self.path.unwrap_or_default().points;
+        Measured { path, stop: self.stop.unwrap_or(Stop::Epochs), ..self.measured }
     }
 
     fn add_point(&mut self, stamp: Stamp, objective: f64) {

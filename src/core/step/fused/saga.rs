@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use super::{Scratch, Steps, zero_or_one};
 use crate::core::kernel::{DenseView, Drawn, FloatCell, InPlace, RowView, prefetch_at, vectorized};
-use crate::core::objective::{Linear, Penalty, Touched};
+use crate::core::objective::{Linear, Outline, Penalty, Touched};
 use crate::core::rule::{FusedLoop, Sgd, Step, Updater, Writer};
 use crate::core::step::Task;
 use crate::core::store::Part;
@@ -91,20 +91,21 @@ impl Saga {
     }
 
     /// Sets every slope, and `m`, to those at `w`. The bits do not depend on the threads that share the pass.
-    pub fn snapshot(&self, rows: RowView<'_>, values_per_row: usize, w: &[f32]) {
+    pub fn snapshot(&self, rows: RowView<'_>, outline: &Outline<'_>, w: &[f32]) {
         const MOST_PARTS: usize = 64;
         let (Linear { features, intercept, loss, .. }, count) = (self.model, self.slopes.len());
         // A part must be worth its own vector of sums.
-        let parts = (count * values_per_row / (16 * features).max(50_000))
+        let parts = (count * outline.values_per_row / (16 * features).max(50_000))
             .clamp(1, MOST_PARTS)
             .next_power_of_two();
         let part = |part: usize| {
             let mut sums = vec![0.0; features + 1];
             for row in (count * part / parts..count * (part + 1) / parts).map(|row| row as u32) {
-                let slope = loss.slope(
-                    rows.dot(row, |at| w[at]) + if intercept { w[features] } else { 0.0 },
-                    rows.label(row),
-                );
+                let slope = outline.weight(row)
+                    * loss.slope(
+                        rows.dot(row, |at| w[at]) + if intercept { w[features] } else { 0.0 },
+                        rows.label(row),
+                    );
                 self.slopes[row as usize].store(slope.to_bits(), Relaxed);
                 rows.entries_then(row, intercept.then_some(features), |at, x| {
                     sums[at] += f64::from(slope) * f64::from(x)
@@ -151,8 +152,9 @@ impl Saga {
             entries.extend(intercept.then(|| {
                 (features, touched.slots().last().map_or(features, |slot| *slot as usize), 1.0)
             }));
-            let slope =
-                loss.slope(entries.iter().map(|(_, slot, x)| w[*slot] * x).sum(), rows.label(row));
+            let slope = task.outline.weight(row)
+                * loss
+                    .slope(entries.iter().map(|(_, slot, x)| w[*slot] * x).sum(), rows.label(row));
             let follow = if self.keeps == Keeps::Frozen {
                 0.0
             } else {

@@ -30,6 +30,7 @@ pub(crate) struct DenseRows {
     stride: usize,
     /// Set if these are only one rank's rows.
     pub(in crate::problem::data) rank_shard: Option<Box<RankShard>>,
+    pub(super) weights: Option<Vec<f64>>,
 }
 
 impl DenseRows {
@@ -56,7 +57,7 @@ impl DenseRows {
             rows.saturating_mul(stride).saturating_add(LANES).saturating_mul(size_of::<f32>());
         let buffer =
             huge_pages(bytes).map_err(|cause| Error::data(describe(rows, features), cause))?;
-        Ok(Self { buffer, rows, features, stride, rank_shard: None })
+        Ok(Self { buffer, rows, features, stride, rank_shard: None, weights: None })
     }
 
     /// Rows start on cache lines, unless that wastes more than a quarter.

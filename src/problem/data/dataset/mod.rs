@@ -5,6 +5,7 @@ mod dense;
 pub(super) mod moments;
 mod rank_shard;
 mod sparse;
+mod weights;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -48,6 +49,7 @@ impl Dataset {
                 {
                     to[..=dense.features()].copy_from_slice(&from[..=dense.features()]);
                 }
+                copy.weights.clone_from(&dense.weights);
                 Ok(Self::Dense(copy))
             }
             Self::Sparse(sparse) => sparse.try_clone().map(Self::Sparse),
@@ -63,7 +65,7 @@ impl Dataset {
             sparse.row(row).entries().for_each(|(column, x)| floats[column] = x);
             floats[features] = sparse.row(row).label;
         }
-        dense.rank_shard = sparse.rank_shard.take();
+        (dense.rank_shard, dense.weights) = (sparse.rank_shard.take(), sparse.weights.take());
         if let Some(rank_shard) = &mut dense.rank_shard {
             rank_shard.all_values = rank_shard.all_rows * features;
         }

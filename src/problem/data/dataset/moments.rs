@@ -48,34 +48,25 @@ impl<'a> ExactRows<'a> {
         let (data, label) = (self.data, self.data.features());
         let mut mean = self.mean_of(label + 1, |rows, sums| {
             for row in rows {
-                data.entries(row, |column, x| sums[column] += f64::from(x));
-                sums[label] += f64::from(data.label(row));
+                let weight = data.weight(row);
+                data.entries(row, |column, x| sums[column] += weight * f64::from(x));
+                sums[label] += weight * f64::from(data.label(row));
             }
         });
         let lost = self.mean_of(self.residuals.len(), |rows, sums| {
             for (sum, exact) in sums.iter_mut().zip(self.residuals) {
-                *sum = exact.values[rows.clone()].iter().sum();
+                *sum = rows.clone().map(|row| data.weight(row) * exact.values[row]).sum();
             }
         });
         self.residuals.iter().zip(lost).for_each(|(it, lost)| mean[it.offset.column] += lost);
-        let mut variance = self.mean_of(label + 1, |rows, sums| {
-            let mut zeros = vec![rows.len(); if data.is_sparse() { label } else { 0 }];
-            for row in rows.clone() {
-                data.entries(row, |at, x| sums[at] += (f64::from(x) - mean[at]).powi(2));
-                sums[label] += (f64::from(data.label(row)) - mean[label]).powi(2);
-                if data.is_sparse() {
-                    data.entries(row, |at, _| zeros[at] -= 1);
-                }
+        let mut variance = self.mean_about(&mean, |distance| distance.powi(2));
+        if data.weights().is_some() {
+            // A weighted sum of equal values is rounded, which would give a constant column a variance.
+            let errors = self.mean_about(&mean, |distance| distance);
+            for ((mean, variance), error) in mean.iter_mut().zip(&mut variance).zip(errors) {
+                (*mean, *variance) = (*mean + error, *variance - error.powi(2));
             }
-            for (at, zeros) in zeros.into_iter().enumerate() {
-                sums[at] += zeros as f64 * mean[at].powi(2);
-            }
-            for exact in self.residuals {
-                let at = exact.offset.column;
-                sums[at] =
-                    rows.clone().map(|row| (exact.value(data, row) - mean[at]).powi(2)).sum();
-            }
-        });
+        }
         for (variance, mean) in variance.iter_mut().zip(&mean) {
             // So much is the rounding of the mean itself.
             if *variance <= (f64::EPSILON * mean).powi(2) {
@@ -83,6 +74,32 @@ impl<'a> ExactRows<'a> {
             }
         }
         (mean, variance)
+    }
+
+    /// Each column's mean `of` its distances from `centre`.
+    fn mean_about(self, centre: &[f64], of: impl Fn(f64) -> f64 + Sync) -> Vec<f64> {
+        let (data, label) = (self.data, self.data.features());
+        self.mean_of(label + 1, |rows, sums| {
+            // The weight of all the rows, and of those that store each sparse column.
+            let (mut all, mut stored) = (0.0, vec![0.0; if data.is_sparse() { label } else { 0 }]);
+            for row in rows.clone() {
+                let weight = data.weight(row);
+                data.entries(row, |at, x| sums[at] += weight * of(f64::from(x) - centre[at]));
+                sums[label] += weight * of(f64::from(data.label(row)) - centre[label]);
+                if data.is_sparse() {
+                    all += weight;
+                    data.entries(row, |at, _| stored[at] += weight);
+                }
+            }
+            for (at, stored) in stored.into_iter().enumerate() {
+                sums[at] += (all - stored) * of(-centre[at]);
+            }
+            for exact in self.residuals {
+                let at = exact.offset.column;
+                let term = |row| data.weight(row) * of(exact.value(data, row) - centre[at]);
+                sums[at] = rows.clone().map(term).sum();
+            }
+        })
     }
 
     pub fn moments(self) -> Result<Moments> {
@@ -96,6 +113,8 @@ impl<'a> ExactRows<'a> {
     }
 
     /// The mean over the rows of what `add` adds to a matrix, given some rows less `centre`.
+    ///
+    /// Each row comes times the root of its weight, so `add` must be quadratic in them.
     pub(super) fn mean_of_panels(
         self,
         centre: &[f64],
@@ -121,11 +140,14 @@ impl<'a> ExactRows<'a> {
             self.data.entries(row, |column, x| out[column] = x.into());
             out[centre.len() - 1] = self.data.label(row).into();
             centre_row(out, row, self.residuals, centre);
+            if let Some(root) = self.data.weights().map(|weights| weights[row].sqrt()) {
+                out.iter_mut().for_each(|x| *x *= root);
+            }
         }
         panel
     }
 
-    /// The mean over the rows of what `add` adds to `len` sums.
+    /// The mean over the rows of what `add` adds to `len` sums. It must apply the rows' weights.
     pub fn mean_of(self, len: usize, add: impl Fn(Range<usize>, &mut [f64]) + Sync) -> Vec<f64> {
         let (data, rows) = (self.data, self.data.rows());
         // A part must be worth its own vector of sums.

@@ -16,6 +16,7 @@ pub(crate) struct SparseRows {
     features: usize,
     /// Set if these are only one rank's rows.
     pub(in crate::problem::data) rank_shard: Option<Box<RankShard>>,
+    pub(super) weights: Option<Vec<f64>>,
 }
 
 /// Some consecutive rows, being gathered by one thread.
@@ -86,7 +87,7 @@ impl SparseRows {
             cast_slice_mut(&mut words)[end - piece.words.len()..end].copy_from_slice(&piece.words);
             end -= piece.words.len();
         }
-        Ok(Self { words, starts, features, rank_shard: None })
+        Ok(Self { words, starts, features, rank_shard: None, weights: None })
     }
 
     pub fn rows(&self) -> usize {
@@ -100,7 +101,13 @@ impl SparseRows {
         let mut words =
             huge_pages(self.words.len()).map_err(|cause| Error::data("the sparse rows", cause))?;
         words.copy_from_slice(&self.words);
-        Ok(Self { words, starts: self.starts.clone(), features: self.features, rank_shard: None })
+        Ok(Self {
+            words,
+            starts: self.starts.clone(),
+            features: self.features,
+            rank_shard: None,
+            weights: self.weights.clone(),
+        })
     }
 
     /// Makes every row store these columns, as zeros where it lacks them.

@@ -9,7 +9,7 @@ use crate::problem::data::{Dataset, Loaded, Residuals};
 /// The two are equal unless a column with a large offset has residuals.
 pub(crate) struct Fingerprints {
     pub exact: String,
-    /// Of the 32-bit floats alone, which is all that version 0.1.0 read.
+    /// Of the 32-bit floats alone, which is all that the first release read.
     pub rounded: String,
 }
 
@@ -24,6 +24,13 @@ impl Fingerprints {
             let Some(data) = data else { continue };
             let rows = sum(data, first, |row, seed| xxh3_64_with_seed(bytes(data, row), seed));
             rounded = rounded.wrapping_add(rows).wrapping_add(data.features() as u64);
+            if let Some(weights) = data.weights() {
+                // As f32, since their last bits depend on the number of ranks.
+                let hash = |row: usize, seed| {
+                    xxh3_64_with_seed(&(weights[row] as f32).to_le_bytes(), seed)
+                };
+                rounded = rounded.wrapping_add(sum(data, first, hash));
+            }
             // A filled value's residual is left out: its last bits depend on the number of ranks.
             for Residuals { offset, values, .. } in residuals.iter().filter(|it| !it.is_minor) {
                 let fill = find(&loaded.schema.offsets, offset.column);

@@ -53,6 +53,7 @@ enum HeldOutInput<'a> {
 pub(crate) struct Loading {
     pub source: Source,
     pub label: Column,
+    pub weight: Option<Column>,
     pub drop: Vec<Column>,
     pub one_hot: Vec<Column>,
     pub missing: Missing,
@@ -205,7 +206,7 @@ impl Loading {
         if self.missing == Missing::Mean {
             raw.fit_means(&sides, None)?;
         }
-        Ok(self.finish(self.split(raw, &sides, inputs, notes)?))
+        self.finish(self.split(raw, &sides, inputs, notes)?)
     }
 
     fn sides(&self, rows: usize) -> Result<Vec<Side>> {
@@ -230,13 +231,14 @@ impl Loading {
         mut notes: Vec<String>,
     ) -> Result<Loaded> {
         let (schema, mut residuals) = (raw.schema.clone(), raw.split_residuals(sides));
+        let purpose =
+            ReadFor { test: Some(self.missing), weight: raw.weight_column, ratings: self.ratings };
         let [train, mut test, mut validation] =
             raw.split(sides, if self.ratings { Storage::Sparse } else { self.storage })?;
         let sets = [(1, &mut test, "test"), (2, &mut validation, "validation")];
         for (input, (at, set, name)) in inputs.into_iter().zip(sets) {
             let Some(input) = input else { continue };
             let storage = if train.is_sparse() { Storage::Sparse } else { Storage::Dense };
-            let purpose = ReadFor { test: Some(self.missing), ratings: self.ratings };
             let mut raw = match input {
                 HeldOutInput::File(input) => file::read_like(input, &schema, purpose, &mut notes)?,
                 HeldOutInput::Memory(rows) => {
@@ -258,10 +260,15 @@ impl Loading {
         })
     }
 
-    /// Drops empty held-out sets, completes the residuals, and notes a limit that was not reached.
-    fn finish(&self, mut loaded: Loaded) -> Loaded {
+    /// Drops empty held-out sets, completes the weights and the residuals, and notes a limit that was not reached.
+    fn finish(&self, mut loaded: Loaded) -> Result<Loaded> {
         loaded.test.take_if(|test| test.all_rows() == 0);
         loaded.validation.take_if(|validation| validation.all_rows() == 0);
+        let sets = [Some(&mut loaded.train), loaded.test.as_mut(), loaded.validation.as_mut()];
+        for (set, name) in sets.into_iter().zip(["training", "test", "validation"]) {
+            let name = format!("the {name} rows of {}", self.source);
+            set.map_or(Ok(()), |set| set.normalize_weights(&name))?;
+        }
         offset::fill_gaps(&mut loaded);
         offset::flatten_rounding_noise(&mut loaded);
         let rows = loaded.train.all_rows();
@@ -270,7 +277,7 @@ impl Loading {
                 .notes
                 .push(format!("--limit is {limit}, but there are only {rows} training rows"));
         }
-        loaded
+        Ok(loaded)
     }
 
     /// The test and validation files. They are opened first, so that a wrong path does not cost a long read.
@@ -309,6 +316,7 @@ impl Loading {
     pub(super) fn refuse_table_flags(&self, data: impl std::fmt::Display) -> Result<()> {
         let given = [
             ("label", !matches!(self.label, Column::First | Column::Number(1))),
+            ("weight", self.weight.is_some()),
             ("drop", !self.drop.is_empty()),
             ("one-hot", !self.one_hot.is_empty()),
             ("missing", self.missing != Missing::Error),

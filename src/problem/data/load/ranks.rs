@@ -89,7 +89,7 @@ impl Loading {
                 describe(data, rows.len(), own_places(rows), Vec::new());
             }
         }
-        Ok(self.finish(loaded))
+        self.finish(loaded)
     }
 
     /// Each row's side, and a label that sorts as the prepared one will.

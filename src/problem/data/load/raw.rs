@@ -32,6 +32,13 @@ pub(in crate::problem::data) struct Raw {
     /// What [`Storage::Auto`] means for these rows.
     pub auto_storage: Storage,
     pub residuals: Vec<Residuals>,
+    /// One for each row, if they have any.
+    pub weights: Option<Vec<f64>>,
+    /// The weights' place among a training table's columns.
+    pub weight_column: Option<usize>,
+    /// Of rows to predict: each one's label, as `read/truth.rs` gives it.
+    /// Empty if they have none.
+    pub truths: Vec<f64>,
 }
 
 enum Part {
@@ -52,12 +59,17 @@ impl Part {
 impl Raw {
     pub fn dense(slabs: RowSlabs, schema: Schema, recode: Recode) -> Self {
         let parts = slabs.into_slabs().map(|(slab, rows)| Part::Dense(slab, rows)).collect();
-        Self { parts, schema, recode, auto_storage: Storage::Dense, residuals: Vec::new() }
+        Self::of(parts, schema, recode, Storage::Dense)
     }
 
     pub fn sparse(pieces: Vec<SparsePiece>, schema: Schema, recode: Recode) -> Self {
         let parts = pieces.into_iter().map(Part::Sparse).collect();
-        Self { parts, schema, recode, auto_storage: Storage::Sparse, residuals: Vec::new() }
+        Self::of(parts, schema, recode, Storage::Sparse)
+    }
+
+    fn of(parts: Vec<Part>, schema: Schema, recode: Recode, auto_storage: Storage) -> Self {
+        let (residuals, weights, weight_column, truths) = Default::default();
+        Self { parts, schema, recode, auto_storage, residuals, weights, weight_column, truths }
     }
 
     pub fn rows(&self) -> usize {
@@ -110,7 +122,17 @@ impl Raw {
     }
 
     /// The rows on each of the [`SIDES`], in their order here. `sides` has one entry a row.
-    pub(super) fn split(self, mut sides: &[Side], storage: Storage) -> Result<[Dataset; 3]> {
+    pub(super) fn split(mut self, sides: &[Side], storage: Storage) -> Result<[Dataset; 3]> {
+        let weights = self.weights.take();
+        let mut sets = self.split_rows(sides, storage)?;
+        for (set, side) in sets.iter_mut().zip(SIDES) {
+            *set.weights_mut() =
+                weights.as_ref().map(|all| rows_on(sides, side).map(|row| all[row]).collect());
+        }
+        Ok(sets)
+    }
+
+    fn split_rows(self, mut sides: &[Side], storage: Storage) -> Result<[Dataset; 3]> {
         let is_sparse = self.is_stored_sparse(storage);
         let splitter = Splitter {
             recode: &self.recode,

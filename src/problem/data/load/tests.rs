@@ -38,7 +38,7 @@ fn unlabelled(text: impl AsRef<[u8]>, schema: &Schema) -> Result<Array2<f32>> {
     let file = file(text);
     Unlabelled::Source(&Source::File(file.path().into()))
         .read(schema, crate::problem::data::Storage::Auto, false, &mut Vec::new())
-        .map(|(data, _)| table(&data))
+        .map(|(data, ..)| table(&data))
 }
 
 /// Features, then the label, from either storage.

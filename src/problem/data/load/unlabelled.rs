@@ -10,7 +10,7 @@ use crate::problem::data::{
 };
 use crate::support::error::{Error, Result};
 
-/// Rows whose labels, if they have any, are not read.
+/// Rows that need no labels.
 #[derive(Clone, Copy)]
 pub(crate) enum Unlabelled<'a> {
     Source(&'a Source),
@@ -19,16 +19,16 @@ pub(crate) enum Unlabelled<'a> {
 }
 
 impl Unlabelled<'_> {
-    /// Every row, as the features of `schema` and a label of zero.
+    /// Every row, as the features of `schema` and a label of zero. Also a file's [true labels](super::raw::Raw::truths).
     pub fn read(
         self,
         schema: &Schema,
         storage: Storage,
         ratings: bool,
         notes: &mut Vec<String>,
-    ) -> Result<(Dataset, Vec<Residuals>)> {
+    ) -> Result<(Dataset, Vec<Residuals>, Vec<f64>)> {
         schema.check()?;
-        let purpose = ReadFor { test: None, ratings };
+        let purpose = ReadFor { test: None, weight: None, ratings };
         let mut raw = match self {
             Self::Source(Source::File(path)) => {
                 file::read_like(Input::open(path)?, schema, purpose, notes)?
@@ -63,6 +63,7 @@ impl Unlabelled<'_> {
         };
         let mut residuals = std::mem::take(&mut raw.residuals);
         residuals.iter_mut().for_each(|it| it.fill_gaps(it.offset.mean_residual));
-        Ok((raw.into_dataset(storage)?, residuals))
+        let truths = std::mem::take(&mut raw.truths);
+        Ok((raw.into_dataset(storage)?, residuals, truths))
     }
 }

@@ -18,9 +18,12 @@ impl Location {
         // The mean of the distances, and of their squares.
         let about = |centre: f64, delta: f64| {
             rows.mean_of(2, |rows, sums| {
-                let distances = rows.map(|row| (label(row) - centre).clamp(-delta, delta));
-                let add = |[sum, squares]: [f64; 2], it: f64| [sum + it, squares + it * it];
-                sums.copy_from_slice(&distances.fold([0.0; 2], add));
+                let add = |[sum, squares]: [f64; 2], row: usize| {
+                    let (it, weight) =
+                        ((label(row) - centre).clamp(-delta, delta), data.weight(row));
+                    [sum + weight * it, squares + weight * it * it]
+                };
+                sums.copy_from_slice(&rows.fold([0.0; 2], add));
             })
         };
         let mut centre = about(0.0, f64::MAX)[0];

@@ -15,10 +15,14 @@ impl Usage {
         Self(rows.mean_of(3 * rows.data.features(), |range, sums| {
             let sums = sums.as_chunks_mut::<3>().0;
             for row in range {
+                let weight = rows.data.weight(row);
                 rows.data.entries(row, |column, x| {
                     let [count, squares, logs] = &mut sums[column];
-                    (*count, *squares, *logs) =
-                        (*count + 1.0, *squares + f64::from(x).powi(2), *logs + log2(x));
+                    (*count, *squares, *logs) = (
+                        *count + weight,
+                        *squares + weight * f64::from(x).powi(2),
+                        *logs + weight * log2(x),
+                    );
                 });
             }
         }))
@@ -49,7 +53,8 @@ impl Usage {
             return false;
         }
         // Values far from zero beside their spread are nearly a second intercept.
-        let full: Vec<usize> = (0..columns.len()).filter(|at| columns[*at][0] == 1.0).collect();
+        let full: Vec<usize> =
+            (0..columns.len()).filter(|at| columns[*at][0] > 1.0 - 1e-10).collect();
         if full.is_empty() || !intercept {
             return true;
         }

@@ -37,6 +37,7 @@ pub(in crate::problem::data) fn read(
     let mut reader = Reader::new(rows, rows.to_string(), loading.ratings)?;
     let classes = loading.classes.then(Vocabulary::growing);
     let labels = reader.labels(classes.as_ref(), wanted)?;
+    let weights = reader.weights(rows, wanted)?;
     reader.rows = labels.len();
     let mut searched = Vec::new();
     let mut raw = match reader.features {
@@ -63,6 +64,7 @@ pub(in crate::problem::data) fn read(
             raw_pairs(slabs, categories, places)
         }
     };
+    raw.weights = weights;
     // A file cannot say whether "01" is text or a number, but the caller has.
     let are_numbers = matches!(reader.labels, Some(LabelArray::Numbers(_)));
     let classes = classes.and_then(|it| it.sort_merging(are_numbers)).unwrap_or_default();
@@ -108,6 +110,7 @@ pub(in crate::problem::data) fn read_like(
             raw_pairs(slabs, known.map(Vec::from).into(), places.into())
         }
     };
+    raw.weights = reader.weights(rows, usize::MAX)?;
     let place = |column| match column < features {
         true => Some(column),
         false => needs_labels.then_some(LABEL),
@@ -210,6 +213,24 @@ impl<'a> Reader<'a> {
             classes.class(&word).map_err(|cause| self.fault(row, "label", cause))
         };
         (0..self.rows.min(wanted)).map(label).collect()
+    }
+
+    /// The first `wanted` weights of the `given` rows, if they have any.
+    fn weights(&self, given: &Rows<'_>, wanted: usize) -> Result<Option<Vec<f64>>> {
+        let Some(weights) = &given.weights else { return Ok(None) };
+        if weights.len() != self.rows {
+            let cause =
+                format!("there are {} rows of features but {} weights", self.rows, weights.len());
+            return Err(Error::data(&self.name, cause));
+        }
+        match weights.iter().position(|weight| !(0.0..=f32::MAX.into()).contains(weight)) {
+            Some(row) => {
+                let cause =
+                    format!("{:?} is no weight, which is a number from 0 to 3e38", weights[row]);
+                Err(self.fault(row, "weight", cause))
+            }
+            None => Ok(Some(weights[..self.rows.min(wanted)].to_vec())),
+        }
     }
 
     /// With `in_one_piece` the rows are laid where they can be trained on, with no second copy.

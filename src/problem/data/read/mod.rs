@@ -9,5 +9,6 @@ mod lines;
 pub(super) mod memory;
 mod number;
 pub(super) mod table;
+mod truth;
 pub(super) mod vocabulary;
 mod zstd;

@@ -37,6 +37,7 @@ pub struct Rows<'a> {
     /// None if the rows are not at hand, as when their name was read from a result.
     pub(in crate::problem::data) features: Option<Features<'a>>,
     pub(in crate::problem::data) labels: Option<LabelArray<'a>>,
+    pub(in crate::problem::data) weights: Option<Arc<[f64]>>,
     pub(in crate::problem::data) test: Option<Arc<Rows<'a>>>,
     pub(in crate::problem::data) validation: Option<Arc<Rows<'a>>>,
 }
@@ -113,6 +114,12 @@ impl<'a> Rows<'a> {
         Self { labels, id: new_id(), ..self }
     }
 
+    /// Gives each row a weight of 0 or more in the mean loss, as `--weight` does. Only their ratios matter.
+    #[must_use]
+    pub fn weights(self, weights: impl IntoIterator<Item = f64>) -> Self {
+        Self { weights: Some(weights.into_iter().collect()), id: new_id(), ..self }
+    }
+
     /// Adds test rows, with the same features and with labels.
     #[must_use]
     pub fn test(self, test: Self) -> Self {
@@ -147,6 +154,7 @@ impl<'a> Rows<'a> {
             id: None,
             features: None,
             labels: None,
+            weights: None,
             test: None,
             validation: None,
         }

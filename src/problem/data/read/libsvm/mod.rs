@@ -78,7 +78,7 @@ pub(super) fn read(lines: Lines, first: Block, loading: &Loading, wanted: usize)
     // Only a column that few rows lack can have an offset.
     let (mut entries, mut places) = (Vec::new(), BTreeSet::from_iter((!classes).then_some(LABEL)));
     for line in first.lines().filter(|line| is_row(line)).take(TOP_ROWS) {
-        if row::parse(line, &LabelKind::Ignored, &mut entries).is_ok() {
+        if row::parse(line, &LabelKind::Optional(None), &mut entries).is_ok() {
             places.extend(entries.iter().map(|(index, _)| *index as usize));
         }
     }
@@ -130,7 +130,9 @@ pub(super) fn read_like(
         return Err(Error::data(name, "this is LIBSVM, but the training data was a table"));
     };
     let labels = match &schema.classes[..] {
-        _ if !needs_label => LabelKind::Ignored,
+        classes if !needs_label => {
+            LabelKind::Optional((!classes.is_empty()).then(|| Vocabulary::known(classes)))
+        }
         [] => LabelKind::Quantities,
         classes => LabelKind::Classes(Vocabulary::known(classes)),
     };
@@ -149,6 +151,7 @@ pub(super) fn read_like(
     }
     let recode = Recode { first_index, ..Recode::default() };
     let mut raw = Raw::sparse(found.pieces, schema.clone(), recode);
+    raw.truths = found.truths;
     (_, raw.residuals) = tracker.finish(|place| place);
     Ok(raw)
 }
@@ -174,6 +177,7 @@ struct Found {
     has_index_zero: bool,
     /// One more than the largest index.
     end: u64,
+    truths: Vec<f64>,
     ignored: usize,
     /// A line's number and an index.
     first_ignored: Option<(usize, u64)>,
@@ -206,6 +210,7 @@ impl Exact {
 impl Found {
     fn extend(&mut self, later: Self) {
         self.pieces.extend(later.pieces);
+        self.truths.extend(later.truths);
         self.has_index_zero |= later.has_index_zero;
         self.end = self.end.max(later.end);
         self.ignored += later.ignored;
@@ -300,6 +305,7 @@ impl Reader<'_> {
             }
             let rounded = entries.iter().map(|&(index, value)| (index as u32, value as f32));
             piece.push(label as f32, rounded);
+            found.truths.extend(matches!(self.labels, LabelKind::Optional(_)).then_some(label));
         }
         found.pieces.push(piece);
         Ok((found, exact))

@@ -1,14 +1,15 @@
 //! One line of LIBSVM text to a label and its entries.
 
 use crate::problem::data::read::number::{self, CLASSES_HINT, shown};
+use crate::problem::data::read::truth;
 use crate::problem::data::read::vocabulary::Vocabulary;
 
 /// How to read the token that starts a line.
 pub(super) enum LabelKind {
     Quantities,
     Classes(Vocabulary),
-    /// It may be there or not.
-    Ignored,
+    /// It may be there or not, and only scores the predictions. These are the classes, if there are any.
+    Optional(Option<Vocabulary>),
 }
 
 /// The line up to any comment.
@@ -25,7 +26,7 @@ pub(super) fn parse(
     let line = uncommented(line);
     let first = token(line);
     let (label, mut rest) = match labels {
-        LabelKind::Ignored if first.contains(&b':') => (0.0, line),
+        LabelKind::Optional(_) if first.contains(&b':') => (f64::NAN, line),
         _ => (label(first, labels)?, &line[first.len()..]),
     };
     entries.clear();
@@ -60,7 +61,7 @@ fn token(text: &[u8]) -> &[u8] {
 
 fn label(token: &[u8], labels: &LabelKind) -> Result<f64, String> {
     match labels {
-        LabelKind::Ignored => Ok(0.0),
+        LabelKind::Optional(classes) => Ok(truth::of(token, classes.as_ref())),
         _ if token.contains(&b':') => Err(format!("the row has no label before {}", shown(token))),
         _ if token.contains(&b',') => {
             Err(format!("{} is a list of labels, but a row may have only one", shown(token)))

@@ -43,6 +43,8 @@ pub(super) struct Body<'a> {
     parser: &'a RowParser,
     tracker: &'a mut Tracker,
     table: String,
+    /// Each row's weight or true label, if the parser reads one.
+    extras: Vec<f64>,
     /// The first few categories that training never saw, each with its column.
     unseen: Vec<String>,
     /// For each of [`NOTED`], how many lines met it, and the number of the first.
@@ -56,10 +58,18 @@ impl<'a> Body<'a> {
         tracker: &'a mut Tracker,
         table: String,
     ) -> Self {
-        Self { head, parser, tracker, table, unseen: Vec::new(), tally: Default::default() }
+        Self {
+            head,
+            parser,
+            tracker,
+            table,
+            extras: Vec::new(),
+            unseen: Vec::new(),
+            tally: Default::default(),
+        }
     }
 
-    /// At least one row and at most `wanted`. Of several errors, the earliest is reported.
+    /// At least one row and at most `wanted`, with their extras. Of several errors, the earliest is reported.
     pub fn read(
         mut self,
         mut slabs: RowSlabs,
@@ -67,7 +77,7 @@ impl<'a> Body<'a> {
         first: Block,
         wanted: usize,
         notes: &mut Vec<String>,
-    ) -> Result<RowSlabs> {
+    ) -> Result<(RowSlabs, Vec<f64>)> {
         let mut next = self.head.first_row;
         lines.for_each_block(first, |block| {
             while next < block.len() {
@@ -107,7 +117,7 @@ impl<'a> Body<'a> {
         if slabs.offered == 0 {
             return Err(Error::data(self.table, "the file has a header but no rows"));
         }
-        Ok(slabs)
+        Ok((slabs, self.extras))
     }
 
     /// Returns how many of the lines are rows, which are left at the start of `floats`.
@@ -146,7 +156,7 @@ impl<'a> Body<'a> {
                 LineKind::Dropped => note(Noted::Dropped),
                 LineKind::Blank => note(Noted::Blank),
                 LineKind::Comment => note(Noted::Comment),
-                LineKind::Row { has_gap, has_unseen } => {
+                LineKind::Row { has_gap, has_unseen, extra } => {
                     if has_gap {
                         note(Noted::Gap);
                     }
@@ -158,6 +168,7 @@ impl<'a> Body<'a> {
                         floats.copy_within(at * stride..(at + 1) * stride, kept * stride);
                         exact.copy_within(at * width..(at + 1) * width, kept * width);
                     }
+                    self.extras.extend(extra);
                     kept += 1;
                 }
             }

@@ -114,7 +114,7 @@ impl Quoting {
 }
 
 /// A cell as a name or a category. Bytes that are not UTF-8 are escaped, so stay distinct.
-pub(super) fn text(cell: &[u8]) -> Cow<'_, str> {
+pub(in crate::problem::data::read) fn text(cell: &[u8]) -> Cow<'_, str> {
     match str::from_utf8(cell) {
         Ok(text) if !text.contains('"') => text.into(),
         _ => {

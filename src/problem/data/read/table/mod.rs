@@ -15,7 +15,7 @@ use std::collections::HashSet;
 use std::ops::ControlFlow;
 
 use self::body::Body;
-pub(super) use self::cells::Quoting;
+pub(super) use self::cells::{Quoting, text};
 use self::header::Head;
 pub(super) use self::preamble::Preamble;
 use self::row::{RowParser, Slot};
@@ -60,6 +60,8 @@ pub(super) struct Start {
 pub(in crate::problem::data) struct ReadFor {
     /// Set for test rows, which need labels. It says how missing values are treated.
     pub test: Option<Missing>,
+    /// The weights' place among the training table's columns, if it had any.
+    pub weight: Option<usize>,
     /// Whether rows are a user, an item and a rating.
     pub ratings: bool,
 }
@@ -73,7 +75,11 @@ pub(super) fn read(
     notes: &mut Vec<String>,
 ) -> Result<Raw> {
     let table = lines.name();
-    let flagged = [&loading.label].into_iter().chain(&loading.drop).chain(&loading.one_hot);
+    let flagged = [&loading.label]
+        .into_iter()
+        .chain(&loading.weight)
+        .chain(&loading.drop)
+        .chain(&loading.one_hot);
     let expected = flagged.filter_map(|column| match column {
         Column::Name(name) => Some(folded(name)),
         _ => None,
@@ -84,9 +90,10 @@ pub(super) fn read(
         expected.remove(roles::TEXT);
     }
     let head = Head::read(&mut lines, &mut start, &expected, true, notes)?;
-    let mut columns = roles::assign(&head, &start.block, loading, &table, notes)?;
+    let (mut columns, weight_column) = roles::assign(&head, &start.block, loading, &table, notes)?;
     let classes = loading.classes.then(Vocabulary::growing);
-    let (slots, vocabularies) = slots(&columns, classes, |_| Vocabulary::growing());
+    let (mut slots, vocabularies) = slots(&columns, classes, |_| Vocabulary::growing());
+    weight_column.into_iter().for_each(|at| slots[at] = Slot::Weight);
     // Where a number is expected, the word fails by itself.
     if let Some((at, is_numeric)) = head.stray_word
         && let Some(Slot::Word(_)) = slots.get(at)
@@ -116,7 +123,9 @@ pub(super) fn read(
     let numbers = (0..=parser.label_place()).filter(|&place| parser.vocabularies[place].is_none());
     let mut tracker = Tracker::searching(numbers, &loading.filter);
     let body = Body::new(&head, &parser, &mut tracker, table.clone());
-    let slabs = body.read(slabs, lines, start.block, wanted, notes)?;
+    let (slabs, mut weights) = body.read(slabs, lines, start.block, wanted, notes)?;
+    let mut rows = 0..;
+    weights.retain(|_| rows.next().is_some_and(|row| loading.filter.may_keep(row)));
 
     let mut sorted = parser.vocabularies.into_iter().map(|it| it.and_then(Vocabulary::sort));
     let classes = sorted.next_back().flatten().unwrap_or_default();
@@ -141,6 +150,7 @@ pub(super) fn read(
     let recode = Recode { places, label: Relabel::by(classes.places), first_index: 0 };
     let mut raw = Raw::dense(slabs, Schema { layout, classes: classes.values, offsets }, recode);
     raw.residuals = residuals;
+    (raw.weights, raw.weight_column) = (weight_column.map(|_| weights), weight_column);
     Ok(raw)
 }
 
@@ -193,13 +203,18 @@ pub(super) fn read_like(
     let classes = (!schema.classes.is_empty()).then(|| Vocabulary::known(&schema.classes));
     let known = if purpose.ratings { Vocabulary::known_ids } else { Vocabulary::known };
     let (slots, vocabularies) = slots(training, classes, known);
-    let is_read = |&at: &usize| test.is_some() || training[at].role != Role::Label;
+    let slot = |at: usize| match training[at].role {
+        Role::Label if test.is_none() => Slot::Truth,
+        _ if Some(at) == purpose.weight => Slot::Weight,
+        _ => slots[at],
+    };
+    let is_weighted = purpose.weight.is_some() && matches.contains(&purpose.weight);
+    if purpose.weight.is_some() && !is_weighted {
+        notes.push(format!("{table} has no column of weights, so each of its rows counts once"));
+    }
     let parser = RowParser {
         dialect: head.dialect,
-        slots: matches
-            .iter()
-            .map(|at| at.filter(is_read).map_or(Slot::Skip, |at| slots[at]))
-            .collect(),
+        slots: matches.iter().map(|at| at.map_or(Slot::Skip, slot)).collect(),
         vocabularies,
         missing: test.unwrap_or(if can_fill { Missing::Mean } else { Missing::Error }),
         is_training: false,
@@ -217,7 +232,7 @@ pub(super) fn read_like(
             .filter(|&place| test.is_some() || place < parser.label_place())
     });
     let body = Body::new(&head, &parser, &mut tracker, table);
-    let slabs = body.read(slabs, lines, start.block, usize::MAX, notes)?;
+    let (slabs, extras) = body.read(slabs, lines, start.block, usize::MAX, notes)?;
     let places =
         training.iter().filter(|field| field.role.is_input()).map(|field| match &field.role {
             Role::OneHot { categories } => Some((0..categories.len() as u32).collect()),
@@ -225,6 +240,11 @@ pub(super) fn read_like(
         });
     let recode = Recode { places: places.collect(), ..Recode::default() };
     let mut raw = Raw::dense(slabs, schema.clone(), recode);
+    if is_weighted {
+        raw.weights = Some(extras);
+    } else {
+        raw.truths = extras;
+    }
     (_, raw.residuals) = tracker.finish(|place| starts[place]);
     Ok(raw)
 }

@@ -10,14 +10,14 @@ use crate::support::error::{Error, Result, refuse};
 /// In `--one-hot` this stands for every column of text, unless a column has that name.
 pub(super) const TEXT: &str = "text";
 
-/// A field for each column. One-hot columns have no categories yet.
+/// A field for each column, and the place of any weights. One-hot columns have no categories yet.
 pub(super) fn assign(
     head: &Head,
     first: &Block,
     loading: &Loading,
     table: &str,
     notes: &mut Vec<String>,
-) -> Result<Vec<Field>> {
+) -> Result<(Vec<Field>, Option<usize>)> {
     if head.columns < 2 {
         let cause = "there is one column, but a label and a feature are needed, separated by \
                      commas, semicolons, tabs or spaces";
@@ -32,6 +32,10 @@ pub(super) fn assign(
     for column in &loading.drop {
         roles[find(column)?] = Role::Dropped;
     }
+    // A model needs no weights to predict, so its schema has them as a dropped column.
+    let weight = loading.weight.as_ref().map(find).transpose()?;
+    weight.into_iter().for_each(|at| roles[at] = Role::Dropped);
+    let flag_of = |at: usize| if weight == Some(at) { "--weight" } else { "--drop" };
     let mut kept = (0..head.columns).filter(|&at| roles[at] == Role::Number);
     let label = match &loading.label {
         Column::First if loading.ratings => kept.nth(2).unwrap_or(0),
@@ -40,7 +44,7 @@ pub(super) fn assign(
         column => find(column)?,
     };
     if std::mem::replace(&mut roles[label], Role::Label) == Role::Dropped {
-        refuse!("{table}: {} is the label, so --drop cannot take it", shown(label));
+        refuse!("{table}: {} is the label, so {} cannot take it", shown(label), flag_of(label));
     }
     if loading.label == Column::Last && head.cells > head.columns {
         notes.push(format!(
@@ -66,7 +70,9 @@ pub(super) fn assign(
                 "{table}: {} is the label, so --one-hot cannot take it; give another with --label",
                 shown(at)
             ),
-            Role::Dropped => refuse!("{table}: {} is in both --drop and --one-hot", shown(at)),
+            Role::Dropped => {
+                refuse!("{table}: {} is in both {} and --one-hot", shown(at), flag_of(at))
+            }
             _ => {}
         }
     }
@@ -92,5 +98,5 @@ pub(super) fn assign(
         notes.push(format!("{table}: column 1 has no name, so was left out as row names"));
     }
     let field = |(at, role)| Field { name: head.name(at).to_owned(), role };
-    Ok(roles.into_iter().enumerate().map(field).collect())
+    Ok((roles.into_iter().enumerate().map(field).collect(), weight))
 }

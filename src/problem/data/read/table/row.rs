@@ -6,6 +6,7 @@ use super::dialect::{Dialect, Mark};
 use crate::problem::data::Missing;
 use crate::problem::data::load::recode::UNSEEN;
 use crate::problem::data::read::number::{self, CLASSES_HINT, shown};
+use crate::problem::data::read::truth;
 use crate::problem::data::read::vocabulary::{MOST_VALUES, Vocabulary};
 
 /// Where a column's cells go.
@@ -16,6 +17,10 @@ pub(super) enum Slot {
     Number(usize),
     /// Likewise, as a code from that place's vocabulary.
     Word(usize),
+    /// Beside the row, as its weight.
+    Weight,
+    /// Beside a row that is being predicted, as its true label.
+    Truth,
 }
 
 /// What a line turned out to be.
@@ -26,6 +31,8 @@ pub(super) enum LineKind {
         has_gap: bool,
         /// Whether it has a category that training never saw.
         has_unseen: bool,
+        /// Its weight or its true label, if there is a slot for one.
+        extra: Option<f64>,
     },
     /// Left out for a missing value.
     Dropped,
@@ -92,7 +99,7 @@ impl RowParser {
     fn fill(&self, line: &[u8], mut row: Values) -> Result<LineKind, Fault> {
         let mut cells = Cells::new(line, self.dialect.separator);
         let (mut has_gap, mut is_dropped, mut words) = (false, false, Vec::new());
-        let reads_points = self.dialect.mark != Mark::Comma;
+        let (reads_points, mut extra) = (self.dialect.mark != Mark::Comma, None);
         for (column, &slot) in self.slots.iter().enumerate() {
             if let Slot::Number(place) = slot
                 && reads_points
@@ -105,6 +112,20 @@ impl RowParser {
             let cell = cells.next().ok_or_else(|| fault(String::new()))?;
             match slot {
                 Slot::Skip => {}
+                Slot::Truth => {
+                    let classes = self.vocabularies[self.label_place()].as_ref();
+                    extra = Some(truth::of(&self.dialect.word(cell), classes));
+                }
+                Slot::Weight if number::is_missing(cell) => match self.missing {
+                    Missing::Error => return Err(fault(self.complain_of_gap(cell))),
+                    _ => is_dropped = true,
+                },
+                Slot::Weight => {
+                    let weight = self.dialect.number(cell).filter(|weight| *weight >= 0.0);
+                    let complaint =
+                        || format!("{} is no weight, which is a number of 0 or more", shown(cell));
+                    extra = Some(weight.ok_or_else(|| fault(complaint()))?);
+                }
                 Slot::Number(place) | Slot::Word(place) if number::is_missing(cell) => {
                     row.set(place, f64::NAN);
                     match self.missing {
@@ -132,7 +153,7 @@ impl RowParser {
             row.rounded[place] = self.code(cell, place).map_err(|cause| Fault { column, cause })?;
             has_unseen |= row.rounded[place] == UNSEEN;
         }
-        Ok(LineKind::Row { has_gap, has_unseen })
+        Ok(LineKind::Row { has_gap, has_unseen, extra })
     }
 
     fn code(&self, cell: &[u8], place: usize) -> Result<f32, String> {
