@@ -15,6 +15,7 @@ from sgdlab._settings import items_of
 class Arrays:
     features: Any
     labels: NDArray[Any] | list[str] | None
+    weights: NDArray[np.float64] | None
 
 
 @dataclass
@@ -22,14 +23,15 @@ class Layout:
     """How the training data was laid out, so that other rows are read alike."""
 
     is_ratings: bool = False
-    # Of a data frame: the features' columns, and the label's if it has one.
+    # Of a data frame: the features' columns, and the label's and the weights' if it has those.
     columns: list[Any] | None = None
     label: Any = None
+    weight: Any = None
     # The label that each class of the model stands for, if they are not plain text.
     labels: dict[str, Any] | None = None
     label_dtype: np.dtype[Any] | None = None
 
-    def arrays(self, X: Any, y: Any, name: str) -> Arrays:
+    def arrays(self, X: Any, y: Any, name: str, weight: Any = None) -> Arrays:
         X = in_memory(X, name)
         if is_frame(X) and self.columns is not None and columns_of(X) != self.columns:
             present = set(columns_of(X))
@@ -38,15 +40,19 @@ class Layout:
                 raise ValueError(f"{name} lacks the column {missing[0]!r}, which training had")
             X = X.select(self.columns) if _is_arrow(X) else X[self.columns]
         features = _pairs(X, name) if self.is_ratings else _features(X, name)
-        return Arrays(features, None if y is None else _labels(y, name))
+        weights = None if weight is None else row_weights(weight, "weight")
+        return Arrays(features, None if y is None else _labels(y, name), weights)
 
     def held_out(self, rows: Any, name: str) -> Arrays:
         rows = in_memory(rows, name)
         if is_frame(rows) and self.label in columns_of(rows):
-            rows = rows, rows[self.label]
-        if not isinstance(rows, tuple | list) or len(rows) != 2:
-            raise TypeError(f"{name} must be a path, a pair (X, y), or a data frame with the label")
-        return self.arrays(rows[0], rows[1], name)
+            has_weights = self.weight is not None and self.weight in columns_of(rows)
+            rows = rows, rows[self.label], rows[self.weight] if has_weights else None
+        if not isinstance(rows, tuple | list) or len(rows) not in (2, 3):
+            raise TypeError(
+                f"{name} must be a path, a pair (X, y), (X, y, weight), or a data frame with the label"
+            )
+        return self.arrays(rows[0], rows[1], name, *rows[2:])
 
 
 Splits = tuple[Arrays, Arrays | None, Arrays | None]
@@ -95,6 +101,10 @@ def take_data(
             raise TypeError(
                 f"{next(iter(held_out))} must be a path, since the data is not in memory"
             )
+        if any(
+            not isinstance(it, str | int | None) for it in items_of(keywords.get("weight"))
+        ) or isinstance(keywords.get("weight"), np.ndarray):
+            raise TypeError("weight must name a column, since the data is not in memory")
         keywords["data"] = data
         return None, layout
     for name, remedy in ("one_hot", "encode the columns"), ("missing", "fill in or drop the rows"):
@@ -109,8 +119,11 @@ def take_data(
                 raise TypeError(
                     f"{name} must be in memory, since the data is a data frame: read the file into one"
                 )
+    weight = keywords.pop("weight", None)
     if is_frame(data):
+        layout.weight = weight if isinstance(weight, str | int) else None
         y = _split_frame(data, y, keywords, layout)
+        weight = weight if layout.weight is None else data[layout.weight]
     if y is None:
         raise TypeError("y is missing: data in memory needs its labels, as in train(X, y)")
     y = np.asarray(y)
@@ -126,7 +139,7 @@ def take_data(
         layout.held_out(held_out[name], name) if name in held_out else None
         for name in ("test", "validation")
     )
-    return (layout.arrays(data, y, "X"), test, validation), layout
+    return (layout.arrays(data, y, "X", weight), test, validation), layout
 
 
 def _split_frame(frame: Any, y: Any, keywords: dict[str, Any], layout: Layout) -> Any:
@@ -145,6 +158,9 @@ def _split_frame(frame: Any, y: Any, keywords: dict[str, Any], layout: Layout) -
     dropped = keywords.pop("drop", None)
     for column in [] if dropped is None else items_of(dropped):
         names.remove(find(column))
+    if layout.weight is not None:
+        layout.weight = find(layout.weight)
+        names.remove(layout.weight)
     if y is None or isinstance(y, str | int):
         label = keywords.pop("label", None) if y is None else y
         usual = names[2] if layout.is_ratings and len(names) > 2 else "first"
@@ -188,6 +204,13 @@ def _numbers(values: Any, name: str) -> NDArray[Any]:
         return np.require(array, np.float32 if is_small else np.float64, "A")
     except (TypeError, ValueError) as cause:
         raise TypeError(f"{name} must hold real numbers: {cause}") from None
+
+
+def row_weights(weights: Any, name: str) -> NDArray[np.float64]:
+    array = _numbers(weights, name).astype(np.float64, copy=False)
+    if array.ndim != 1:
+        raise ValueError(f"{name} needs one number for each row, but its shape is {array.shape}")
+    return array
 
 
 def _features(X: Any, name: str) -> Any:

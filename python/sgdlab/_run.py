@@ -138,7 +138,8 @@ def train(
 
     data: a path, a generator's name, an array, a SciPy sparse matrix, a data frame or an `Objective`.
     y: the labels of data in memory, or the name of a data frame's column.
-    test, validation: a path, a pair (X, y), or a data frame that has the label.
+    weight: a weight for each row in memory, or the name of a column.
+    test, validation: a path, (X, y), (X, y, weight), or a data frame that has the label.
     method: a built-in method's name, or a `Method` of your own.
     measure: names such as "gradient", or a dict of your own functions of the parameters.
     compress: a name, or a function (vector, rng) that returns the decoded vector and its bits.

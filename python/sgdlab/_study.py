@@ -187,6 +187,7 @@ def compare(data: Any = None, y: Any = None, **settings: Any) -> Study:
     It takes the data and keywords of `train`, where any keyword may be a list, and also:
 
     out: the folder for the results. The same call does only the runs that are missing there.
+        So does `sgdlab run FOLDER`, unless the study has arrays or code of your own.
     repeats: the seeds for each combination. The default is 5.
     rank_by: "target", "validation", or a measure such as "gradient".
     save_model: a file for the best model.

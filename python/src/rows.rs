@@ -48,6 +48,7 @@ impl fmt::Display for Integer {
 pub struct Arrays<'py> {
     features: Features<'py>,
     labels: Option<Labels<'py>>,
+    weights: Option<PyReadonlyArray1<'py, f64>>,
 }
 
 /// Training rows, and any test and validation rows.
@@ -96,6 +97,8 @@ impl Arrays<'_> {
             ),
             Features::Pairs(users, items) => Rows::pairs(users.clone(), items.clone()),
         };
+        let rows =
+            self.weights.iter().fold(rows, |rows, own| rows.weights(own.as_array().to_vec()));
         match &self.labels {
             Some(Labels::Numbers(numbers)) => rows.labels(numbers.as_array().to_vec()),
             Some(Labels::Integers(whole)) => rows.labels(whole.as_array().mapv(Integer)),

@@ -1,8 +1,11 @@
 import csv
 import pickle
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import sgdlab
 
@@ -76,3 +79,38 @@ def test_a_table_takes_only():
         "synth:gaussian:rows=100:features=3", rule=["sgd", "adam"], lr=0.01, repeats=1
     )
     assert study.table("csv", ["rule"], only="rule=adam") == "rule\nadam\n"
+
+
+def test_a_study_on_a_file_runs_again_from_its_folder_after_a_move(rows, tmp_path, monkeypatch):
+    (tmp_path / "project").mkdir()
+    monkeypatch.chdir(tmp_path / "project")
+    np.savetxt("my, data.csv", np.column_stack([rows[1], rows[0]]), delimiter=",")
+    runs = {"plain": {}, "slow, two": {"strategy": "async", "cluster": {"time": [1, 3]}}}
+    settings = {
+        "lr": [0.01, 0.02],
+        "engine": "sim",
+        "no_intercept": True,
+        "repeats": 2,
+        "epochs": 2,
+    }
+    first = sgdlab.compare("my, data.csv", runs=runs, question="Why?", out="results/a", **settings)
+    assert "sgdlab run results/a" in (first.folder / "report.html").read_text()
+
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "project").rename("moved")
+    for flags in [], ["--out", "fresh"]:
+        subprocess.run(
+            [sys.executable, "-m", "sgdlab", "run", "moved/results/a", *flags], check=True
+        )
+    for folder in "moved/results/a", "fresh":
+        again = sgdlab.load_study(folder)
+        assert again.table("csv", ["name", "tail_gap"]) == first.table("csv", ["name", "tail_gap"])
+        assert len(list(again.folder.glob("runs/*"))) == 8
+
+
+def test_a_study_on_arrays_says_why_its_folder_cannot_run(rows, tmp_path):
+    sgdlab.compare(*rows, strategy="serial", lr=0.01, repeats=1, out=tmp_path / "s")
+    ran = subprocess.run(
+        [sys.executable, "-m", "sgdlab", "run", tmp_path / "s"], capture_output=True, text=True
+    )
+    assert ran.returncode == 1 and "code or arrays of your own" in ran.stderr
