@@ -182,13 +182,20 @@ class _Linear(BaseEstimator):
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
         self.run_ = run
         self._stream = Stream(self.fit_intercept, run.result["final"]["updates"])
-        if not sparse.issparse(X):
-            sample = slice(None, None, -(-len(y) // _SAMPLED_ROWS))
+        self._stream.follow(run)
+        if not self.settings:
+            sample = np.random.default_rng(0).choice(
+                len(y), min(len(y), _SAMPLED_ROWS), replace=False
+            )
             self._stream.observe(X[sample], weights[sample])
 
     def _train_further(self, X: Any, y: Any, weights: Floats, classes: int) -> None:
         if self.settings:
             raise ValueError("partial_fit takes no settings: use the estimator's own parameters")
+        if self.batch != "full" and not (
+            isinstance(self.batch, int | np.integer) and self.batch > 0
+        ):
+            raise ValueError(f"batch must be a whole number from 1, or 'full', not {self.batch!r}")
         # A chunk that fails must leave the model as it was.
         stream = copy.deepcopy(getattr(self, "_stream", Stream(self.fit_intercept)))
         if hasattr(self, "run_"):

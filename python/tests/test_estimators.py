@@ -151,3 +151,23 @@ def test_class_weight_counts_across_chunks_of_one_row():
     X, y = np.ones((600, 1)), np.arange(600) % 2
     model = streamed(sgdlab.SGDClassifier(class_weight={1: 4}), X, y, 1, classes=[0, 1])
     assert model.predict_proba(X)[0, 1] == pytest.approx(0.8, abs=0.06)
+
+
+@pytest.mark.parametrize("lr", ["auto", 0.01])
+@pytest.mark.parametrize("first", [np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize("later", [np.asarray, scipy.sparse.csr_array])
+def test_partial_fit_keeps_what_fit_has_learnt(lr, first, later):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(2400, 6)) * (random.random((2400, 6)) < 0.3) * [1, 1, 300, 1, 1, 1]
+    X[:, 0] = np.sin(np.arange(2400) * np.pi / 3)
+    weights = [5, 2, 0.01, 1, 1, 1]
+    model = sgdlab.SGDRegressor(lr=lr).fit(first(X), X @ weights)
+    X[6] = 0
+    X[4, 1] = 9999 if lr == "auto" else 0
+    assert np.allclose(streamed(model, later(X[:9]), X[:9] @ weights, 1).coef_, weights, rtol=0.02)
+
+
+@pytest.mark.parametrize("settings", [{"loss": "huber"}, {"strategy": "sync", "workers": 2}])
+def test_partial_fit_takes_large_labels_and_fewer_rows_than_workers(rows, settings):
+    X, y = rows[0], 1000 * rows[1]
+    assert streamed(sgdlab.SGDRegressor(**settings), X, y, 13, passes=5).score(X, y) > 0.99

@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -47,6 +48,7 @@ def check(line, shown):
         capture_output=True,
         text=True,
         timeout=300,
+        check=False,
     )
     said = ran.stdout + ran.stderr
     assert (ran.returncode != 0) == any(it.startswith("error") for it in shown), f"{line}\n{said}"
@@ -63,14 +65,15 @@ def check(line, shown):
 def test_a_pages_commands_and_python_run(page):
     for folder in "examples", "experiments":
         shutil.copytree(ROOT / folder, folder)
-    names = {"__name__": "__main__"}
+    names = {}
     for kind, file, block in re.findall(
-        r"^```(\w*) ?(\S*)\n(.*?)^```", page.read_text(), re.S | re.M
+        r"^```(\w*) ?(\S*)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE
     ):
         if file:
             Path(file).write_text(block)
         elif kind == "python":
-            exec(compile(block, page.name, "exec"), names)
+            Path("block.py").write_text(block)
+            names = runpy.run_path("block.py", names, "__main__")
         elif kind in ("sh", "console"):
             for line, shown in commands(block, kind == "console"):
                 check(line, shown)
@@ -82,6 +85,6 @@ def test_a_pages_links_lead_somewhere(page):
         target = page.parent / file if file else page
         assert target.exists(), file
         if heading:
-            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             anchors = [re.sub(r"[^\w -]", "", it.lower()).replace(" ", "-") for it in headings]
             assert heading in anchors, f"{file}#{heading}"

@@ -89,7 +89,7 @@ def test_a_study_on_a_file_runs_again_from_its_folder_after_a_move(rows, tmp_pat
     settings = {
         "lr": [0.01, 0.02],
         "engine": "sim",
-        "no_intercept": True,
+        "no_intercept": [True, False],
         "repeats": 2,
         "epochs": 2,
     }
@@ -98,6 +98,7 @@ def test_a_study_on_a_file_runs_again_from_its_folder_after_a_move(rows, tmp_pat
 
     monkeypatch.chdir(tmp_path)
     (tmp_path / "project").rename("moved")
+    next(Path("moved/results/a/runs").iterdir()).unlink()
     for flags in [], ["--out", "fresh"]:
         subprocess.run(
             [sys.executable, "-m", "sgdlab", "run", "moved/results/a", *flags], check=True
@@ -105,12 +106,15 @@ def test_a_study_on_a_file_runs_again_from_its_folder_after_a_move(rows, tmp_pat
     for folder in "moved/results/a", "fresh":
         again = sgdlab.load_study(folder)
         assert again.table("csv", ["name", "tail_gap"]) == first.table("csv", ["name", "tail_gap"])
-        assert len(list(again.folder.glob("runs/*"))) == 8
+        assert len(list(again.folder.glob("runs/*"))) == 16
 
 
 def test_a_study_on_arrays_says_why_its_folder_cannot_run(rows, tmp_path):
     sgdlab.compare(*rows, strategy="serial", lr=0.01, repeats=1, out=tmp_path / "s")
     ran = subprocess.run(
-        [sys.executable, "-m", "sgdlab", "run", tmp_path / "s"], capture_output=True, text=True
+        [sys.executable, "-m", "sgdlab", "run", tmp_path / "s"],
+        capture_output=True,
+        text=True,
+        check=False,
     )
     assert ran.returncode == 1 and "code or arrays of your own" in ran.stderr
