@@ -12,7 +12,7 @@ use toml::{Table, Value};
 use super::{Exit, Result, flags, study, train};
 use crate::results::Folder;
 use crate::results::folder::MANIFEST;
-use crate::run::settings::{PATH_SETTINGS, is_path, is_path_of};
+use crate::run::settings::{PATH_SETTINGS, is_path, is_path_of, path_from};
 use crate::support::text::printable;
 use crate::{Config, Error, Plot, Study};
 
@@ -34,15 +34,15 @@ pub fn command() -> Command {
 struct Experiment<'a> {
     path: &'a Path,
     table: Table,
-    /// Whether it is a study's own description, which that study may replace.
-    is_stored: bool,
+    /// If it is a study's own description, which that study may replace: the command that made it.
+    stored: Option<String>,
 }
 
 pub fn run(matches: &ArgMatches, args: &[OsString]) -> Result<Exit> {
     let path = matches.get_one::<PathBuf>("file").expect("clap requires it");
     if path.is_dir() {
-        let table = stored_in(path)?;
-        return Experiment { path: &path.join(MANIFEST), table, is_stored: true }
+        let (table, command) = stored_in(path)?;
+        return Experiment { path: &path.join(MANIFEST), table, stored: Some(command) }
             .run(matches, args);
     }
     let text = File::open(path)
@@ -58,10 +58,10 @@ pub fn run(matches: &ArgMatches, args: &[OsString]) -> Result<Exit> {
             cause.message().replace('\n', "; ")
         ))
     })?;
-    Experiment { path, table, is_stored: false }.run(matches, args)
+    Experiment { path, table, stored: None }.run(matches, args)
 }
 
-fn stored_in(folder: &Path) -> crate::Result<Table> {
+fn stored_in(folder: &Path) -> crate::Result<(Table, String)> {
     let manifest = Folder::at(folder).manifest()?;
     let Some(experiment) = manifest.experiment else {
         let cause = match printable(&manifest.command) {
@@ -73,12 +73,16 @@ fn stored_in(folder: &Path) -> crate::Result<Table> {
     let mut table = Table::try_from(experiment)
         .map_err(|cause| Error::data(folder.join(MANIFEST).display(), cause))?;
     table.insert("out".to_owned(), "".into());
-    Ok(table)
+    Ok((table, manifest.command))
 }
 
 /// Whether a typed flag takes the place of a file's key.
 fn replaces(flag: &str, key: &str) -> bool {
     flag == key || [flag, key].iter().all(|name| ["batch", "total-batch"].contains(name))
+}
+
+fn was_typed(typed: &ArgMatches, flag: &str) -> bool {
+    typed.value_source(flag) == Some(clap::parser::ValueSource::CommandLine)
 }
 
 impl Experiment<'_> {
@@ -116,8 +120,17 @@ impl Experiment<'_> {
             name.parse().map_err(|cause| self.refuse(format!("command: {cause}, and train")))?;
         let matches = self.merged(study::command(kind), typed)?;
         let mut study = Study::built_in_only(kind);
-        if !self.is_stored {
-            study = study.experiment_file(self.path);
+        study = match &self.stored {
+            None => study.experiment_file(self.path),
+            Some(command)
+                if typed.ids().all(|id| id == "file" || !was_typed(typed, id.as_str())) =>
+            {
+                study.command(command)
+            }
+            Some(_) => study,
+        };
+        for (key, value) in self.table.iter().filter(|(_, value)| self.lists_a_switch(value)) {
+            study = study.set(key, &self.text(key, value)?)?;
         }
         if let Some(question) = self.table.get("question") {
             study = study.question(self.text("question", question)?);
@@ -151,6 +164,12 @@ impl Experiment<'_> {
         }
         let name = self.path.file_stem().unwrap_or_default().to_string_lossy();
         study::run(study, &name, &matches, args)
+    }
+
+    /// A program can give a switch both its values, which no flag can.
+    fn lists_a_switch(&self, value: &Value) -> bool {
+        self.stored.is_some()
+            && value.as_array().is_some_and(|items| items.iter().any(Value::is_bool))
     }
 
     /// The tables that are written as `[[key]]`.
@@ -203,7 +222,9 @@ impl Experiment<'_> {
                     .refuse(format!("unknown key '{key}'; the nearest valid one is '{nearest}'")));
             }
             let text = self.text(key, value)?;
-            if is_switch(key) && !value.is_bool() {
+            if self.lists_a_switch(value) {
+                continue;
+            } else if is_switch(key) && !value.is_bool() {
                 return Err(self.refuse(format!(
                     "{key} is true or false; [[run]] entries can compare the two"
                 )));
@@ -214,11 +235,9 @@ impl Experiment<'_> {
             }
             given.push((key, text));
         }
-        let was_typed = |key: &&str| {
-            *key != "file"
-                && typed.value_source(key) == Some(clap::parser::ValueSource::CommandLine)
-        };
-        for key in typed.ids().map(|id| id.as_str()).filter(was_typed) {
+        for key in
+            typed.ids().map(|id| id.as_str()).filter(|key| *key != "file" && was_typed(typed, key))
+        {
             given.retain(|(own, _)| !replaces(key, own));
             given.extend(
                 typed
@@ -262,25 +281,32 @@ impl Experiment<'_> {
             }
             Value::String(text) => text.clone(),
             Value::Integer(_) | Value::Float(_) | Value::Boolean(_) => value.to_string(),
-            Value::Array(items) if !takes_a_path || (key == "data" && self.is_stored) => items
-                .iter()
-                .map(|item| self.text(key, item))
-                .collect::<crate::Result<Vec<_>>>()?
-                .join(","),
+            Value::Array(items) if !takes_a_path || (key == "data" && self.stored.is_some()) => {
+                items
+                    .iter()
+                    .map(|item| self.text(key, item))
+                    .collect::<crate::Result<Vec<_>>>()?
+                    .join(",")
+            }
             other => {
                 return Err(self.refuse(format!("{key} cannot be a TOML {}", other.type_str())));
             }
         };
         let is_path = takes_a_path && (OUTPUTS.contains(&key) || is_path(key, &text));
-        Ok(if is_path { self.located(&text) } else { text })
+        Ok(if is_path { self.located(key, &text) } else { text })
     }
 
     fn choice_or_path(&self, key: &str, text: &str) -> String {
-        if is_path_of(key, text) == Some(true) { self.located(text) } else { text.to_owned() }
+        if is_path_of(key, text) == Some(true) { self.located(key, text) } else { text.to_owned() }
     }
 
-    fn located(&self, path: &str) -> String {
-        self.folder().join(path).to_string_lossy().into_owned()
+    fn located(&self, key: &str, path: &str) -> String {
+        let joined = self.folder().join(path);
+        // A study's own paths lead out of its folder again, which would show in its results.
+        let is_tidied =
+            self.stored.is_some() && !OUTPUTS.contains(&key) && Path::new(path).is_relative();
+        let tidy = is_tidied.then(|| path_from(".".as_ref(), key, &joined)).flatten();
+        tidy.unwrap_or_else(|| joined.to_string_lossy().into_owned())
     }
 
     fn folder(&self) -> &Path {

@@ -99,7 +99,7 @@ pub fn run(study: Study, name: &str, matches: &ArgMatches, args: &[OsString]) ->
     }
     data::fetch_if_named(matches)?;
     let console = Console::loading();
-    let study = study.command(typed_command(args));
+    let study = study.default_command(typed_command(args));
     let made = study.make_runs(&folder, &console)?;
     drop(console);
     if interrupt::is_requested() {

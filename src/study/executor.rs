@@ -12,7 +12,7 @@ use crate::core::metrics::{Event, LoadWatch, Observer, Stop};
 use crate::core::plan::Engine;
 use crate::results::folder::{FORMAT, Tag, Tuned};
 use crate::results::{Folder, StoredRun, Timing};
-use crate::run::settings::{Checked, Config, Lr};
+use crate::run::settings::{Checked, Config, Lr, is_path};
 use crate::run::train::{Outcome, Pace, Problem, REVISION, Runner};
 use crate::support::error::Result;
 use crate::support::groups::grouped;
@@ -220,7 +220,8 @@ impl<'a> Executor<'a> {
                 }
                 StoredRun { outcome, study: None }
             });
-            if stored.study.replace(cell.tag.clone()).as_ref() != Some(&cell.tag) {
+            let has_moved = cell.respell_paths(&mut stored.outcome);
+            if stored.study.replace(cell.tag.clone()).as_ref() != Some(&cell.tag) || has_moved {
                 self.folder.save(&cell.key(repeat), &stored)?;
             }
             self.step("running", 1);
@@ -288,6 +289,21 @@ impl LoadedCell<'_> {
 
     fn runner(&self, repeat: usize) -> Result<Runner<'_>> {
         Runner::new(self.problem, Checked::new(&self.config_for(repeat))?)
+    }
+
+    /// Gives a stored run this cell's paths to the same files, since a report would take two spellings for two
+    /// settings. Returns whether any differed.
+    fn respell_paths(&self, run: &mut Outcome) -> bool {
+        let mut has_moved = false;
+        for (name, path) in self.config.record() {
+            let is_file = path.as_str().is_some_and(|text| is_path(&name, text));
+            if let Some(stored) =
+                run.config.get_mut(&name).filter(|stored| is_file && **stored != path)
+            {
+                (*stored, has_moved) = (path, true);
+            }
+        }
+        has_moved
     }
 
     /// The name of one repeat's files.

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::Study;
 use super::grid::Axes;
-use crate::run::settings::is_path;
+use crate::run::settings::{is_path, path_from};
 
 impl Study {
     /// None if it needs the user's own code or arrays. As in any experiment file, paths start from its `folder`.
@@ -37,7 +37,10 @@ impl Study {
 fn keys_of(axes: &Axes, folder: &Path) -> Map<String, Value> {
     let key = |(name, values): &(String, Vec<String>)| {
         let value = |text: &String| match text.parse::<bool>() {
-            _ if is_path(name, text) => json!(seen_from(folder, text)),
+            // A relative path stays relative, so that a project can move together with its results.
+            _ if is_path(name, text) && Path::new(text).is_relative() => {
+                json!(path_from(folder, name, text.as_ref()).unwrap_or(text.clone()))
+            }
             Ok(switch) => json!(switch),
             Err(_) => json!(text),
         };
@@ -47,17 +50,4 @@ fn keys_of(axes: &Axes, folder: &Path) -> Map<String, Value> {
         )
     };
     axes.all().iter().map(key).collect()
-}
-
-/// A relative path stays relative, so that a project can move together with its results.
-fn seen_from(folder: &Path, path: &str) -> String {
-    let relative =
-        || pathdiff::diff_paths(std::fs::canonicalize(path).ok()?, folder.canonicalize().ok()?);
-    // The dot keeps a file from being taken for a built-in choice.
-    let relative = Path::new(path)
-        .is_relative()
-        .then(relative)
-        .flatten()
-        .map(|path| if path.starts_with("..") { path } else { Path::new(".").join(path) });
-    relative.map_or(path.to_owned(), |path| path.to_string_lossy().into_owned())
 }

@@ -228,6 +228,11 @@ impl Study {
         Self { command: command.into(), ..self }
     }
 
+    #[cfg(feature = "cli")]
+    pub(crate) fn default_command(self, command: String) -> Self {
+        if self.command.is_empty() { self.command(command) } else { self }
+    }
+
     /// The file that describes the study, so that no result is written over it.
     #[cfg(feature = "cli")]
     pub(crate) fn experiment_file(self, path: impl Into<PathBuf>) -> Self {

@@ -54,8 +54,9 @@ fn around(runs: &[Outcome], problem: &Problem, observer: &dyn Observer) -> Optio
     });
     let widest = spans.map(|[low, high]| high - low).into_iter().fold(0.0, f64::max);
     let ends = spans.map(|[low, high]| {
+        // A parameter that only rounding has moved gets as much room as the other.
         let extent =
-            [high - low, widest, 1.0].into_iter().find(|extent| *extent > 0.0).unwrap_or(1.0);
+            [high - low, widest].into_iter().find(|extent| *extent > 1e-4 * widest).unwrap_or(1.0);
         [low - MARGIN * extent, high + MARGIN * extent]
     });
 

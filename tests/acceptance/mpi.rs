@@ -280,10 +280,10 @@ mod with_ranks {
         };
         sandbox.write("t.csv", (0..99).map(row).collect::<String>());
         sandbox.run("data synth sparse:rows=300:features=99:non-zeros=5 --out t.svm");
-        crate::weighted_rows::tables(&sandbox, |y| y);
+        crate::weighted_rows::tables(&sandbox, |y| y, true);
         for (ranks, flags) in [
             (1, format!("{DENSE} --rule adam")),
-            (3, "weighted.csv --weight w --l2 0.1 --test-fraction 0.2".to_owned()),
+            (3, "weighted.csv --weight w --missing mean --l2 0.1 --test-fraction 0.2".to_owned()),
             (2, format!("{DENSE} --prep whiten --test-fraction 0.2 --limit 700 --shard by-label")),
             (4, format!("{DENSE} --shard shared --schedule armijo")),
             (3, format!("{DENSE} --validation-fraction 0.3 --test-fraction 0.1 --early-stop 1")),

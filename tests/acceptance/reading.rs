@@ -246,3 +246,11 @@ fn public_files_give_their_errors() {
         ran.assert_refused(1, &words);
     }
 }
+
+#[test]
+fn a_first_row_that_spells_a_columns_name_is_still_a_row() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t.csv", "y,g\n1,y\n2,n\n3,y\n4,n\n");
+    let data = &sandbox.run("train t.csv --label y --one-hot g --test t.csv --json").json()["data"];
+    assert_eq!((&data["rows"], &data["test_rows"]), (&4.into(), &4.into()));
+}

@@ -6,11 +6,12 @@ use sgdlab::{Config, Problem, Rows};
 use crate::support::{Sandbox, assert_close, outcome, parameters, train};
 
 /// A table with weights from 0 to 3, and one that repeats its rows instead.
-pub fn tables(sandbox: &Sandbox, label: fn(u32) -> u32) -> [String; 2] {
+pub fn tables(sandbox: &Sandbox, label: fn(u32) -> u32, gaps: bool) -> [String; 2] {
     let mut texts = [(); 2].map(|()| "y,w,a,b,same\n".to_owned());
     for at in 0..60 {
         let (weight, a, b) = (at * 7 % 11 % 4, at * 5 % 13, at * at % 7 * (at % 2));
-        let line = format!("{},{weight},{a},{b},0.1\n", label(a + 2 * b + at * 3 % 8));
+        let gappy = if at % 9 == 4 && gaps { String::new() } else { a.to_string() };
+        let line = format!("{},{weight},{gappy},{b},0.1\n", label(a + 2 * b + at * 3 % 8));
         texts[1] += &line.repeat(weight as usize);
         texts[0] += &line;
     }
@@ -24,6 +25,7 @@ fn weights_give_the_objective_the_optimum_and_the_steps_of_repeated_rows() {
         [|y| y, |y| u32::from(y > 12), |y| (y / 9).min(2)];
     for (label, flags) in [
         (number, "--l2 0.3"),
+        (number, "--missing mean"),
         (number, "--loss huber --l1 0.1"),
         (number, "--prep whiten --l2 0.3"),
         (number, "--storage sparse --prep scale --no-intercept"),
@@ -34,7 +36,7 @@ fn weights_give_the_objective_the_optimum_and_the_steps_of_repeated_rows() {
         (three, "--model softmax --l2 0.1"),
         (three, "--model softmax --storage sparse --prep scale"),
     ] {
-        let [weighted, repeated] = tables(&sandbox, label);
+        let [weighted, repeated] = tables(&sandbox, label, flags.contains("missing"));
         let figures = |data: &str, column: &str| {
             let test = format!("--test {data} --measure gradient");
             let run = train(
@@ -59,7 +61,7 @@ fn weights_give_the_objective_the_optimum_and_the_steps_of_repeated_rows() {
 #[test]
 fn every_strategy_and_method_heads_for_the_weighted_optimum() {
     let sandbox = Sandbox::new();
-    let [weighted, repeated] = tables(&sandbox, |y| y);
+    let [weighted, repeated] = tables(&sandbox, |y| y, false);
     let common = "--prep scale --no-intercept --l2 0.1";
     let exact = parameters(&repeated, &format!("{common} --drop w --rule newton"));
     let unweighted = parameters(&weighted, &format!("{common} --drop w --rule newton"));
@@ -98,7 +100,7 @@ fn ratings_take_weights() {
 #[test]
 fn equal_weights_change_no_bit_and_others_change_the_fingerprint() {
     let sandbox = Sandbox::new();
-    let [data, _] = tables(&sandbox, |y| y);
+    let [data, _] = tables(&sandbox, |y| y, false);
     assert_eq!(parameters(&data, "--weight same"), parameters(&data, "--drop same"));
     let fingerprint = |flags| outcome(&data, flags).data.fingerprint;
     assert_ne!(fingerprint("--weight w"), fingerprint("--drop w"));

@@ -3,6 +3,7 @@
 use super::{Request, contours};
 use crate::report::draw::{Axis, Chart, Colour, Pen, Series, Warp};
 use crate::results::Surface;
+use crate::results::analysis::Cell;
 use crate::results::quantities::Quantities;
 use crate::support::error::{Result, refuse};
 
@@ -22,7 +23,7 @@ pub(super) fn surface<'a>(
         |at| quantities.analysis.surfaces.iter().find(|surface| surface.problem == key(at));
     let Some(surface) = cells.iter().find_map(of_cell) else {
         refuse!(
-            "--x w1 --y w2 needs a finished study of a problem with two parameters, such as quadratic:d=2"
+            "this study has no paths to draw: they need a problem with two parameters, such as quadratic:d=2. If it has two, run the study again"
         );
     };
     cells.retain(|at| key(at) == surface.problem);
@@ -42,6 +43,9 @@ pub(super) fn over_contours(request: &Request<'_>, surface: &Surface) -> Result<
         y: axis("w₂", 1),
         ..Chart::default()
     };
+    let is_other = |cell: &Cell| Surface::key_of(&cell.runs[0]) != surface.problem;
+    let has_others = request.quantities.analysis.cells.iter().any(is_other);
+    chart.notes.extend(has_others.then(|| "runs on other problems are left out".to_owned()));
     chart.notes.push("each run's first seed".to_owned());
     chart
         .notes

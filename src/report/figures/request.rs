@@ -40,7 +40,12 @@ pub(super) fn chart(quantities: &Quantities<'_>, cells: &[usize], plot: &Plot) -
     let (colour, panel) = (name("color")?, name("panel")?);
     let is_log = ["x-scale", "y-scale"].map(|flag| plot.get(flag).map(|scale| scale == "log"));
     // The user's own measures may have those names.
-    if [plot.get("x"), plot.get("y")] == paths::AXES.map(Some) && name("x").is_err() {
+    let is_parameter =
+        |flag| plot.get(flag).is_some_and(|own| paths::AXES.contains(&own)) && name(flag).is_err();
+    if is_parameter("x") || is_parameter("y") {
+        if [plot.get("x"), plot.get("y")] != paths::AXES.map(Some) {
+            refuse!("the paths over the contours need both --x w1 and --y w2");
+        }
         let (surface, [x, y]) =
             (paths::surface(quantities, &mut cells)?, paths::AXES.map(String::from));
         let request = Request { quantities, cells, x, ys: vec![y], is_log, best, colour, panel };

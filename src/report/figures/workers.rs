@@ -143,8 +143,7 @@ pub(super) fn timeline(cell: &Cell, name: &str) -> Option<Chart> {
         [(COMPUTING, "a job"), (UNUSED, "not applied"), (WAITING, "waiting"), (ABSENT, "absent")];
     let keys = keys.into_iter().filter(|(fill, _)| tiles.iter().any(|tile| tile.fill == *fill));
     let keys = keys.map(|(fill, meaning)| Key::Swatch(fill, meaning.to_owned())).collect();
-    let whole_numbers =
-        (0..=most as u64).step_by((most as usize).div_ceil(8).max(1)).map(|tick| tick as f64);
+    let whole_numbers = (0..=most as u32).filter(|_| most <= 8.0).map(f64::from);
     let bar = Axis {
         covers: vec![0.0, most],
         ..Axis::new("staleness in updates", Warp::Linear).at(whole_numbers)

@@ -1,5 +1,7 @@
 //! The files that a run reads.
 
+use std::path::Path;
+
 use super::{Config, Init, ProblemPlan};
 use crate::core::cluster::{Delay, Speeds, Topology};
 use crate::problem::data::{Holdout, Source, cached_year};
@@ -30,6 +32,14 @@ pub(crate) fn is_path(setting: &str, text: &str) -> bool {
             && text != "-"
             && (setting != "data" || matches!(text.parse(), Ok(Source::File(_))))
     })
+}
+
+/// The way from `folder` to the file that a `setting` names. None if either is missing.
+pub(crate) fn path_from(folder: &Path, setting: &str, file: &Path) -> Option<String> {
+    let path = pathdiff::diff_paths(file.canonicalize().ok()?, folder.canonicalize().ok()?)?;
+    let text = path.to_str()?;
+    // The dot keeps a file from being taken for a built-in choice.
+    Some(if is_path(setting, text) { text.to_owned() } else { format!("./{text}") })
 }
 
 impl Files {

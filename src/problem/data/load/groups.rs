@@ -29,6 +29,7 @@ impl Loading {
             validation: apart(&self.validation),
             classes: true,
             ratings: false,
+            weight: self.weight.clone().filter(|own| own != column),
             group: None,
             ..self.clone()
         };

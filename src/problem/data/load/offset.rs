@@ -105,8 +105,10 @@ pub(super) fn fill_gaps(loaded: &mut Loaded) {
         let Some(&rounded) = schema.means().get(residuals.offset.column) else { continue };
         let column = residuals.offset.column;
         let all = (0..train.rows()).map(|row| residuals.difference(row, train.value(row, column)));
-        let present = all.filter(|it| !it.is_nan());
-        let mut sums = present.fold([0.0; 2], |[sum, count], it| [sum + it, count + 1.0]);
+        let present = all.enumerate().filter(|(_, it)| !it.is_nan());
+        let mut sums = present.fold([0.0; 2], |[sum, count], (row, it)| {
+            [sum + train.weight(row) * it, count + train.weight(row)]
+        });
         train.sum_over_ranks(&mut sums);
         if let Some(at) = find(&schema.offsets, column) {
             let offset = &mut schema.offsets[at];

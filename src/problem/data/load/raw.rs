@@ -84,7 +84,9 @@ impl Raw {
             Part::Dense(slab, rows) => Some((0..*rows).map(|row| slab.row(row).0)),
             Part::Sparse(_) => None,
         });
-        let training = slabs.flatten().zip(sides).filter(|(_, side)| **side == Side::Train);
+        let weights = (0..sides.len()).map(|row| self.weights.as_ref().map_or(1.0, |all| all[row]));
+        let training =
+            slabs.flatten().zip(weights).zip(sides).filter(|(_, side)| **side == Side::Train);
         *means = recode::means(&self.recode, training.map(|(row, _)| row), features, ranks)
             .map_err(|input| {
                 let mut inputs =

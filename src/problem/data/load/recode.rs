@@ -82,19 +82,22 @@ impl Expansion<'_> {
     }
 }
 
-/// Each feature's mean over the rows that have a value for it, or else the first input with none.
+/// Each feature's weighted mean over the rows that have a value for it, or else the first input with none.
 pub(in crate::problem::data) fn means<'a>(
     recode: &Recode,
-    rows: impl Iterator<Item = &'a [f32]>,
+    rows: impl Iterator<Item = (&'a [f32], f64)>,
     features: usize,
     ranks: Option<crate::support::peers::Ranks>,
 ) -> Result<Vec<f32>, usize> {
     let zeros = vec![0.0; features];
     let expansion = recode.expansion(&zeros).ok_or(0_usize)?;
     let (mut sums, mut counts) = (vec![0.0; features], vec![0.0; recode.places.len()]);
-    for row in rows {
-        expansion.entries(row, |feature, value| sums[feature] += f64::from(value));
-        counts.iter_mut().zip(row).for_each(|(count, value)| *count += f64::from(!value.is_nan()));
+    for (row, weight) in rows {
+        expansion.entries(row, |feature, value| sums[feature] += weight * f64::from(value));
+        counts
+            .iter_mut()
+            .zip(row)
+            .for_each(|(count, value)| *count += weight * f64::from(!value.is_nan()));
     }
     if let Some(ranks) = ranks {
         ranks.0.total(&mut sums);

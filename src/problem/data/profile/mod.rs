@@ -53,6 +53,8 @@ pub struct Profile {
 
 impl Profile {
     pub(crate) fn of(source: &Source, mut loaded: Loaded) -> Result<Self> {
+        // It describes the rows as they are stored, each once.
+        *loaded.train.weights_mut() = None;
         loaded.residuals[0].retain(|it| !it.is_minor);
         let (data, [residuals, ..]) = (&loaded.train, &loaded.residuals);
         let exact = ExactRows { residuals, ..ExactRows::of(data) };

@@ -103,7 +103,13 @@ impl Sample<'_> {
         let is_expected = names.len() == cells.len()
             && names.iter().all(|name| name.is_empty() || self.expected.contains(name))
             && !below.contains(cells);
-        self.expected_names(cells) > 0
+        // A value may happen to spell a name of the header above it.
+        let is_named = |line: &Vec<&[u8]>| {
+            self.words(line) == self.columns
+                && self.expected_names(line) >= self.expected_names(cells)
+        };
+        let has_other_header = self.rows[..at].iter().any(is_named);
+        (self.expected_names(cells) > 0 && !has_other_header)
             || is_expected
             || (counts_up(cells) && (cells[0].is_empty() || all_fractional))
             || self.stands_out(at)
