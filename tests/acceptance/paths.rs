@@ -23,7 +23,7 @@ fn a_path_has_each_early_step_and_ends_at_the_model() {
 #[test]
 fn a_study_stores_the_objective_around_its_paths_and_draws_both() {
     let sandbox = Sandbox::new();
-    let flags = "--rule sgd,momentum --lr 0.3,30 --updates 40 --repeats 1 --out s";
+    let flags = "--rule sgd,momentum --lr 0.3,100 --updates 40 --repeats 1 --out s";
     assert_eq!(sandbox.run(&format!("compare {BOWL} {flags}")).code, 0);
     let [file] = &files_under(&sandbox.path("s/surfaces"))[..] else { panic!("one problem") };
     let surface: serde_json::Value =
