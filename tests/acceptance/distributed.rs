@@ -223,6 +223,23 @@ fn a_late_job_is_cancelled_or_else_finished_and_dropped() {
 }
 
 #[test]
+fn real_work_cannot_be_made_faster() {
+    let sandbox = Sandbox::new();
+    sandbox.write("faster", "0.5\n1\n");
+    sandbox.write("slower", "1\n2\n0.5\n");
+    let run = |flags: &str| {
+        sandbox.run(&format!(
+            "train {DENSE} --strategy async --workers 2 --lr 0.01 --epochs 1 {flags}"
+        ))
+    };
+    for speeds in ["faster", "lognormal"] {
+        run(&format!("--speeds {speeds}")).assert_refused(2, &["below 1", "--compute"]);
+        assert_eq!(run(&format!("--speeds {speeds} --compute fixed")).code, 0);
+    }
+    assert_eq!(run("--speeds slower").code, 0);
+}
+
+#[test]
 fn a_file_of_speeds_is_read_as_people_save_it_and_a_bad_one_names_its_line() {
     let sandbox = Sandbox::new();
     let flags = "--engine sim --strategy async --batch 2 --lr 0.01 --epochs 2";

@@ -46,6 +46,15 @@ impl Speeds {
         }
     }
 
+    /// Whether a factor of the first so many workers is, or on some seed may be, below 1.
+    pub(crate) fn may_shorten_jobs(&self, workers: usize) -> bool {
+        match &self.0 {
+            Law::Equal | Law::Power { .. } => false,
+            Law::LogNormal { sigma } => *sigma > 0.0,
+            Law::Listed(factors) => factors.iter().take(workers).any(|factor| *factor < 1.0),
+        }
+    }
+
     pub(crate) fn listed(&self) -> Option<&Listed<Vec<f64>>> {
         if let Law::Listed(factors) = &self.0 { Some(factors) } else { None }
     }

@@ -344,6 +344,13 @@ pub(super) fn cluster(
         && c.compute.as_ref().is_some_and(|compute| compute.own.is_some())
     {
         refuse!("--cluster has a column of times, and so has your own --compute: choose one");
+    } else if c.compute.is_none()
+        && c.speeds.as_ref().is_some_and(|speeds| speeds.may_shorten_jobs(workers))
+        && (0..workers).any(|worker| cluster.row(worker).time.is_none())
+    {
+        refuse!(
+            "--speeds has factors below 1, and a pause cannot shorten real work: add --compute, such as fixed:mean=2ms, or --engine sim"
+        );
     } else if c.keeps_record
         && (cluster.has_absences()
             || matches!(strategy, Kind::Sync(Rounds { timeout: Some(_), .. })))
