@@ -62,9 +62,9 @@ fn a_timeline_has_the_staleness_of_each_job() {
 #[test]
 fn an_intercept_that_only_rounding_moves_gets_room() {
     let sandbox = Sandbox::new();
-    sandbox
-        .run("compare synth:gaussian:rows=50:features=1 --batch full --lr 0.1 --repeats 1 --out s");
+    let flags = "--strategy serial --batch full --lr 0.1 --repeats 1 --out s";
+    sandbox.run(&format!("compare synth:gaussian:rows=50:features=1 {flags}"));
     let file = format!("s/surfaces/{}", files_under(&sandbox.path("s/surfaces"))[0]);
     let surface: serde_json::Value = serde_json::from_str(&sandbox.read(&file)).unwrap();
-    assert!(surface["ends"][1][1].as_f64().unwrap() > 0.01, "{}", surface["ends"]);
+    assert!(surface["ends"][1][1].as_f64().unwrap() > 0.1, "{}", surface["ends"]);
 }
