@@ -105,8 +105,10 @@ pub const SAMPLES: &[Sample] = &[
     ("compress", "none top-k:k=1 top-k:share=0.5 rand-k qsgd qsgd:levels=1 sign", |f| {
         when(f.has_workers() && !f.is("strategy", "hogwild") && !f.has("topology"), 0.2)
     }),
-    ("feedback", "classic ef21 none", |f| when(f.has("compress"), 0.5)),
-    ("speeds", "equal power lognormal:sigma=0.5", |f| when(f.has("workers"), 0.15)),
+    ("feedback", "ef21", |f| when(f.has("compress") && f.is("strategy", "sync"), 0.5)),
+    ("feedback", "classic none", |f| when(f.has("compress"), 0.5)),
+    ("speeds", "lognormal:sigma=0.5", |f| when(f.has("workers") && f.is_simulated(), 0.08)),
+    ("speeds", "equal power", |f| when(f.has("workers"), 0.1)),
     // The other flags make the model.
     ("init", "model constant:value=0.5 normal normal:deviation=0.1 MODEL MODEL", |_| 0.25),
     ("intercept-step", "1 0.01 2", |f| when(f.takes_steps(), 0.1)),
