@@ -61,6 +61,15 @@ fn seconds_replace_the_default_epochs_and_the_config_repeats_the_run() {
 }
 
 #[test]
+fn the_tuner_ends_if_no_job_fits_in_the_seconds() {
+    for strategy in ["serial", "sync", "async"] {
+        let flags = "--engine sim --compute fixed:mean=1s --max-seconds 0.1 --strategy";
+        let run = outcome(DATA, &format!("{flags} {strategy}"));
+        assert_eq!((run.stop, run.end.updates), (Stop::Time, 0));
+    }
+}
+
+#[test]
 fn a_cosine_spans_the_seconds_and_its_record_replays() {
     let flags = format!("{TIMED} --lr 0.01 --schedule cosine");
     let run = sgdlab::train(&config(DATA, &flags).keep_record(true)).unwrap();

@@ -86,9 +86,10 @@ impl Runner<'_> {
     /// The epochs that its budget allows. For a budget of seconds, a short run gives an estimate.
     pub(super) fn expected_epochs(&self, observer: &dyn Observer) -> Result<f64> {
         let Limits { mut epochs, updates, max_seconds, .. } = self.plan.limits;
+        let per_update = self.batch_plan.least_rows_per_update(&self.plan) as f64;
+        let epochs_of = |updates: f64| updates * per_update / self.objective.outline().rows as f64;
         if let Some(updates) = updates {
-            let rows = updates as f64 * self.batch_plan.least_rows_per_update(&self.plan) as f64;
-            epochs = epochs.min(rows / self.objective.outline().rows as f64);
+            epochs = epochs.min(epochs_of(updates as f64));
         }
         let Some(seconds) = max_seconds else { return Ok(epochs) };
         if let Some(record) = &self.plan.replay {
@@ -98,7 +99,9 @@ impl Runner<'_> {
             Engine::Sim => self.pace_within(seconds, epochs.min(4.0), observer),
             _ => self.pace_within((seconds / 4.0).min(0.1), epochs, observer),
         };
-        Ok(epochs.min(seconds / pace?.seconds_per_epoch).min(ENDLESS))
+        // The estimate is NaN if no job ends within the budget.
+        let fitting = (seconds / pace?.seconds_per_epoch).max(epochs_of(1.0));
+        Ok(epochs.min(fitting).min(ENDLESS))
     }
 
     /// The seconds per epoch of one of its workers, with the same strategy and batch, and all the rows.
