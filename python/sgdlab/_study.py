@@ -91,9 +91,10 @@ class Study:
         format: Literal["markdown", "latex", "csv"] = "markdown",
         columns: Sequence[str] = (),
         only: Sequence[str] = (),
+        best: Sequence[str] = (),
     ) -> str:
         """The table that `sgdlab table` writes."""
-        return self._report.table(format, items_of(columns), items_of(only))
+        return self._report.table(format, items_of(columns), items_of(only), items_of(best))
 
     @contextlib.contextmanager
     def _own_folder(self) -> Iterator[pathlib.Path]:

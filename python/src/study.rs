@@ -108,12 +108,18 @@ impl Report {
         plot.and_then(|plot| self.0.plot(&plot, path)).map_err(exception)
     }
 
-    fn table(&self, format: &str, columns: Vec<String>, only: Vec<String>) -> PyResult<String> {
-        let [columns, only] =
-            [&columns, &only].map(|list| Vec::from_iter(list.iter().map(String::as_str)));
+    fn table(
+        &self,
+        format: &str,
+        columns: Vec<String>,
+        only: Vec<String>,
+        best: Vec<String>,
+    ) -> PyResult<String> {
+        let [columns, only, best] =
+            [&columns, &only, &best].map(|list| Vec::from_iter(list.iter().map(String::as_str)));
         format
             .parse()
-            .and_then(|format| self.0.table_of(&only, format, &columns))
+            .and_then(|format| self.0.table_of(&only, &best, format, &columns))
             .map_err(exception)
     }
 }

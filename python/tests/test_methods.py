@@ -207,6 +207,20 @@ def test_a_logged_figure_does_not_hide_behind_a_built_in_one():
     assert trace["gap"][-1] < 1.0
 
 
+def test_a_logged_figure_does_not_pass_for_a_setting(tmp_path):
+    class Logging(sgdlab.Method):
+        def receive(self, arrival, server):
+            server.log("clip", float(arrival.vectors[0][0]))
+            server.log("delay", arrival.staleness + 0.5)
+            return arrival.proposed
+
+    data = "synth:gaussian:rows=200"
+    study = sgdlab.compare(data, method=Logging, delay=[1, 2], lr=0.01, epochs=1, repeats=1)
+    rows = sorted(study.table("csv", ["name", "delay"]).splitlines()[1:])
+    assert rows == ["delay 1,1", "delay 2,2"]
+    study.plot(tmp_path / "clip.svg", x="epochs", y="clip")
+
+
 @pytest.mark.parametrize(
     ("top", "call"),
     [

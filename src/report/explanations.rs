@@ -77,7 +77,9 @@ pub(super) fn terms(analysis: &Analysis) -> Vec<(&'static str, String)> {
         terms.iter_mut().for_each(|(_, text)| {
             *text = text
                 .replace("for the best constant prediction", "at the start")
-                .replace("that constant", "the start");
+                .replace("that constant", "the start")
+                .replace("rows processed", "samples drawn")
+                .replace(", as many as the training set has", "");
         });
     }
     let scores: std::collections::BTreeSet<_> =

@@ -2,7 +2,8 @@
 
 use crate::results::export::GREEK;
 
-const SYMBOLS: [(&str, char); 14] = [
+const LONGEST: usize = 500;
+const SYMBOLS: [(&str, char); 16] = [
     ("|", '‖'),
     (",", ' '),
     ("nabla", '∇'),
@@ -16,8 +17,13 @@ const SYMBOLS: [(&str, char); 14] = [
     ("sum", 'Σ'),
     ("le", '≤'),
     ("ge", '≥'),
+    ("approx", '≈'),
+    ("pm", '±'),
     ("varepsilon", 'ε'),
 ];
+/// Commands that stand for their own name, and those that change only the style or size of what follows.
+const WORDS: [&str; 6] = ["log", "ln", "exp", "min", "max", "inf"];
+const STYLES: [&str; 7] = ["mathrm", "mathbf", "mathit", "text", "operatorname", "left", "right"];
 const SUBSCRIPTS: [&str; 2] =
     ["0123456789+−=()aehijklmnoprstuvx", "₀₁₂₃₄₅₆₇₈₉₊₋₌₍₎ₐₑₕᵢⱼₖₗₘₙₒₚᵣₛₜᵤᵥₓ"];
 const SUPERSCRIPTS: [&str; 2] = ["0123456789+−=()*ijkmntT", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁼⁽⁾*ⁱʲᵏᵐⁿᵗᵀ"];
@@ -28,7 +34,7 @@ pub(super) fn typeset(text: &str) -> String {
     while let Some((before, after)) = rest.split_once('$')
         && let Some((source, after)) = after.split_once('$')
     {
-        let formula = Some(source).filter(|source| source.contains(['\\', '_', '^']));
+        let formula = Some(source).filter(|source| has_markup(source));
         set += before;
         set += &formula.and_then(letters).unwrap_or_else(|| format!("${source}$"));
         rest = after;
@@ -36,8 +42,22 @@ pub(super) fn typeset(text: &str) -> String {
     set + rest
 }
 
+/// The formulas of `text` that have markup, and yet stay as typed.
+pub(super) fn unknown_formulas(text: &str) -> impl Iterator<Item = &str> {
+    let formulas = text.split('$').skip(1).step_by(2).take(text.matches('$').count() / 2);
+    formulas.filter(|source| has_markup(source) && letters(source).is_none())
+}
+
+fn has_markup(source: &str) -> bool {
+    source.contains(['\\', '_', '^'])
+}
+
 fn letters(mut source: &str) -> Option<String> {
     let mut set = String::new();
+    // Each group and command recurses, so a label's length must not decide the stack's depth.
+    if source.len() > LONGEST {
+        return None;
+    }
     while !source.is_empty() {
         set += &term(&mut source)?;
     }
@@ -50,9 +70,12 @@ fn term(source: &mut &str) -> Option<String> {
     *source = &source[first.len_utf8()..];
     match first {
         '{' => {
-            let group;
-            (group, *source) = source.split_once('}')?;
-            letters(group)
+            let mut group = String::new();
+            while !source.starts_with('}') {
+                group += &term(source)?;
+            }
+            *source = &source[1..];
+            Some(group)
         }
         '_' | '^' if !source.starts_with(['_', '^']) => {
             let [plain, small] = if first == '_' { SUBSCRIPTS } else { SUPERSCRIPTS };
@@ -66,12 +89,28 @@ fn term(source: &mut &str) -> Option<String> {
             if word > 0 && source.starts_with(' ') && source[1..].starts_with(char::is_alphabetic) {
                 *source = &source[1..];
             }
-            command(name).map(String::from)
+            match name {
+                "frac" => {
+                    Some(format!("{} / {}", bracketed(term(source)?), bracketed(term(source)?)))
+                }
+                "sqrt" => Some(format!("√{}", bracketed(term(source)?))),
+                "mathbb" => (term(source)? == "E").then(|| "𝔼".to_owned()),
+                _ if STYLES.contains(&name) => term(source),
+                _ if WORDS.contains(&name) => Some(format!(
+                    "{name}{}",
+                    if source.starts_with(char::is_alphabetic) { " " } else { "" }
+                )),
+                _ => command(name).map(String::from),
+            }
         }
         '_' | '^' | '}' => None,
         '-' => Some("−".to_owned()),
         letter => Some(letter.to_string()),
     }
+}
+
+fn bracketed(term: String) -> String {
+    if term.chars().count() > 1 { format!("({term})") } else { term }
 }
 
 fn command(name: &str) -> Option<char> {
@@ -95,13 +134,16 @@ mod tests {
     fn formulas_are_set() {
         assert_eq!(typeset(r"mean $\|\nabla f(x_k)\|^2$"), "mean ‖∇f(xₖ)‖²");
         assert_eq!(typeset(r"$f(w_{t+1}) - f^\star$ at $\Delta\eta$"), "f(wₜ₊₁) − f* at Δη");
+        assert_eq!(typeset(r"$\frac{f(x_{k})-f^*}{\sqrt n}$"), "(f(xₖ)−f*) / (√n)");
+        assert_eq!(typeset(r"$\mathbb{E}[\log t_{\mathrm{max}}]$"), "𝔼[log tₘₐₓ]");
     }
 
     #[test]
     fn other_text_stays_as_typed() {
-        for text in ["$5 to $10", "tail_gap^2", r"$\frac12$", "$x_q$ $", "$x_$", r"$\é$", "${x_1$"]
+        for text in ["$5 to $10", "tail_gap^2", r"$\int_0$", "$x_q$ $", "$x_$", r"$\é$", "${x_1$"]
         {
             assert_eq!(typeset(text), text);
         }
+        assert!(unknown_formulas(r"$5 or $6, $x_q$ and $x_1$ at $y_").eq(["x_q"]));
     }
 }

@@ -140,19 +140,27 @@ impl Report {
 
     /// Draws a figure into a file that ends in `.pdf`, `.png` or `.svg`, and returns any warnings.
     pub fn plot(&self, plot: &Plot, path: impl AsRef<Path>) -> Result<Vec<String>> {
-        figures::one(&Quantities::of(&self.analysis), plot)?.save(path.as_ref())
+        let scene = figures::one(&Quantities::of(&self.analysis), plot)?;
+        Ok([scene.save(path.as_ref())?, plot.untypeset()].concat())
     }
 
     /// A row for each cell: best first, but in the study's order beside a speed-up or a figure of a delay.
     ///
     /// A column is any setting, option or measured figure. With none, the main ones.
     pub fn table(&self, format: TableFormat, columns: &[&str]) -> Result<String> {
-        self.table_of(&[], format, columns)
+        self.table_of(&[], &[], format, columns)
     }
 
-    /// As [`table`](Self::table), of the cells that `only` chooses, as in `["rule=sgd,adam"]`.
-    pub fn table_of(&self, only: &[&str], format: TableFormat, columns: &[&str]) -> Result<String> {
-        export::table(&Quantities::of(&self.analysis), only, format, columns)
+    /// As [`table`](Self::table), of the cells that `only` chooses, as in `["rule=sgd,adam"]`,
+    /// each at its `best` value of some settings, as in `["lr"]`.
+    pub fn table_of(
+        &self,
+        only: &[&str],
+        best: &[&str],
+        format: TableFormat,
+        columns: &[&str],
+    ) -> Result<String> {
+        export::table(&Quantities::of(&self.analysis), only, best, format, columns)
     }
 
     /// It is made if need be.

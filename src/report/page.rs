@@ -6,7 +6,7 @@ use super::explanations;
 use super::figures::kind_of;
 use crate::results::analysis::Analysis;
 use crate::results::tables::{self, Table};
-use crate::support::text::escaped;
+use crate::support::text::{counted, escaped};
 
 /// A figure's file in `figures/`, and its SVG.
 pub(super) struct Figure {
@@ -112,10 +112,15 @@ fn setting(analysis: &Analysis) -> Vec<String> {
     for cell in &analysis.cells {
         let (data, source) =
             (&cell.runs[0].data, cell.setting("data").unwrap_or("arrays".to_owned()));
-        let line = format!(
-            "{source}: {} rows of {} features, with the label in {}",
-            data.rows, data.features, data.label
-        );
+        let features = data.features;
+        let line = match &*data.label {
+            "" => format!("{source}: an objective of {}", counted(features, "parameter")),
+            label => format!(
+                "{source}: {} of {}, with the label in {label}",
+                counted(data.rows, "row"),
+                counted(features, "feature")
+            ),
+        };
         if !lines.contains(&line) {
             lines.push(line);
         }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::draw::{Chart, Scene, Style, Warp};
 use super::figures::{KINDS, kind_of};
-use super::formula::typeset;
+use super::formula::{typeset, unknown_formulas};
 use crate::support::choice::unknown;
 use crate::support::error::{Error, Result, refuse};
 use crate::support::files::write_whole;
@@ -212,6 +212,17 @@ impl Plot {
             ),
             None => Ok(()),
         }
+    }
+
+    /// A warning for each of the user's labels that has a formula which stays as typed.
+    pub(super) fn untypeset(&self) -> Vec<String> {
+        let labels = ["title", "x-label", "y-label"].into_iter().filter_map(|name| self.get(name));
+        let warning = |formula| {
+            format!(
+                "${formula}$ stays as typed, since it has a command, subscript or superscript with no Unicode form"
+            )
+        };
+        labels.flat_map(unknown_formulas).map(warning).collect()
     }
 
     /// Gives `chart` the user's own words and ranges.

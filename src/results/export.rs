@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::factors::{distinguishing, label, shared};
 use super::quantities::{Datum, OF_A_DELAY, Quantities};
-use super::selection::chosen;
+use super::selection;
 use super::sheets::inert;
 use crate::support::choice::words;
 use crate::support::error::{Result, refuse};
@@ -40,6 +40,7 @@ const SCALING_COLUMNS: &[&str] =
 pub(crate) fn table(
     quantities: &Quantities<'_>,
     only: &[&str],
+    best: &[&str],
     format: TableFormat,
     columns: &[&str],
 ) -> Result<String> {
@@ -77,7 +78,11 @@ pub(crate) fn table(
     } else {
         analysis.ranking()
     };
-    let cells = chosen(quantities, &cells, &[], only)?;
+    let chosen = selection::chosen(quantities, &cells, &[], only)?;
+    let best: Vec<String> =
+        best.iter().map(|name| quantities.resolve("best", name)).collect::<Result<_>>()?;
+    let cells = selection::best(quantities, &chosen, &best)?;
+    let edge = selection::at_an_edge(quantities, &chosen, &cells, &best);
     let factors = distinguishing(quantities, &cells, &[]);
     let value = |place: usize, name: &str| match name {
         "name" => {
@@ -142,7 +147,9 @@ pub(crate) fn table(
     let common = Some(shared(quantities, &cells))
         .filter(|shared| !shared.is_empty())
         .map(|shared| format!("All have {shared}."));
-    let notes = [medians].into_iter().chain(common).chain(analysis.caveats.iter().cloned());
+    let edge = edge.map(|edge| format!("Note that {edge}."));
+    let notes =
+        [medians].into_iter().chain(common).chain(edge).chain(analysis.caveats.iter().cloned());
     Ok(if is_latex {
         let line = |cells: Vec<String>| format!("{} \\\\\n", cells.join(" & "));
         let alignment: String =

@@ -45,7 +45,7 @@ impl Factor {
                             .to_owned(),
                     )
                 }
-                _ => quantities.value(*at, name).as_ref().map(Datum::text),
+                _ => quantities.given(*at, name).as_ref().map(Datum::text),
             }
         };
         Self { name: name.to_owned(), values: cells.iter().map(value).collect() }

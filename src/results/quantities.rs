@@ -188,11 +188,13 @@ impl<'a> Quantities<'a> {
         }
     }
 
-    /// Whether it is a measure of the user's, or a figure that a method logged.
+    /// Whether it is a measure of the user's, or a figure that a method logged, and no setting of these runs.
     fn is_own(&self, name: &str) -> bool {
         let has =
             |run: &Outcome| run.logged.contains_key(name) || run.end.measures.contains_key(name);
-        self.analysis.cells.iter().any(|cell| has(&cell.runs[0]))
+        let cells = || self.analysis.cells.iter();
+        cells().any(|cell| has(&cell.runs[0]))
+            && cells().all(|cell| !cell.settings.contains_key(name))
     }
 
     /// Whether it has a value at the points of a trace.
@@ -271,6 +273,11 @@ impl<'a> Quantities<'a> {
                     .map(|value| Datum::read(&text_of(value))),
             },
         }
+    }
+
+    /// As [`value`](Self::value), but a figure that a method logged never passes for the setting of its name.
+    pub fn given(&self, at: usize, name: &str) -> Option<Datum> {
+        self.value(at, name).filter(|_| !(Self::is_given(name) && self.is_own(name)))
     }
 
     /// Whether runs were given it, as opposed to measuring it.

@@ -78,7 +78,11 @@ pub(crate) fn best(
     cells: &[usize],
     names: &[String],
 ) -> Result<Vec<usize>> {
-    if let Some(name) = names.iter().find(|name| *name == "run" || !Quantities::is_given(name)) {
+    if names.is_empty() {
+        return Ok(cells.to_vec());
+    } else if let Some(name) =
+        names.iter().find(|name| *name == "run" || !Quantities::is_given(name))
+    {
         refuse!("--best needs a setting or an option, such as lr, and {name} is neither");
     }
     let settings: Vec<&str> = names.iter().filter_map(|name| name.split('.').next()).collect();
@@ -98,6 +102,28 @@ pub(crate) fn best(
             best.push(at);
         }
     }
-    best.sort_unstable();
-    Ok(best)
+    Ok(cells.iter().copied().filter(|at| best.contains(at)).collect())
+}
+
+/// A note, if a cell that is `best` among `cells` has the least or the greatest value tried of one of `names`.
+pub(crate) fn at_an_edge(
+    quantities: &Quantities<'_>,
+    cells: &[usize],
+    best: &[usize],
+    names: &[String],
+) -> Option<String> {
+    let settings = Vec::from_iter(names.iter().filter_map(|name| name.split('.').next()));
+    let is_at_an_edge = |at: usize, name: &String| {
+        let cell = quantities.cell(at);
+        let rivals =
+            cells.iter().filter(|it| quantities.cell(**it).differs_only_by(cell, &settings));
+        let tried = Factor::of(quantities, &Vec::from_iter(rivals.copied()), name);
+        let (levels, own) = (tried.levels(), Factor::of(quantities, &[at], name).values);
+        tried.is_ordered()
+            && levels.len() > 1
+            && [levels.first(), levels.last()].contains(&own.first())
+    };
+    let count = best.iter().filter(|at| names.iter().any(|name| is_at_an_edge(**at, name))).count();
+    (count > 0)
+        .then(|| format!("the best is at an end of the grid for {count} of the {}", best.len()))
 }

@@ -37,7 +37,7 @@ pub(super) fn execute(
     let executor = Executor::new(folder, observer, id.clone(), design.repeats);
 
     let (mut own, mut notes, mut groups) = (own.into_iter(), design.notes.clone(), Vec::new());
-    let (mut refusal, mut planned) = (None, Vec::new());
+    let (mut refusal, mut planned, mut others) = (None, Vec::new(), Vec::new());
     for (place, group) in design.groups.iter().enumerate() {
         let mut cells = Vec::new();
         for (cell, problem) in group.iter().zip(&mut own) {
@@ -56,7 +56,9 @@ pub(super) fn execute(
         }
         let steps = if design.sweeps { sweep::first_steps(&cells) } else { 1 };
         planned.push(cells.iter().map(|cell| steps * cell.seeds(design.repeats)).sum());
-        if !cells.is_empty() && design.owns(place) {
+        if !design.owns(place) {
+            others.extend(cells);
+        } else if !cells.is_empty() {
             groups.push(cells);
         }
     }
@@ -99,7 +101,7 @@ pub(super) fn execute(
     if design.sweeps {
         sweep::all(&executor, groups)?;
     } else {
-        executor.run_grid(groups.concat(), kind == StudyKind::Scale)?;
+        executor.run_grid(groups.concat(), others, kind == StudyKind::Scale)?;
     }
     surfaces::save(&problems, &id, folder, observer)?;
     Ok(executor.made())

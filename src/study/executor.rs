@@ -31,12 +31,12 @@ pub(super) struct LoadedCell<'a> {
     pub problem: &'a Problem,
     pub config: Config,
     pub tag: Tag,
-    is_simulated: bool,
-    tuned: Option<Tuned>,
+    pub is_simulated: bool,
+    pub tuned: Option<Tuned>,
 }
 
 pub(super) struct Executor<'a> {
-    folder: &'a Folder,
+    pub folder: &'a Folder,
     observer: &'a dyn Observer,
     id: String,
     repeats: usize,
@@ -95,19 +95,23 @@ impl<'a> Executor<'a> {
         self.repeats
     }
 
-    pub fn run_grid(&self, cells: Vec<LoadedCell<'_>>, is_timed: bool) -> Result<()> {
-        let (mut simulated, mut real): (Vec<_>, Vec<_>) =
-            cells.into_iter().partition(|cell| cell.is_simulated);
+    /// `others` are the cells of the study's other parts.
+    pub fn run_grid<'p>(
+        &self,
+        mut cells: Vec<LoadedCell<'p>>,
+        others: Vec<LoadedCell<'p>>,
+        is_timed: bool,
+    ) -> Result<()> {
         let timings = if is_timed { self.repeats.min(TIMINGS) } else { 0 };
-        self.total.store(
-            (simulated.len() + real.len()) * (1 + self.repeats) + real.len() * timings,
-            Relaxed,
-        );
+        let steps =
+            |cell: &LoadedCell<'_>| 1 + self.repeats + if cell.is_simulated { 0 } else { timings };
+        self.total.store(cells.iter().map(steps).sum(), Relaxed);
         self.step("tuning", 0);
-        in_pool(|| simulated.par_iter_mut().with_max_len(1).try_for_each(|cell| self.tune(cell)))?;
+        self.tune_all(&mut cells, others)?;
+        let (simulated, real): (Vec<_>, Vec<_>) =
+            cells.into_iter().partition(|cell| cell.is_simulated);
         self.run_in_parallel(&simulated)?;
 
-        real.iter_mut().try_for_each(|cell| self.tune(cell))?;
         let mut is_warm = vec![false; real.len()];
         // Repeats take turns across the cells, so that a noisy minute cannot land on one of them.
         for repeat in 0..self.repeats {
@@ -154,25 +158,6 @@ impl<'a> Executor<'a> {
                 .for_each(|(at, ending)| endings[at * self.repeats + repeat] = Some(ending));
         }
         Ok(endings)
-    }
-
-    /// Finds the cell's step size, if it has none.
-    pub fn tune(&self, cell: &mut LoadedCell<'_>) -> Result<()> {
-        let plan = Checked::new(&cell.config)?;
-        if plan.lr == Some(Lr::Auto) && !self.is_interrupted() {
-            let runner = Runner::new(cell.problem, plan)?;
-
-            cell.tuned = self.folder.find_current(&cell.tag.cell)?;
-            if cell.tuned.is_none() {
-                let (lr, tuning, warnings) = runner.tune(self)?;
-                let tuned = cell.tuned.insert(Tuned { format: FORMAT, lr, tuning, warnings });
-                if !self.is_interrupted() {
-                    self.folder.save(&cell.tag.cell, tuned)?;
-                }
-            }
-        }
-        self.step("tuning", 1);
-        Ok(())
     }
 
     /// One repeat of `cells`, which are in lanes if there are several. It has no endings if it was interrupted.
@@ -272,7 +257,7 @@ impl<'a> Executor<'a> {
         Ok(())
     }
 
-    fn step(&self, stage: &str, steps: usize) {
+    pub fn step(&self, stage: &str, steps: usize) {
         let done = self.done.fetch_add(steps, Relaxed) + steps;
         self.observer.on(Event::Study { stage, done, total: self.total.load(Relaxed).max(done) });
     }

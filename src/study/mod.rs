@@ -9,6 +9,7 @@ mod outputs;
 mod registry;
 mod surfaces;
 mod sweep;
+mod tuning;
 mod winner;
 
 use std::fs;

@@ -259,3 +259,24 @@ fn a_compressor_of_ones_own_equals_the_built_in_one_under_every_feedback() {
         );
     }
 }
+
+#[test]
+fn with_no_known_optimum_a_study_still_tunes_for_the_target() {
+    let sandbox = Sandbox::new();
+    let flags = "compare synth:gaussian:rows=500:features=5 --engine sim --strategy serial --batch 1,8 --epochs 60 --target-gap 0.1";
+    let epochs = |report: serde_json::Value| {
+        let cells = report["cells"].as_array().unwrap().iter();
+        Vec::from_iter(cells.map(|cell| cell["epochs_to_target"].as_f64().unwrap()))
+    };
+    let study = |more: &str| epochs(sandbox.run(&format!("{flags} {more} --json")).json());
+    let (known, unknown) = (study("--out known"), study("--optimum none --out unknown"));
+    let for_the_end = study("--optimum none --tune-for final --out final");
+    for at in 0..2 {
+        assert!(unknown[at] < 2.0 * known[at], "{unknown:?} against {known:?}");
+        assert!(for_the_end[at] > 3.0 * known[at], "{for_the_end:?} against {known:?}");
+    }
+    assert_eq!(study("--optimum none --out unknown"), unknown, "resumed");
+    study("--optimum none --out parts --part 1/2");
+    study("--optimum none --out parts --part 2/2");
+    assert_eq!(epochs(sandbox.run("report parts --json").json()), unknown, "in parts");
+}

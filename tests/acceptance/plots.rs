@@ -276,7 +276,32 @@ fn best_keeps_each_methods_best_value() {
     assert!(by_both.contains("best step size: 0.01 for sgd; 0.01 for momentum"), "{by_both}");
     let ranked = sandbox.run("table out --format csv --columns beta --only rule=momentum").out;
     let beta = ranked.lines().nth(1).unwrap();
-    assert!(by_both.ends_with(&format!("best beta: {beta} for momentum:beta={beta}")), "{by_both}");
+    assert!(by_both.contains(&format!("best beta: {beta} for momentum:beta={beta}")), "{by_both}");
+    assert!(by_step.contains("at an end of the grid for 3 of the 3"), "{by_step}");
+}
+
+#[test]
+fn a_table_takes_best() {
+    let sandbox = study("compare --rule sgd,adam --lr 1e-6,0.1,1000 --epochs 3 --engine sim");
+    let table = sandbox.run("table out --best lr --format csv --columns lr").out;
+    assert_eq!(table, "lr\n0.1\n0.1\n");
+    assert!(!sandbox.run("table out --best lr").out.contains("end of the grid"));
+    assert!(sandbox.run("table out --best lr --only lr=1e-6,0.1").out.contains("end of the grid"));
+}
+
+#[test]
+fn every_lead_that_the_repeats_cannot_confirm_says_so() {
+    let sandbox = study("compare --rule sgd,adam --lr 0.01 --epochs 1 --engine sim");
+    let findings = sandbox.run("report out --json").json()["findings"].to_string();
+    assert!(findings.contains("The repeats cannot tell it from sgd"), "{findings}");
+}
+
+#[test]
+fn a_gap_against_the_best_run_does_not_fall_to_rounding() {
+    let svg =
+        plot(&study("compare --strategy serial --lr 0.01 --optimum none"), "--x epochs --y gap");
+    let ticks = Vec::from_iter(texts(&svg).into_iter().filter(|text| text.starts_with("10⁻")));
+    assert_eq!(ticks, ["10⁻⁴", "10⁻³", "10⁻²", "10⁻¹"]);
 }
 
 #[test]

@@ -69,4 +69,7 @@ pub struct Trial {
     /// The mean of the measure that the search aimed at, over the last tenth of the runs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tail_measure: Option<f64>,
+    /// The lowest objective that its runs saw, if no optimum is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub least_objective: Option<f64>,
 }

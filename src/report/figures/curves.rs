@@ -1,5 +1,7 @@
 //! Convergence along a run.
 
+use std::iter::successors;
+
 use super::{Request, left_off_the_log_scale};
 use crate::core::metrics::Stop;
 use crate::report::draw::{Axis, Chart, Colour, Pen, Series, Warp};
@@ -23,6 +25,10 @@ fn curve(run: &Outcome, x: &str, y: &str) -> Curve {
     let above_zero =
         || (0..run.trace.len()).filter_map(|at| along(run, at, y)).filter(|y| *y > 0.0);
     let least = match VANISHING.contains(&y) {
+        // The study's best point has a gap of zero only because nothing lower is known.
+        true if y == "gap" && run.optimum.is_none() => {
+            above_zero().reduce(f64::min).unwrap_or(f64::EPSILON)
+        }
         true => above_zero().fold(f64::EPSILON * above_zero().next().unwrap_or(1.0), f64::min),
         false => f64::MIN,
     };
@@ -89,7 +95,10 @@ fn series(cell: &Cell, [x, y]: [&str; 2], left: f64, pen: Pen) -> Series {
     let places = places(guide, &curves).into_iter();
     let starts_late = guide.first().is_some_and(|first| first.0 < left)
         && guide.last().is_some_and(|last| last.0 > left);
-    let places = starts_late.then_some(left).into_iter().chain(places.filter(|x| *x >= left));
+    // A straight line from the edge of a log axis would fall long before the run's next point.
+    let next = guide.iter().map(|point| point.0).find(|x| *x >= left).filter(|_| starts_late);
+    let lead_in = successors(Some(left), |x| Some(2.0 * x)).take_while(|x| Some(*x) < next);
+    let places = lead_in.chain(places.filter(|x| *x >= left));
     Series {
         pen,
         points: places

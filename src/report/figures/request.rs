@@ -18,19 +18,20 @@ pub(super) struct Request<'a> {
     pub is_log: [Option<bool>; 2],
     /// The settings at whose best values the cells were chosen.
     best: Vec<String>,
+    /// A note, if any of those values is at an end of its grid.
+    edge: Option<String>,
     colour: Option<String>,
     panel: Option<String>,
 }
 
 /// The chart that `plot` asks for, of some of `cells`.
 pub(super) fn chart(quantities: &Quantities<'_>, cells: &[usize], plot: &Plot) -> Result<Chart> {
-    let mut cells = selection::chosen(quantities, cells, &plot.all("series"), &plot.all("only"))?;
+    let chosen = selection::chosen(quantities, cells, &plot.all("series"), &plot.all("only"))?;
     let best = plot.get("best").into_iter().flat_map(|names| names.split(','));
     let best: Vec<String> =
         best.map(|name| quantities.resolve("best", name)).collect::<Result<_>>()?;
-    if !best.is_empty() {
-        cells = selection::best(quantities, &cells, &best)?;
-    }
+    let mut cells = selection::best(quantities, &chosen, &best)?;
+    let edge = selection::at_an_edge(quantities, &chosen, &cells, &best);
     let name = |flag: &str| {
         plot.get(flag)
             .filter(|name| *name != "none")
@@ -48,7 +49,8 @@ pub(super) fn chart(quantities: &Quantities<'_>, cells: &[usize], plot: &Plot) -
         }
         let (surface, [x, y]) =
             (paths::surface(quantities, &mut cells)?, paths::AXES.map(String::from));
-        let request = Request { quantities, cells, x, ys: vec![y], is_log, best, colour, panel };
+        let request =
+            Request { quantities, cells, x, ys: vec![y], is_log, best, edge, colour, panel };
         return paths::over_contours(&request, surface);
     }
     let x = name("x")?.unwrap_or("epochs".to_owned());
@@ -101,7 +103,7 @@ pub(super) fn chart(quantities: &Quantities<'_>, cells: &[usize], plot: &Plot) -
             "some of these runs have an RMSE and some an accuracy, which cannot share an axis: choose with --only"
         );
     }
-    let request = Request { quantities, cells, x, ys, is_log, best, colour, panel };
+    let request = Request { quantities, cells, x, ys, is_log, best, edge, colour, panel };
     if is_curve { curves::along_runs(&request) } else { summaries::of_cells(&request) }
 }
 
@@ -143,7 +145,11 @@ impl Request<'_> {
     /// What the cells share, and how they were chosen.
     pub fn notes(&self) -> Vec<String> {
         let best = self.best.iter().map(|name| self.best_values(name));
-        [shared(self.quantities, &self.cells)].into_iter().chain(best).collect()
+        [shared(self.quantities, &self.cells)]
+            .into_iter()
+            .chain(best)
+            .chain(self.edge.clone())
+            .collect()
     }
 
     fn best_values(&self, name: &str) -> String {

@@ -45,7 +45,7 @@ pub(super) fn caveats(analysis: &Analysis, is_relative: bool) -> Vec<String> {
         ),
         (
             is_relative,
-            "No optimum is known, so gaps are measured against the best objective that any run of this study reached.",
+            "No optimum is known, so gaps are measured against the best objective that any run or tuning trial of this study reached.",
         ),
         (
             any(|cell| cell.setting("delay").is_some()),

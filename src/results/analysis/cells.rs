@@ -348,7 +348,7 @@ pub(super) fn unrecorded_defaults() -> Map<String, Value> {
     config.intercept_step(1.0).clip(f64::INFINITY).warmup(0.0).average(Default::default()).record()
 }
 
-/// Gives gaps to runs with no known optimum, against the best objective that any run of the same
+/// Gives gaps to runs with no known optimum, against the best objective that any run or trial of the same
 /// problem reached. Returns whether there were any.
 pub(super) fn measure_against_the_best(cells: &mut [Cell]) -> bool {
     let least = |cell: &Cell| {
@@ -356,6 +356,7 @@ pub(super) fn measure_against_the_best(cells: &mut [Cell]) -> bool {
             .iter()
             .flat_map(|run| &run.trace)
             .map(|point| point.objective)
+            .chain(cell.runs.iter().filter_map(|run| run.tuning.as_ref()?.best_objective))
             .fold(f64::INFINITY, f64::min)
     };
     let own: Vec<f64> = cells.iter().map(least).collect();

@@ -6,7 +6,7 @@ use super::statistics::FEWEST_REPEATS;
 use super::{Analysis, Cell, MedianRange, Ratio, Scaling, Stability};
 use crate::results::{RankBy, StudyKind};
 use crate::support::groups::grouped;
-use crate::support::text::{counted, duration, figure, significant};
+use crate::support::text::{bytes, counted, duration, figure, significant};
 
 pub(super) fn findings(analysis: &Analysis) -> Vec<String> {
     match analysis.manifest.kind {
@@ -49,6 +49,20 @@ fn doubt(cells: [&Cell; 2], [first, next]: [MedianRange; 2]) -> &'static str {
     } else {
         ""
     }
+}
+
+/// The cell with the least of a figure, its median, and what to add if the repeats cannot tell it from the next.
+fn least<'a>(
+    cells: &[&'a Cell],
+    of: impl Fn(&Cell) -> Option<MedianRange>,
+) -> Option<(&'a Cell, f64, String)> {
+    let figures = cells.iter().filter_map(|cell| Some((*cell, of(cell)?)));
+    let mut figures = Vec::from_iter(figures.filter(|(_, own)| own.median.is_finite()));
+    figures.sort_by(|a, b| a.1.median.total_cmp(&b.1.median));
+    let (best, own) = *figures.first()?;
+    let rival = figures.get(1).filter(|(next, its)| !doubt([best, next], [own, *its]).is_empty());
+    let doubt = rival.map(|(next, _)| format!(" The repeats cannot tell it from {}.", next.name));
+    Some((best, own.median, doubt.unwrap_or_default()))
 }
 
 fn on_measure(ranked: &[&Cell], name: &str) -> String {
@@ -116,38 +130,28 @@ fn on_ranking(ranked: &[&Cell], by_time: bool) -> Vec<String> {
             );
         }
         findings.push(sentence);
-        let thrifty = ranked.iter().min_by_key(|cell| arrival(cell).epochs.median.to_bits());
-        if let Some(thrifty) = thrifty.filter(|cell| cell.name != first.name) {
-            findings.push(format!(
-                "Fewest epochs: {}, with {}.",
-                thrifty.name,
-                figure(arrival(thrifty).epochs.median)
-            ));
+        let thrifty = least(ranked, |cell| Some(arrival(cell).epochs));
+        if let Some((cell, epochs, doubt)) = thrifty.filter(|(cell, ..)| cell.name != first.name) {
+            findings.push(format!("Fewest epochs: {}, with {}.{doubt}", cell.name, figure(epochs)));
         }
-        let sent =
-            ranked.iter().filter_map(|cell| Some((cell.bytes_to_target()?.median, &cell.name)));
         let is_about_bytes = ranked
             .iter()
             .any(|cell| cell.setting("compress").or(cell.setting("topology")).is_some());
-        if let Some((bytes, name)) = sent
-            .min_by_key(|(bytes, _)| bytes.to_bits())
-            .filter(|(bytes, _)| is_about_bytes && bytes.is_finite())
+        if let Some((cell, sent, doubt)) =
+            least(ranked, Cell::bytes_to_target).filter(|_| is_about_bytes)
         {
             findings.push(format!(
-                "Fewest bytes: {name}, with {}.",
-                crate::support::text::bytes(bytes as u64)
+                "Fewest bytes: {}, with {}.{doubt}",
+                cell.name,
+                bytes(sent as u64)
             ));
         }
     } else {
         findings.push(format!("Nothing reached {target} in most of its runs."));
     }
-    let closest = ranked.iter().min_by_key(|cell| cell.tail_gap().median.to_bits());
-    if let Some(closest) = closest.filter(|cell| cell.tail_gap().median.is_finite()) {
-        findings.push(format!(
-            "Closest at the end: {}, with a tail gap of {}.",
-            closest.name,
-            figure(closest.tail_gap().median)
-        ));
+    if let Some((cell, gap, doubt)) = least(ranked, |cell| Some(cell.tail_gap())) {
+        let (name, gap) = (&cell.name, figure(gap));
+        findings.push(format!("Closest at the end: {name}, with a tail gap of {gap}.{doubt}"));
     }
     findings.extend(
         listing(ranked.iter().copied(), |cell| cell.diverged() > 0)

@@ -13,6 +13,7 @@ pub(super) struct Runs {
     validation: Vec<Option<f64>>,
     validation_loss: Vec<Option<f64>>,
     measures: Vec<Option<f64>>,
+    least: Option<f64>,
     /// Their epochs together.
     pub spent: f64,
 }
@@ -44,6 +45,9 @@ impl Runs {
             );
             self.measures.push(Some(tail.iter().copied().sum::<f64>() / tail.len() as f64));
         }
+        let without_gap = run.trace.iter().filter(|_| run.trace[0].gap.is_none());
+        let objectives = without_gap.map(|point| point.objective).filter(|own| own.is_finite());
+        self.least = objectives.chain(self.least).reduce(f64::min);
         self.spent += run.trace.last().map_or(0.0, |point| point.epoch);
         let kept = run.best.as_ref().or(run.trace.last()).filter(|_| run.stop != Stop::Diverged);
         self.validation.push(kept.and_then(|point| point.validation));
@@ -69,6 +73,7 @@ impl Runs {
             validation: mean(&self.validation),
             validation_loss: mean(&self.validation_loss),
             tail_measure: mean(&self.measures).filter(|mean| mean.is_finite()),
+            least_objective: self.least,
         }
     }
 }
