@@ -45,7 +45,8 @@ pub(super) fn typeset(text: &str) -> String {
 /// The formulas of `text` that have markup, and yet stay as typed.
 pub(super) fn unknown_formulas(text: &str) -> impl Iterator<Item = &str> {
     let formulas = text.split('$').skip(1).step_by(2).take(text.matches('$').count() / 2);
-    formulas.filter(|source| has_markup(source) && letters(source).is_none())
+    formulas
+        .filter(|source| has_markup(source) && !source.ends_with('\\') && letters(source).is_none())
 }
 
 fn has_markup(source: &str) -> bool {
@@ -58,10 +59,20 @@ fn letters(mut source: &str) -> Option<String> {
     if source.len() > LONGEST {
         return None;
     }
+    let (is_fraction, mut terms) = (source.starts_with("\\frac"), 0);
     while !source.is_empty() {
         set += &term(&mut source)?;
+        terms += 1;
     }
-    Some(set)
+    // A fraction that stands alone needs no brackets around it.
+    Some(if is_fraction && terms == 1 { set[1..set.len() - 1].to_owned() } else { set })
+}
+
+/// A command's argument, in brackets unless it is one letter.
+fn argument(source: &mut &str) -> Option<String> {
+    *source = source.trim_start();
+    let term = term(source).filter(|term| term != "[")?;
+    Some(if term.chars().count() > 1 { format!("({term})") } else { term })
 }
 
 /// Takes one letter, command, script or group from the front of `source`.
@@ -90,10 +101,8 @@ fn term(source: &mut &str) -> Option<String> {
                 *source = &source[1..];
             }
             match name {
-                "frac" => {
-                    Some(format!("{} / {}", bracketed(term(source)?), bracketed(term(source)?)))
-                }
-                "sqrt" => Some(format!("√{}", bracketed(term(source)?))),
+                "frac" => Some(format!("({}/{})", argument(source)?, argument(source)?)),
+                "sqrt" => Some(format!("√{}", argument(source)?)),
                 "mathbb" => (term(source)? == "E").then(|| "𝔼".to_owned()),
                 _ if STYLES.contains(&name) => term(source),
                 _ if WORDS.contains(&name) => Some(format!(
@@ -107,10 +116,6 @@ fn term(source: &mut &str) -> Option<String> {
         '-' => Some("−".to_owned()),
         letter => Some(letter.to_string()),
     }
-}
-
-fn bracketed(term: String) -> String {
-    if term.chars().count() > 1 { format!("({term})") } else { term }
 }
 
 fn command(name: &str) -> Option<char> {
@@ -134,16 +139,18 @@ mod tests {
     fn formulas_are_set() {
         assert_eq!(typeset(r"mean $\|\nabla f(x_k)\|^2$"), "mean ‖∇f(xₖ)‖²");
         assert_eq!(typeset(r"$f(w_{t+1}) - f^\star$ at $\Delta\eta$"), "f(wₜ₊₁) − f* at Δη");
-        assert_eq!(typeset(r"$\frac{f(x_{k})-f^*}{\sqrt n}$"), "(f(xₖ)−f*) / (√n)");
+        assert_eq!(typeset(r"$\frac{f(x_{k})-f^*}{\sqrt n}$"), "(f(xₖ)−f*)/(√n)");
+        assert_eq!(typeset(r"$\frac {1} {n}\sum_i \frac{a}{b}^2$"), "(1/n)Σᵢ (a/b)²");
         assert_eq!(typeset(r"$\mathbb{E}[\log t_{\mathrm{max}}]$"), "𝔼[log tₘₐₓ]");
     }
 
     #[test]
     fn other_text_stays_as_typed() {
-        for text in ["$5 to $10", "tail_gap^2", r"$\int_0$", "$x_q$ $", "$x_$", r"$\é$", "${x_1$"]
+        for text in
+            ["$5 to $10", "tail_gap^2", r"$\sqrt[3]{n}$", "$x_q$ $", "$x_$", r"$\é$", "${x_1$"]
         {
             assert_eq!(typeset(text), text);
         }
-        assert!(unknown_formulas(r"$5 or $6, $x_q$ and $x_1$ at $y_").eq(["x_q"]));
+        assert!(unknown_formulas(r"\$5 or \$6, $x_q$ and $x_1$ at $y_").eq(["x_q"]));
     }
 }

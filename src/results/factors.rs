@@ -28,6 +28,7 @@ impl Factor {
                 "lr" if cell.is_tuned() => None,
                 // The budget, and not the count that a run reached.
                 "updates" => cell.setting(name),
+                "epochs" if cell.setting(name).is_none() => None,
                 "caveat" => {
                     Some(cell.marks.concat().trim().to_owned()).filter(|marks| !marks.is_empty())
                 }

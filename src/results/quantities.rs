@@ -244,6 +244,7 @@ impl<'a> Quantities<'a> {
                 (rows > 0 || cell.runs.iter().any(|run| score(run).is_some()))
                     .then(|| Datum::Number(cell.over_runs(|run| Some(kept(run)?.value()))))
             }
+            "epochs" if !cell.settings.contains_key(name) => cell.ending(name).map(Datum::Number),
             _ if name != "epochs" && self.is_traced(name) => cell.ending(name).map(Datum::Number),
             _ if MAY_MISS.contains(&name) => {
                 let [median, low, high] =

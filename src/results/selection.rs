@@ -118,7 +118,9 @@ pub(crate) fn at_an_edge(
         let rivals =
             cells.iter().filter(|it| quantities.cell(**it).differs_only_by(cell, &settings));
         let tried = Factor::of(quantities, &Vec::from_iter(rivals.copied()), name);
-        let (levels, own) = (tried.levels(), Factor::of(quantities, &[at], name).values);
+        // A tuned step size has no value here, and is in no grid.
+        let levels = Vec::from_iter(tried.levels().into_iter().filter(Option::is_some));
+        let own = Factor::of(quantities, &[at], name).values;
         tried.is_ordered()
             && levels.len() > 1
             && [levels.first(), levels.last()].contains(&own.first())

@@ -7,7 +7,7 @@ use super::executor::{Executor, key};
 use super::{Study, surfaces, sweep};
 use crate::core::metrics::{Event, Observer, Warning, WarningKind};
 use crate::results::folder::FORMAT;
-use crate::results::{Folder, Manifest, RankBy, StudyKind};
+use crate::results::{Folder, Manifest, RankBy};
 use crate::run::settings::ProblemPlan;
 use crate::run::train::Problem;
 use crate::support::error::{Error, Result, refuse};
@@ -34,7 +34,7 @@ pub(super) fn execute(
     let fingerprints: BTreeSet<_> =
         problems.iter().map(|problem| problem.data().fingerprint).collect();
     let id = key(&format!("{} {fingerprints:?}", design.identity));
-    let executor = Executor::new(folder, observer, id.clone(), design.repeats);
+    let executor = Executor::new(folder, observer, id.clone(), design.repeats, study.kind);
 
     let (mut own, mut notes, mut groups) = (own.into_iter(), design.notes.clone(), Vec::new());
     let (mut refusal, mut planned, mut others) = (None, Vec::new(), Vec::new());
@@ -101,7 +101,7 @@ pub(super) fn execute(
     if design.sweeps {
         sweep::all(&executor, groups)?;
     } else {
-        executor.run_grid(groups.concat(), others, kind == StudyKind::Scale)?;
+        executor.run_grid(groups.concat(), others)?;
     }
     surfaces::save(&problems, &id, folder, observer)?;
     Ok(executor.made())

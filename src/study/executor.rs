@@ -11,10 +11,10 @@ use crate::core::kernel::LANES;
 use crate::core::metrics::{Event, LoadWatch, Observer, Stop};
 use crate::core::plan::Engine;
 use crate::results::folder::{FORMAT, Tag, Tuned};
-use crate::results::{Folder, StoredRun, Timing};
+use crate::results::{Folder, StoredRun, StudyKind, Timing};
 use crate::run::settings::{Checked, Config, Lr, is_path};
 use crate::run::train::{Outcome, Pace, Problem, REVISION, Runner};
-use crate::support::error::Result;
+use crate::support::error::{Result, refuse};
 use crate::support::groups::grouped;
 use crate::support::threads::in_pool;
 
@@ -40,6 +40,7 @@ pub(super) struct Executor<'a> {
     observer: &'a dyn Observer,
     id: String,
     repeats: usize,
+    kind: StudyKind,
     /// Steps for the progress bar: finished, and known of.
     done: AtomicUsize,
     pub total: AtomicUsize,
@@ -59,9 +60,15 @@ pub(super) fn key(text: &str) -> String {
 
 impl<'a> Executor<'a> {
     /// `id` is the study's.
-    pub fn new(folder: &'a Folder, observer: &'a dyn Observer, id: String, repeats: usize) -> Self {
+    pub fn new(
+        folder: &'a Folder,
+        observer: &'a dyn Observer,
+        id: String,
+        repeats: usize,
+        kind: StudyKind,
+    ) -> Self {
         let (done, total, made) = Default::default();
-        Self { folder, observer, id, repeats, done, total, made }
+        Self { folder, observer, id, repeats, kind, done, total, made }
     }
 
     /// How many runs were not in the folder.
@@ -100,9 +107,8 @@ impl<'a> Executor<'a> {
         &self,
         mut cells: Vec<LoadedCell<'p>>,
         others: Vec<LoadedCell<'p>>,
-        is_timed: bool,
     ) -> Result<()> {
-        let timings = if is_timed { self.repeats.min(TIMINGS) } else { 0 };
+        let timings = if self.kind == StudyKind::Scale { self.repeats.min(TIMINGS) } else { 0 };
         let steps =
             |cell: &LoadedCell<'_>| 1 + self.repeats + if cell.is_simulated { 0 } else { timings };
         self.total.store(cells.iter().map(steps).sum(), Relaxed);
@@ -193,6 +199,11 @@ impl<'a> Executor<'a> {
         };
         if made.iter().any(|outcome| outcome.stop == Stop::Interrupted) {
             return Ok(Vec::new());
+        }
+        // In a comparison it has merely lost, but it has neither a speed nor a stability.
+        let is_empty = |outcome: &Outcome| outcome.stop == Stop::Time && outcome.end.updates == 0;
+        if self.kind != StudyKind::Compare && made.iter().any(is_empty) {
+            refuse!("--max-seconds ends a run before its first update: give it longer");
         }
         self.made.fetch_add(made.len(), Relaxed);
         let (mut made, mut endings) = (made.into_iter(), Vec::new());

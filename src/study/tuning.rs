@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::executor::{Executor, LoadedCell};
 use crate::core::kernel::Kernels;
-use crate::core::metrics::Observer;
+use crate::core::metrics::{Observer, Trial};
 use crate::results::folder::{FORMAT, Tuned};
 use crate::run::settings::{Checked, Lr, TuneFor};
 use crate::run::train::Runner;
@@ -52,7 +52,7 @@ impl Executor<'_> {
     /// The second search, with `best` in the optimum's place. The first one's step size stays if none arrives.
     fn tune_against(&self, cell: &mut LoadedCell<'_>, best: f64) -> Result<()> {
         let is_due =
-            |tuned: &Tuned| tuned.tuning.best_objective.is_none() && !self.is_interrupted();
+            |tuned: &Tuned| tuned.tuning.target_objective.is_none() && !self.is_interrupted();
         let Some(mut tuned) = cell.tuned.clone().filter(is_due) else { return Ok(()) };
         let mut runner = Runner::new(cell.problem, Checked::new(&cell.config)?)?;
         let range = runner.objective.outline().constant - best;
@@ -64,11 +64,14 @@ impl Executor<'_> {
             if second.tuned_for == TuneFor::Target.to_string() {
                 (tuned.lr, tuned.tuning.tuned_for) = (lr, second.tuned_for);
             }
-            tuned.tuning.trials.extend(second.trials);
+            // Only first searches set the target, so that it is the same after an interruption.
+            let later =
+                second.trials.into_iter().map(|trial| Trial { least_objective: None, ..trial });
+            tuned.tuning.trials.extend(later);
             tuned.tuning.epochs += second.epochs;
             tuned.tuning.seconds += second.seconds;
         }
-        tuned.tuning.best_objective = Some(best);
+        tuned.tuning.target_objective = Some(level);
         self.keep(cell, tuned)
     }
 
@@ -99,8 +102,9 @@ fn lacks_a_target(cell: &LoadedCell<'_>) -> bool {
         && cell.problem.objective(Kernels::best()).outline().baseline.is_none()
 }
 
+/// Its trials' luckiest point. A report measures against their tails, which seldom lie lower, so the target
+/// that was tuned for is at least as hard as the one that ranks.
 fn least_objective(cell: &LoadedCell<'_>) -> Option<f64> {
-    let tuning = &cell.tuned.as_ref()?.tuning;
-    let seen = tuning.trials.iter().filter_map(|trial| trial.least_objective);
-    tuning.best_objective.or(seen.reduce(f64::min))
+    let trials = &cell.tuned.as_ref()?.tuning.trials;
+    trials.iter().filter_map(|trial| trial.least_objective).reduce(f64::min)
 }

@@ -276,6 +276,9 @@ fn with_no_known_optimum_a_study_still_tunes_for_the_target() {
         assert!(for_the_end[at] > 3.0 * known[at], "{for_the_end:?} against {known:?}");
     }
     assert_eq!(study("--optimum none --out unknown"), unknown, "resumed");
+    study("--optimum none --out fewer --schedule constant,cosine");
+    let fewer = sandbox.run(&format!("{flags} --optimum none --out fewer --json")).json();
+    assert_eq!(epochs(fewer).len(), 2, "the cells that are left still arrive");
     study("--optimum none --out parts --part 1/2");
     study("--optimum none --out parts --part 2/2");
     assert_eq!(epochs(sandbox.run("report parts --json").json()), unknown, "in parts");

@@ -305,6 +305,21 @@ fn a_gap_against_the_best_run_does_not_fall_to_rounding() {
 }
 
 #[test]
+fn a_tuned_step_is_at_no_end_of_a_grid() {
+    let sandbox = study("compare --strategy serial --lr 1e-7,1e-6,auto --epochs 3 --engine sim");
+    let words = texts(&plot(&sandbox, "--best lr --width 2000")).join(" ");
+    assert!(words.contains("each at its best step size") && !words.contains("grid"), "{words}");
+}
+
+#[test]
+fn epochs_are_drawn_under_any_budget() {
+    let sandbox = study("compare --rule sgd,adam --lr 0.01 --batch 8,16 --updates 50");
+    assert!(texts(&sandbox.read("out/figures/gap-epochs.svg")).contains(&"epochs"));
+    assert!(texts(&plot(&sandbox, "--x epochs")).contains(&"epochs"));
+    assert!(!sandbox.run("table out --format csv --columns name").out.contains("epochs"));
+}
+
+#[test]
 fn a_table_takes_only() {
     let sandbox = study("compare --rule sgd,adam --lr 0.01,0.02 --epochs 1");
     let table =

@@ -67,6 +67,11 @@ fn the_tuner_ends_if_no_job_fits_in_the_seconds() {
         let run = outcome(DATA, &format!("{flags} {strategy}"));
         assert_eq!((run.stop, run.end.updates), (Stop::Time, 0));
     }
+    for study in ["staleness --delay 0,2", "scale --engine sim --workers 1,2"] {
+        crate::support::Sandbox::new()
+            .run(&format!("{study} {DATA} --max-seconds 1e-7"))
+            .assert_refused(2, &["before its first update"]);
+    }
 }
 
 #[test]

@@ -156,7 +156,7 @@ impl Request<'_> {
         const MOST_LISTED: usize = 6;
         let (setting, values) =
             (self.label(name), Factor::of(self.quantities, &self.cells, name).values);
-        if self.cells.len() > MOST_LISTED {
+        if self.cells.len() > MOST_LISTED || values.iter().all(Option::is_none) {
             return format!("each at its best {setting}");
         }
         let factors = distinguishing(self.quantities, &self.cells, &[]);

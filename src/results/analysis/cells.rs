@@ -352,12 +352,12 @@ pub(super) fn unrecorded_defaults() -> Map<String, Value> {
 /// problem reached. Returns whether there were any.
 pub(super) fn measure_against_the_best(cells: &mut [Cell]) -> bool {
     let least = |cell: &Cell| {
-        cell.runs
-            .iter()
-            .flat_map(|run| &run.trace)
-            .map(|point| point.objective)
-            .chain(cell.runs.iter().filter_map(|run| run.tuning.as_ref()?.best_objective))
-            .fold(f64::INFINITY, f64::min)
+        let points = cell.runs.iter().flat_map(|run| &run.trace).map(|point| point.objective);
+        // Runs that were tuned for speed may end well above the trials that were tuned for their end.
+        let tuning = cell.runs[0].tuning.iter().filter(|tuning| tuning.target_objective.is_some());
+        let tails =
+            tuning.flat_map(|tuning| &tuning.trials).filter_map(|trial| trial.tail_objective);
+        points.chain(tails).fold(f64::INFINITY, f64::min)
     };
     let own: Vec<f64> = cells.iter().map(least).collect();
     let unsolved: Vec<usize> =

@@ -212,9 +212,9 @@ pub struct Tuning {
     /// The `--intercept-step` that it chose, if it chose one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub intercept_step: Option<f64>,
-    /// In a study with no known optimum, the lowest objective of all the cells' trials, which took its place.
+    /// In a study with no known optimum, the objective that took the place of the target gap.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub best_objective: Option<f64>,
+    pub target_objective: Option<f64>,
     #[serde(default)]
     pub(crate) revision: u32,
 }

@@ -106,7 +106,7 @@ pub(super) fn search(
             seconds,
             trials,
             intercept_step: runner.intercept_step,
-            best_objective: None,
+            target_objective: None,
             revision: REVISION,
         },
     ))
