@@ -95,8 +95,9 @@ fn svrg_and_saga_reach_the_optimum_under_hogwild() {
             [(DENSE, "--lr 0.005 --l2 0.01"), (SPARSE, "--loss logistic --l2 1e-3 --lr 0.3")]
         {
             for more in ["", "--l1 1e-3", "--l1 1e-3 --engine sim"] {
+                // Threads that share a core take their shards in turn, which slows SAGA severalfold.
                 let flags = format!(
-                    "--method {method} --strategy hogwild --workers 2 --batch 1 --epochs 150 {flags} {more}"
+                    "--method {method} --strategy hogwild --workers 2 --batch 1 --epochs 400 {flags} {more}"
                 );
                 assert!(outcome(data, &flags).end.gap.unwrap() < 1e-6, "{flags}");
             }
