@@ -302,6 +302,9 @@ fn a_gap_against_the_best_run_does_not_fall_to_rounding() {
         plot(&study("compare --strategy serial --lr 0.01 --optimum none"), "--x epochs --y gap");
     let ticks = Vec::from_iter(texts(&svg).into_iter().filter(|text| text.starts_with("10⁻")));
     assert_eq!(ticks, ["10⁻⁴", "10⁻³", "10⁻²", "10⁻¹"]);
+    // One leap from the start to the best point leaves no small gap to stop at.
+    let svg = plot(&study("compare --rule newton --optimum none --epochs 1"), "--x epochs --y gap");
+    assert!(texts(&svg).iter().any(|text| ["10⁻³", "0.001"].contains(text)), "{:?}", texts(&svg));
 }
 
 #[test]

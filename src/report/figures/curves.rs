@@ -21,13 +21,14 @@ const EARLY: f64 = 0.1;
 type Curve = Vec<(f64, f64)>;
 
 fn curve(run: &Outcome, x: &str, y: &str) -> Curve {
+    let target = run.config.get("target-gap").and_then(|gap| gap.as_f64());
     // A log scale has no zero, so that is drawn where f64 loses sight of the start, or else at the run's least.
     let above_zero =
         || (0..run.trace.len()).filter_map(|at| along(run, at, y)).filter(|y| *y > 0.0);
     let least = match VANISHING.contains(&y) {
-        // The study's best point has a gap of zero only because nothing lower is known.
+        // The study's best point has a gap of zero only because nothing lower is known, but it is past the target.
         true if y == "gap" && run.optimum.is_none() => {
-            above_zero().reduce(f64::min).unwrap_or(f64::EPSILON)
+            above_zero().fold(target.unwrap_or(0.01) / 10.0, f64::min)
         }
         true => above_zero().fold(f64::EPSILON * above_zero().next().unwrap_or(1.0), f64::min),
         false => f64::MIN,
@@ -39,7 +40,6 @@ fn curve(run: &Outcome, x: &str, y: &str) -> Curve {
         ))
     };
     // The tables charge a leap whole, so a slope must not cross the target before it ends.
-    let target = run.config.get("target-gap").and_then(|gap| gap.as_f64());
     let corner = |at: usize| {
         let (before, after) = (&run.trace[at.checked_sub(1)?], &run.trace[at]);
         let is_stair = after.ends_a_leap()
