@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::factors::{distinguishing, label, shared};
 use super::quantities::{Datum, OF_A_DELAY, Quantities};
-use super::selection;
+use super::selection::{self, Best};
 use super::sheets::inert;
 use crate::support::choice::words;
 use crate::support::error::{Result, refuse};
@@ -79,10 +79,7 @@ pub(crate) fn table(
         analysis.ranking()
     };
     let chosen = selection::chosen(quantities, &cells, &[], only)?;
-    let best: Vec<String> =
-        best.iter().map(|name| quantities.resolve("best", name)).collect::<Result<_>>()?;
-    let cells = selection::best(quantities, &chosen, &best)?;
-    let edge = selection::at_an_edge(quantities, &chosen, &cells, &best);
+    let Best { cells, edge, .. } = selection::best(quantities, &chosen, best)?;
     let factors = distinguishing(quantities, &cells, &[]);
     let value = |place: usize, name: &str| match name {
         "name" => {

@@ -72,8 +72,24 @@ pub(crate) fn chosen(
     Ok(cells)
 }
 
+/// What `--best` leaves of some cells.
+pub(crate) struct Best {
+    /// The settings or options, in their usual spelling.
+    pub names: Vec<String>,
+    pub cells: Vec<usize>,
+    /// A note, if any of their values is at an end of its grid.
+    pub edge: Option<String>,
+}
+
+pub(crate) fn best(quantities: &Quantities<'_>, among: &[usize], names: &[&str]) -> Result<Best> {
+    let names: Vec<String> =
+        names.iter().map(|name| quantities.resolve("best", name)).collect::<Result<_>>()?;
+    let cells = ranked_first(quantities, among, &names)?;
+    Ok(Best { edge: at_an_edge(quantities, among, &cells, &names), names, cells })
+}
+
 /// Of the `cells` that differ only in the settings or options called `names`, the one that the study ranks first.
-pub(crate) fn best(
+fn ranked_first(
     quantities: &Quantities<'_>,
     cells: &[usize],
     names: &[String],
@@ -106,7 +122,7 @@ pub(crate) fn best(
 }
 
 /// A note, if a cell that is `best` among `cells` has the least or the greatest value tried of one of `names`.
-pub(crate) fn at_an_edge(
+fn at_an_edge(
     quantities: &Quantities<'_>,
     cells: &[usize],
     best: &[usize],

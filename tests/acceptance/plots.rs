@@ -276,7 +276,9 @@ fn best_keeps_each_methods_best_value() {
     assert!(by_both.contains("best step size: 0.01 for sgd; 0.01 for momentum"), "{by_both}");
     let ranked = sandbox.run("table out --format csv --columns beta --only rule=momentum").out;
     let beta = ranked.lines().nth(1).unwrap();
-    assert!(by_both.contains(&format!("best beta: {beta} for momentum:beta={beta}")), "{by_both}");
+    let edge = "the best is at an end of the grid for 2 of the 2";
+    let notes = format!("best beta: {beta} for momentum:beta={beta}; {edge}");
+    assert!(by_both.ends_with(&notes), "{by_both}");
     assert!(by_step.contains("at an end of the grid for 3 of the 3"), "{by_step}");
 }
 

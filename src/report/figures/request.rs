@@ -27,11 +27,9 @@ pub(super) struct Request<'a> {
 /// The chart that `plot` asks for, of some of `cells`.
 pub(super) fn chart(quantities: &Quantities<'_>, cells: &[usize], plot: &Plot) -> Result<Chart> {
     let chosen = selection::chosen(quantities, cells, &plot.all("series"), &plot.all("only"))?;
-    let best = plot.get("best").into_iter().flat_map(|names| names.split(','));
-    let best: Vec<String> =
-        best.map(|name| quantities.resolve("best", name)).collect::<Result<_>>()?;
-    let mut cells = selection::best(quantities, &chosen, &best)?;
-    let edge = selection::at_an_edge(quantities, &chosen, &cells, &best);
+    let names = Vec::from_iter(plot.get("best").into_iter().flat_map(|names| names.split(',')));
+    let selection::Best { names: best, mut cells, edge } =
+        selection::best(quantities, &chosen, &names)?;
     let name = |flag: &str| {
         plot.get(flag)
             .filter(|name| *name != "none")
