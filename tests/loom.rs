@@ -13,10 +13,13 @@ mod barrier;
 mod cells;
 #[path = "../src/core/store/exchange.rs"]
 mod exchange;
+#[path = "../src/core/kernel/state.rs"]
+mod state;
 
 use barrier::Barrier;
-use cells::{AtomicFloat, FloatCell, update_exactly};
+use cells::{AtomicFloat, FloatCell};
 use exchange::Exchange;
+use state::{AtomicPair, SharedState, State};
 
 mod primitives {
     pub use loom::cell::UnsafeCell;
@@ -112,18 +115,39 @@ fn compare_and_swap_loses_no_write() {
     });
 }
 
+/// Three floats of one parameter's state, after two threads have each updated it once.
+fn after_two_updates(update: fn(SharedState<'_>, f32)) -> [f32; 3] {
+    fn state((pairs, odd): &([AtomicPair; 1], [AtomicFloat; 1])) -> SharedState<'_> {
+        SharedState { pairs, odd, len: 1 }
+    }
+    let cells = Arc::default();
+    let shared = Arc::clone(&cells);
+    together([1.0, 2.0], move |_, g| update(state(&shared), g));
+    state(&cells).get(0)
+}
+
+fn add_powers(g: f32, [m, v, cubes]: [f32; 3]) -> [f32; 3] {
+    [m + g, v + g * g, cubes + g * g * g]
+}
+
 #[test]
-fn swapping_two_floats_of_state_changes_each_once_for_each_update() {
+fn swapping_state_changes_each_float_once_for_each_update() {
     loom::model(|| {
-        let state = Arc::new([AtomicFloat::default(), AtomicFloat::default()]);
-        let shared = state.clone();
-        together([1.0, 2.0], move |_, g| {
-            update_exactly(shared.each_ref(), &mut 0, |[m, v]| {
-                (*m, *v) = (*m + g, *v + g * g);
+        let end = after_two_updates(|state, g| {
+            state.update_exactly(0, &mut 0, |own| {
+                *own = add_powers(g, *own);
                 0.0
             });
         });
-        assert_eq!([state[0].get(), state[1].get()], [3.0, 5.0]);
+        assert_eq!(end, [3.0, 5.0, 9.0]);
+    });
+}
+
+#[test]
+fn a_lost_write_of_state_loses_both_moments() {
+    loom::model(|| {
+        let [m, v, _] = after_two_updates(|state, g| state.set(0, add_powers(g, state.get(0))));
+        assert!([[1.0, 1.0], [2.0, 4.0], [3.0, 5.0]].contains(&[m, v]), "{m} {v}");
     });
 }
 

@@ -1,7 +1,7 @@
 //! `round-robin`, `conflict-free`, SVRG, and the count of lost writes.
 
 use sgdlab::ndarray::Array2;
-use sgdlab::{Problem, Rows, WarningKind};
+use sgdlab::{AnyRule, Problem, Rows, Rule, WarningKind};
 
 use crate::support::{
     SPARSE, Sandbox, assert_close, config, fixture, outcome, parameters, real, settings,
@@ -198,6 +198,37 @@ fn lost_writes_agree_with_an_exact_count() {
             reported <= 1.5 * exact && exact <= 1.5 * reported,
             "{non_zeros}: {reported} and {exact}"
         );
+    }
+}
+
+/// Keeps each gradient twice, and ruins its parameter on finding two that differ.
+struct Twins;
+
+impl Rule<2> for Twins {
+    type Coefficients = f32;
+
+    fn prepare(&self, lr: f32, _t: u64) -> f32 {
+        lr
+    }
+
+    fn step(lr: f32, g: f32, state: &mut [f32; 2]) -> f32 {
+        let [first, second] = std::mem::replace(state, [g, g]);
+        if first == second { lr * g } else { f32::NAN }
+    }
+}
+
+#[test]
+fn hogwild_never_pairs_one_threads_first_moment_with_anothers_second() {
+    for data in ["synth:gaussian:rows=20000:features=100", "synth:sparse:rows=20000:features=200"] {
+        for flags in ["--batch 1", "--batch 4", "--batch 1 --strategy hogwild:write=cas"] {
+            let strategy = if flags.contains("--strategy") { "" } else { "--strategy hogwild" };
+            let config = config(
+                data,
+                &format!("{flags} {strategy} --workers 4 --lr 1e-4 --epochs 3 --optimum none"),
+            );
+            let run = sgdlab::train(&config.rule(AnyRule::new("twins", Twins))).unwrap();
+            assert_eq!(run.outcome.stop, sgdlab::Stop::Epochs, "{data} {flags}");
+        }
     }
 }
 

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::primitives::{AtomicU32, AtomicU64};
+use super::state::SharedState;
 
 pub(crate) trait FloatCell {
     fn get(&self) -> f32;
@@ -49,41 +50,19 @@ impl AtomicFloat {
     /// Subtracts without overwriting another thread's write. Returns how often it had to retry.
     #[inline(always)]
     pub fn subtract_exactly(&self, amount: f32) -> u64 {
-        let (mut seen, mut retries) = (self.0.load(Relaxed), 0);
-        loop {
-            let moved = (f32::from_bits(seen) - amount).to_bits();
-            match self.0.compare_exchange(seen, moved, Relaxed, Relaxed) {
-                Ok(_) => return retries,
-                Err(newer) => (seen, retries) = (newer, retries + 1),
-            }
+        let (mut seen, mut retries) = (self.get(), 0);
+        while let Err(newer) = self.swap(seen, seen - amount) {
+            (seen, retries) = (newer, retries + 1);
         }
+        retries
     }
-}
 
-/// Lets `update` change several floats, without overwriting another thread's write to any.
-///
-/// If a swap fails, `update` runs again with that float's newer value. The floats before it are
-/// already written, and are not written twice.
-#[inline(always)]
-pub(crate) fn update_exactly<const N: usize>(
-    cells: [&AtomicFloat; N],
-    retries: &mut u64,
-    update: impl Fn(&mut [f32; N]) -> f32,
-) -> f32 {
-    let mut seen = cells.map(FloatCell::get);
-    let mut new = seen;
-    let mut result = update(&mut new);
-    for (at, cell) in cells.iter().enumerate() {
-        while let Err(newer) =
-            cell.0.compare_exchange(seen[at].to_bits(), new[at].to_bits(), Relaxed, Relaxed)
-        {
-            seen[at] = f32::from_bits(newer);
-            new = seen;
-            result = update(&mut new);
-            *retries += 1;
-        }
+    /// Writes `new` if it still holds `seen`, and otherwise returns what it holds.
+    #[inline(always)]
+    pub(super) fn swap(&self, seen: f32, new: f32) -> Result<(), f32> {
+        let swapped = self.0.compare_exchange(seen.to_bits(), new.to_bits(), Relaxed, Relaxed);
+        swapped.map(drop).map_err(f32::from_bits)
     }
-    result
 }
 
 /// A whole store's parameters and state, for a loop that works on them in place.
@@ -96,7 +75,7 @@ pub(crate) enum InPlace<'a> {
     /// parameter is [`tallied`].
     Shared {
         w: &'a [AtomicFloat],
-        state: &'a [AtomicFloat],
+        state: SharedState<'a>,
         commits: &'a AtomicU64,
         retries: Option<&'a mut u64>,
         tally: Option<&'a mut u64>,

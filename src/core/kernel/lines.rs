@@ -2,11 +2,15 @@
 //!
 //! The compiler never vectorizes atomics. One float at a time, a lone Hogwild worker took over three
 //! times as long as serial SGD on dense rows. A CPU with AVX performs an aligned 16-byte `vmovaps` as one
-//! atomic access, so that instruction stands for four relaxed ones.
+//! atomic access, so that instruction stands for four relaxed ones, or for two of pairs.
 
+use bytemuck::must_cast;
 use fearless_simd::{f32x16, prelude::*};
 
-use super::{AtomicFloat, FloatCell, Kernels, LANES, Lanes, vectorized, vectors, vectors_mut};
+use super::{
+    AtomicFloat, AtomicPair, FloatCell, Kernels, LANES, Lanes, SharedState, vectorized, vectors,
+    vectors_mut,
+};
 
 /// Whole vectors that a loop changes in place: plain on one thread, atomic on several.
 pub(crate) trait Lines {
@@ -26,12 +30,46 @@ impl Lines for &mut [Lanes] {
     }
 }
 
+/// An atomic that holds floats, and is moved by itself where a whole line cannot be.
+pub(crate) trait Atomic: Sized {
+    fn load_line(cells: &[Self], line: usize) -> Lanes;
+    fn store_line(cells: &[Self], line: usize, values: Lanes);
+}
+
+impl Atomic for AtomicFloat {
+    #[inline(always)]
+    fn load_line(cells: &[Self], line: usize) -> Lanes {
+        cells.as_chunks::<LANES>().0[line].each_ref().map(Self::get)
+    }
+
+    #[inline(always)]
+    fn store_line(cells: &[Self], line: usize, values: Lanes) {
+        cells.as_chunks::<LANES>().0[line]
+            .iter()
+            .zip(values)
+            .for_each(|(cell, value)| cell.set(value));
+    }
+}
+
+impl Atomic for AtomicPair {
+    #[inline(always)]
+    fn load_line(cells: &[Self], line: usize) -> Lanes {
+        must_cast(cells.as_chunks::<{ LANES / 2 }>().0[line].each_ref().map(Self::get))
+    }
+
+    #[inline(always)]
+    fn store_line(cells: &[Self], line: usize, values: Lanes) {
+        let cells = &cells.as_chunks::<{ LANES / 2 }>().0[line];
+        cells.iter().zip(values.as_chunks().0).for_each(|(cell, pair)| cell.set(*pair));
+    }
+}
+
 /// A vector level's token, and shared floats that start on a cache line.
 #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
-pub(crate) struct SharedLines<'a, S>(pub S, pub &'a [AtomicFloat]);
+pub(crate) struct SharedLines<'a, S, A>(pub S, pub &'a [A]);
 
 #[allow(unsafe_code)]
-impl<S: Simd> Lines for SharedLines<'_, S> {
+impl<S: Simd, A: Atomic> Lines for SharedLines<'_, S, A> {
     #[inline(always)]
     fn get(&self, line: usize) -> Lanes {
         #[cfg(target_arch = "x86_64")]
@@ -42,7 +80,7 @@ impl<S: Simd> Lines for SharedLines<'_, S> {
             // SAFETY: the token proves that the CPU has AVX.
             return unsafe { x86::lines(self.1)[line].load_avx() };
         }
-        self.1.as_chunks::<LANES>().0[line].each_ref().map(AtomicFloat::get)
+        A::load_line(self.1, line)
     }
 
     #[inline(always)]
@@ -50,14 +88,107 @@ impl<S: Simd> Lines for SharedLines<'_, S> {
         #[cfg(target_arch = "x86_64")]
         if self.0.level().as_avx2().is_some() {
             // SAFETY: the token proves that the CPU has AVX.
-            return unsafe { x86::lines(self.1)[line].store(bytemuck::must_cast(values)) };
+            return unsafe { x86::lines(self.1)[line].store(must_cast(values)) };
         }
-        let cells = &self.1.as_chunks::<LANES>().0[line];
-        cells.iter().zip(values).for_each(|(cell, value)| cell.set(value));
+        A::store_line(self.1, line, values);
     }
 }
 
+/// A rule's `N` planes of state, a vector of parameters at a time.
+pub(crate) trait StateLines<const N: usize> {
+    fn get(&self, line: usize) -> [Lanes; N];
+    fn set(&mut self, line: usize, values: [Lanes; N]);
+}
+
+impl<const N: usize> StateLines<N> for [&mut [Lanes]; N] {
+    #[inline(always)]
+    fn get(&self, line: usize) -> [Lanes; N] {
+        let mut values = [[0.0; LANES]; N];
+        for (values, plane) in values.iter_mut().zip(self) {
+            *values = plane[line];
+        }
+        values
+    }
+
+    #[inline(always)]
+    fn set(&mut self, line: usize, values: [Lanes; N]) {
+        for (plane, values) in self.iter_mut().zip(values) {
+            plane[line] = values;
+        }
+    }
+}
+
+impl<S: Simd, const N: usize> StateLines<N> for (S, SharedState<'_>) {
+    #[inline(always)]
+    fn get(&self, line: usize) -> [Lanes; N] {
+        let ((simd, state), mut values) = (*self, [[0.0; LANES]; N]);
+        let (pairs, odd) = values.as_chunks_mut();
+        for (plane, pair) in pairs.iter_mut().enumerate() {
+            *pair = load_pairs(simd, &state.pairs[plane * state.len..], line);
+        }
+        if let [values] = odd {
+            *values = SharedLines(simd, state.odd).get(line);
+        }
+        values
+    }
+
+    #[inline(always)]
+    fn set(&mut self, line: usize, values: [Lanes; N]) {
+        let ((simd, state), (pairs, odd)) = (*self, values.as_chunks());
+        for (plane, pair) in pairs.iter().enumerate() {
+            store_pairs(simd, &state.pairs[plane * state.len..], line, *pair);
+        }
+        if let [values] = odd {
+            SharedLines(simd, state.odd).set(line, *values);
+        }
+    }
+}
+
+/// The first floats of a vector's pairs, and their second floats.
+#[inline(always)]
+fn load_pairs<S: Simd>(simd: S, pairs: &[AtomicPair], vector: usize) -> [Lanes; 2] {
+    let lines = SharedLines(simd, pairs);
+    let (first, second) = simd.deinterleave_f32x16(
+        f32x16::load_array_ref(simd, &lines.get(2 * vector)),
+        f32x16::load_array_ref(simd, &lines.get(2 * vector + 1)),
+    );
+    [first.to_array(), second.to_array()]
+}
+
+#[inline(always)]
+fn store_pairs<S: Simd>(simd: S, pairs: &[AtomicPair], vector: usize, [first, second]: [Lanes; 2]) {
+    let mut lines = SharedLines(simd, pairs);
+    let (low, high) = simd.interleave_f32x16(
+        f32x16::load_array_ref(simd, &first),
+        f32x16::load_array_ref(simd, &second),
+    );
+    lines.set(2 * vector, low.to_array());
+    lines.set(2 * vector + 1, high.to_array());
+}
+
 impl Kernels {
+    /// Copies a plane of pairs into two planes of floats.
+    #[inline]
+    pub fn load_shared_pairs(self, pairs: &[AtomicPair], first: &mut [f32], second: &mut [f32]) {
+        vectorized!(self, |simd| {
+            let planes = vectors_mut(first).iter_mut().zip(vectors_mut(second));
+            for (vector, (first, second)) in planes.enumerate() {
+                [*first, *second] = load_pairs(simd, pairs, vector);
+            }
+        })
+    }
+
+    /// The reverse of [`load_shared_pairs`](Self::load_shared_pairs).
+    #[inline]
+    pub fn store_shared_pairs(self, pairs: &[AtomicPair], first: &[f32], second: &[f32]) {
+        vectorized!(self, |simd| {
+            for (vector, (first, second)) in vectors(first).iter().zip(vectors(second)).enumerate()
+            {
+                store_pairs(simd, pairs, vector, [*first, *second]);
+            }
+        })
+    }
+
     /// `into = cells`
     #[inline]
     pub fn load_shared(self, cells: &[AtomicFloat], into: &mut [f32]) {
@@ -99,6 +230,7 @@ mod x86 {
 
     use bytemuck::must_cast;
 
+    use super::Atomic;
     use crate::core::kernel::{AtomicFloat, LANES, Lanes};
 
     /// Only [`lines`] makes one, so it is aligned.
@@ -106,13 +238,15 @@ mod x86 {
     pub struct Line([AtomicFloat; LANES]);
 
     #[inline(always)]
-    pub fn lines(cells: &[AtomicFloat]) -> &[Line] {
+    pub fn lines(cells: &[impl Atomic]) -> &[Line] {
         assert!(
             cells.as_ptr().addr().is_multiple_of(size_of::<Line>()),
             "shared floats are aligned"
         );
-        // SAFETY: a line is laid out as so many cells, and these lines lie within `cells`.
-        unsafe { std::slice::from_raw_parts(cells.as_ptr().cast(), cells.len() / LANES) }
+        let count = size_of_val(cells) / size_of::<Line>();
+        // SAFETY: these lines lie within `cells`, which are atomics that any bits suit. A line is only
+        // accessed 16 bytes at a time, so no cell is ever split.
+        unsafe { std::slice::from_raw_parts(cells.as_ptr().cast(), count) }
     }
 
     impl Line {

@@ -10,8 +10,8 @@ use super::sparse::SparseRows;
 use super::{FusedLoop, Rule, Step, Updater};
 use crate::core::kernel::dense::Stepper;
 use crate::core::kernel::{
-    AtomicFloat, Drawn, InPlace, Kernels, LANES, Lanes, Lines, RowView, SharedLines, count_commit,
-    tallied, update_exactly, vectorized, vectors, vectors_mut,
+    Drawn, InPlace, Kernels, LANES, Lanes, RowView, SharedLines, SharedState, StateLines,
+    count_commit, tallied, vectorized, vectors, vectors_mut,
 };
 use crate::core::objective::Linear;
 
@@ -33,7 +33,7 @@ pub(crate) trait Compiled: Send + Sync {
         step: Step,
         of: Coordinates<'_>,
         places: &mut dyn Iterator<Item = usize>,
-        state: &[AtomicFloat],
+        state: SharedState<'_>,
     ) -> u64;
 
     /// Takes one step for each row, without ever storing a gradient.
@@ -112,14 +112,12 @@ impl<R: Rule<STATE>, const STATE: usize> Compiled for Loops<R, STATE> {
         step: Step,
         of: Coordinates<'_>,
         places: &mut dyn Iterator<Item = usize>,
-        state: &[AtomicFloat],
+        state: SharedState<'_>,
     ) -> u64 {
-        let (updater, len, mut retries) =
-            (Updater::new(&self.0, step), state.len() / STATE.max(1), 0);
+        let (updater, mut retries) = (Updater::new(&self.0, step), 0);
         for ((slot, g), at) in of.g.iter_mut().enumerate().zip(places) {
-            let cells = from_fn(|plane| &state[plane * len + at]);
             let penalized = of.rates.get(slot).map(|rate| (of.w[slot], *rate));
-            *g = update_exactly(cells, &mut retries, |state| updater.step(*g, penalized, state));
+            *g = state.update_exactly(at, &mut retries, |state| updater.step(*g, penalized, state));
         }
         retries
     }
@@ -140,8 +138,7 @@ impl<R: Rule<STATE>, const STATE: usize> Compiled for Loops<R, STATE> {
                 let tallies =
                     tally.map(|tally| *tally += (drawn.rows.len() * w.len()) as u64).is_some();
                 vectorized!(kernels, |simd| {
-                    let planes = from_fn(|plane| SharedLines(simd, &state[plane * w.len()..]));
-                    let running = Running::new(&self.0, first, rates, planes);
+                    let running = Running::new(&self.0, first, rates, (simd, state));
                     let running =
                         &mut Running { t_per_step, commits: Some(commits), tallies, ..running };
                     model.table(simd, dense).descend(drawn, SharedLines(simd, w), slope, running);
@@ -172,7 +169,7 @@ struct Running<'a, R: Rule<STATE>, L, const STATE: usize> {
     factors: Lanes,
     /// Empty if there is no penalty.
     rates: &'a [Lanes],
-    planes: [L; STATE],
+    planes: L,
     /// Where a thread that shares the parameters counts its steps.
     commits: Option<&'a AtomicU64>,
     tallies: bool,
@@ -180,7 +177,7 @@ struct Running<'a, R: Rule<STATE>, L, const STATE: usize> {
 
 impl<'a, R: Rule<STATE>, L, const STATE: usize> Running<'a, R, L, STATE> {
     #[inline(always)]
-    fn new(rule: &'a R, next: Step, rates: &'a [f32], planes: [L; STATE]) -> Self {
+    fn new(rule: &'a R, next: Step, rates: &'a [f32], planes: L) -> Self {
         Self {
             rule,
             next,
@@ -195,7 +192,9 @@ impl<'a, R: Rule<STATE>, L, const STATE: usize> Running<'a, R, L, STATE> {
     }
 }
 
-impl<R: Rule<STATE>, L: Lines, const STATE: usize> Stepper for Running<'_, R, L, STATE> {
+impl<R: Rule<STATE>, L: StateLines<STATE>, const STATE: usize> Stepper
+    for Running<'_, R, L, STATE>
+{
     #[inline(always)]
     fn begin(&mut self) {
         self.updater = Updater::new(self.rule, self.next);
@@ -209,17 +208,12 @@ impl<R: Rule<STATE>, L: Lines, const STATE: usize> Stepper for Running<'_, R, L,
 
     #[inline(always)]
     fn steps(&mut self, vector: usize, g: Lanes, w: Lanes) -> Lanes {
-        let mut planes = [[0.0; LANES]; STATE];
-        for (plane, stored) in planes.iter_mut().zip(&self.planes) {
-            *plane = stored.get(vector);
-        }
-        let steps = match <[Lanes]>::get(self.rates, vector) {
+        let mut planes = self.planes.get(vector);
+        let steps = match self.rates.get(vector) {
             None => self.updater.steps(g, self.factors, None, &mut planes),
             Some(rates) => self.updater.steps(g, self.factors, Some((w, *rates)), &mut planes),
         };
-        for (stored, plane) in self.planes.iter_mut().zip(planes) {
-            stored.set(vector, plane);
-        }
+        self.planes.set(vector, planes);
         if self.tallies { from_fn(|at| tallied(steps[at])) } else { steps }
     }
 }

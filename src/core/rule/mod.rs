@@ -28,6 +28,9 @@ pub(crate) const USUAL_MOMENTUM: f64 = 0.9;
 /// Write it as scalar code. [`AnyRule::new`] compiles it into the vector loops, after which it runs
 /// under every strategy and engine.
 ///
+/// Hogwild's threads read and write the first two floats as one, and likewise the next two. So put
+/// floats that must agree, such as Adam's moments, in such a pair.
+///
 /// ```
 /// use sgdlab::{AnyRule, Rule};
 ///

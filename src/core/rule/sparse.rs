@@ -1,10 +1,8 @@
 //! The fused loop for sparse rows: one step for each row, in place.
 
-use std::array::from_fn;
-
 use super::{FusedLoop, FusedSteps, Rule, Step, Updater, Writer};
 use crate::core::kernel::sparse::Rows;
-use crate::core::kernel::{FloatCell, prefetch_at};
+use crate::core::kernel::{FloatCell, State, prefetch_at, prefetch_line};
 
 /// Past this much in parameters, state and rates, the next row's are prefetched. The parameters
 /// alone gain nothing, since the loads of a dot product overlap anyway.
@@ -17,11 +15,10 @@ pub(super) struct SparseRows<'a, R, const STATE: usize> {
 }
 
 impl<R: Rule<STATE>, const STATE: usize> FusedLoop for SparseRows<'_, R, STATE> {
-    fn run<W: Writer>(self, w: &[W::Cell], state: &[W::Cell], mut writer: W) {
+    fn run<W: Writer>(self, w: &[W::Cell], mut writer: W) {
         let Self { rule, steps, rows } = self;
         let FusedSteps { model, drawn, rates, first, weight, intercept_step, t_per_step, .. } =
             steps;
-        let planes: [&[W::Cell]; STATE] = from_fn(|plane| &state[plane * w.len()..][..w.len()]);
         let intercept = model.intercept.then_some(model.features);
         let vectors = 1 + STATE + usize::from(rates.is_some());
         let outgrows_cache = vectors > 1 && vectors * size_of_val(w) > CACHE_BYTES;
@@ -29,7 +26,8 @@ impl<R: Rule<STATE>, const STATE: usize> FusedLoop for SparseRows<'_, R, STATE> 
         rows.for_each(drawn, |row| {
             if let Some(next) = outgrows_cache.then(|| later.next()).flatten() {
                 for at in rows.row(*next).columns.iter().map(|at| *at as usize) {
-                    [w].iter().chain(&planes).for_each(|cells| prefetch_at(cells, at));
+                    prefetch_at(w, at);
+                    writer.state().addresses::<STATE>(at, prefetch_line::<true>);
                     rates.into_iter().for_each(|rates| prefetch_at(rates, at));
                 }
             }
@@ -37,27 +35,26 @@ impl<R: Rule<STATE>, const STATE: usize> FusedLoop for SparseRows<'_, R, STATE> 
             let slope = weight * model.loss.slope(p, row.label);
             let updater = Updater::new(rule, Step { t, scale: 1.0, is_damped: true, ..first });
             t += t_per_step;
-            let state = |at: usize| from_fn(|plane| &planes[plane][at]);
             match rates.map(|rates| &rates[..w.len()]) {
                 None => {
                     for (at, x) in row.entries() {
-                        writer.update(&updater, slope * x, None, &w[at], state(at));
+                        writer.update_at(&updater, slope * x, None, &w[at], at);
                     }
                 }
                 Some(rates) => {
                     for (at, x) in row.entries() {
-                        writer.update(
+                        writer.update_at(
                             &updater,
                             slope * x,
                             Some((w[at].get(), rates[at])),
                             &w[at],
-                            state(at),
+                            at,
                         );
                     }
                 }
             }
             if let Some(at) = intercept {
-                writer.update(&updater, intercept_step * slope, None, &w[at], state(at));
+                writer.update_at(&updater, intercept_step * slope, None, &w[at], at);
             }
             writer.end_step(row.columns.len() + usize::from(model.intercept));
         });

@@ -1,25 +1,39 @@
 //! The ways to write a step into parameters in place: on plain memory, by atomic stores, or by swaps.
 
-use std::array::from_fn;
+use std::marker::PhantomData;
 use std::sync::atomic::AtomicU64;
 
-use super::{Rule, Updater};
+use super::{Rule, Sgd, Updater};
 use crate::core::kernel::{
-    AtomicFloat, FloatCell, InPlace, cells, count_commit, tallied, update_exactly,
+    AtomicFloat, FloatCell, InPlace, PlainState, SharedState, State, cells, count_commit, tallied,
 };
 
 pub(crate) trait Writer {
     type Cell: FloatCell;
 
-    /// Takes one parameter through [`Updater::step`].
-    fn update<R: Rule<STATE>, const STATE: usize>(
+    fn state(&self) -> impl State;
+
+    /// Takes `w`, which is parameter number `at`, through [`Updater::step`].
+    fn update_at<R: Rule<STATE>, const STATE: usize>(
         &mut self,
         updater: &Updater<R, STATE>,
         g: f32,
         penalized: Option<(f32, f32)>,
         w: &Self::Cell,
-        state: [&Self::Cell; STATE],
+        at: usize,
     );
+
+    /// Plain SGD has no state, so its parameter needs no number.
+    #[inline(always)]
+    fn update(
+        &mut self,
+        updater: &Updater<Sgd, 0>,
+        g: f32,
+        penalized: Option<(f32, f32)>,
+        w: &Self::Cell,
+    ) {
+        self.update_at(updater, g, penalized, w, 0);
+    }
 
     /// A step has made all its `writes`. Counting them one by one would add stores, which changes the races.
     fn end_step(&mut self, writes: usize);
@@ -27,7 +41,7 @@ pub(crate) trait Writer {
 
 /// A loop that suits any [`Writer`].
 pub(crate) trait FusedLoop {
-    fn run<W: Writer>(self, w: &[W::Cell], state: &[W::Cell], writer: W);
+    fn run<W: Writer>(self, w: &[W::Cell], writer: W);
 
     #[inline]
     fn run_on(self, store: InPlace<'_>)
@@ -35,44 +49,47 @@ pub(crate) trait FusedLoop {
         Self: Sized,
     {
         match store {
-            InPlace::Plain { w, state } => self.run(cells(w), cells(state), Overwrite::new(None)),
+            InPlace::Plain { w, state } => {
+                let state = PlainState { planes: cells(state), len: w.len() };
+                self.run(cells(w), Overwrite { state, commits: None, cell: PhantomData })
+            }
             InPlace::Shared { w, state, commits, tally: Some(tally), .. } => {
-                self.run(w, state, Tally { commits, tally })
+                self.run(w, Tally { state, commits, tally })
             }
             InPlace::Shared { w, state, commits, retries: None, .. } => {
-                self.run(w, state, Overwrite::new(Some(commits)))
+                self.run(w, Overwrite { state, commits: Some(commits), cell: PhantomData })
             }
             InPlace::Shared { w, state, commits, retries: Some(retries), .. } => {
-                self.run(w, state, Swap { commits, retries })
+                self.run(w, Swap { state, commits, retries })
             }
         }
     }
 }
 
-struct Overwrite<'a, C> {
+struct Overwrite<'a, C, S> {
+    state: S,
     commits: Option<&'a AtomicU64>,
-    cell: std::marker::PhantomData<C>,
+    cell: PhantomData<C>,
 }
 
-impl<'a, C> Overwrite<'a, C> {
-    fn new(commits: Option<&'a AtomicU64>) -> Self {
-        Self { commits, cell: std::marker::PhantomData }
-    }
-}
-
-impl<C: FloatCell> Writer for Overwrite<'_, C> {
+impl<C: FloatCell, S: State> Writer for Overwrite<'_, C, S> {
     type Cell = C;
 
     #[inline(always)]
-    fn update<R: Rule<STATE>, const STATE: usize>(
+    fn state(&self) -> impl State {
+        self.state
+    }
+
+    #[inline(always)]
+    fn update_at<R: Rule<STATE>, const STATE: usize>(
         &mut self,
         updater: &Updater<R, STATE>,
         g: f32,
         penalized: Option<(f32, f32)>,
         w: &C,
-        cells: [&C; STATE],
+        at: usize,
     ) {
-        overwrite(updater, (g, penalized), w, cells, |step| step);
+        overwrite(updater, (g, penalized), w, (self.state, at), |step| step);
     }
 
     #[inline(always)]
@@ -82,6 +99,7 @@ impl<C: FloatCell> Writer for Overwrite<'_, C> {
 }
 
 struct Tally<'a> {
+    state: SharedState<'a>,
     commits: &'a AtomicU64,
     tally: &'a mut u64,
 }
@@ -90,15 +108,20 @@ impl Writer for Tally<'_> {
     type Cell = AtomicFloat;
 
     #[inline(always)]
-    fn update<R: Rule<STATE>, const STATE: usize>(
+    fn state(&self) -> impl State {
+        self.state
+    }
+
+    #[inline(always)]
+    fn update_at<R: Rule<STATE>, const STATE: usize>(
         &mut self,
         updater: &Updater<R, STATE>,
         g: f32,
         penalized: Option<(f32, f32)>,
         w: &AtomicFloat,
-        cells: [&AtomicFloat; STATE],
+        at: usize,
     ) {
-        overwrite(updater, (g, penalized), w, cells, tallied);
+        overwrite(updater, (g, penalized), w, (self.state, at), tallied);
     }
 
     #[inline(always)]
@@ -109,20 +132,21 @@ impl Writer for Tally<'_> {
 }
 
 #[inline(always)]
-fn overwrite<R: Rule<STATE>, C: FloatCell, const STATE: usize>(
+fn overwrite<R: Rule<STATE>, const STATE: usize>(
     updater: &Updater<R, STATE>,
     (g, penalized): (f32, Option<(f32, f32)>),
-    w: &C,
-    cells: [&C; STATE],
+    w: &impl FloatCell,
+    (state, at): (impl State, usize),
     written: impl Fn(f32) -> f32,
 ) {
-    let mut state = from_fn(|plane| cells[plane].get());
-    let step = written(updater.step(g, penalized, &mut state));
+    let mut own = state.get(at);
+    let step = written(updater.step(g, penalized, &mut own));
     w.set(w.get() - step);
-    cells.iter().zip(state).for_each(|(cell, value)| cell.set(value));
+    state.set(at, own);
 }
 
 struct Swap<'a> {
+    state: SharedState<'a>,
     commits: &'a AtomicU64,
     retries: &'a mut u64,
 }
@@ -131,15 +155,21 @@ impl Writer for Swap<'_> {
     type Cell = AtomicFloat;
 
     #[inline(always)]
-    fn update<R: Rule<STATE>, const STATE: usize>(
+    fn state(&self) -> impl State {
+        self.state
+    }
+
+    #[inline(always)]
+    fn update_at<R: Rule<STATE>, const STATE: usize>(
         &mut self,
         updater: &Updater<R, STATE>,
         g: f32,
         penalized: Option<(f32, f32)>,
         w: &AtomicFloat,
-        state: [&AtomicFloat; STATE],
+        at: usize,
     ) {
-        let step = update_exactly(state, self.retries, |state| updater.step(g, penalized, state));
+        let step =
+            self.state.update_exactly(at, self.retries, |state| updater.step(g, penalized, state));
         *self.retries += w.subtract_exactly(step);
     }
 

@@ -1,5 +1,6 @@
 //! Parameters that threads read and write at once, without a lock.
 
+use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -7,7 +8,8 @@ use crossbeam::utils::CachePadded;
 
 use super::{Part, Store};
 use crate::core::kernel::{
-    AtomicFloat, FloatCell, Floats, InPlace, Kernels, LANES, TALLY, count_commit, tallied,
+    AtomicFloat, AtomicPair, FloatCell, Floats, InPlace, Kernels, LANES, Lanes, SharedState, TALLY,
+    count_commit, tallied,
 };
 use crate::core::rule::{Compiled, Coordinates, Step};
 
@@ -20,15 +22,34 @@ pub(crate) struct Sharing {
     pub has_private_state: bool,
 }
 
+/// Zeros on cache lines of their own, which the slack on both sides ensures.
+struct Aligned<T> {
+    cells: Vec<T>,
+    used: Range<usize>,
+}
+
+impl<T: Default> Aligned<T> {
+    fn new(len: usize) -> Self {
+        let per_line = size_of::<Lanes>() / size_of::<T>();
+        let cells: Vec<T> = std::iter::repeat_with(T::default).take(len + per_line).collect();
+        let start = (per_line - cells.as_ptr().addr() / size_of::<T>() % per_line) % per_line;
+        Self { cells, used: start..start + len }
+    }
+
+    /// One of `count` equal parts.
+    fn part(&self, number: usize, count: usize) -> &[T] {
+        let len = self.used.len() / count;
+        &self.cells[self.used.start + number * len..][..len]
+    }
+}
+
 pub(crate) struct SharedStore {
     kernels: Kernels,
     sharing: Sharing,
-    /// The parameters, then the state, from `start` on. The slack on both sides keeps them on cache
-    /// lines of their own.
-    cells: Vec<AtomicFloat>,
-    start: usize,
-    len: usize,
-    planes: usize,
+    w: Aligned<AtomicFloat>,
+    /// The two parts of a [`SharedState`], for all threads together or for each.
+    pairs: Aligned<AtomicPair>,
+    odd: Aligned<AtomicFloat>,
     /// The updates that each thread has committed. Only that thread writes its own.
     commits: Vec<CachePadded<AtomicU64>>,
 }
@@ -42,29 +63,31 @@ impl SharedStore {
         sharing: Sharing,
     ) -> Self {
         let states = if sharing.has_private_state { threads } else { 1 };
-        let count = (states * planes + 1) * w.len() + LANES;
-        let cells: Vec<_> = std::iter::repeat_with(AtomicFloat::default).take(count).collect();
-        let start = (LANES - cells.as_ptr().addr() / size_of::<AtomicFloat>() % LANES) % LANES;
-        cells[start..].iter().zip(w).for_each(|(cell, w)| cell.set(*w));
+        let cells = Aligned::<AtomicFloat>::new(w.len());
+        cells.part(0, 1).iter().zip(w).for_each(|(cell, w)| cell.set(*w));
         Self {
             kernels,
             sharing,
-            cells,
-            start,
-            len: w.len(),
-            planes,
+            w: cells,
+            pairs: Aligned::new(states * (planes / 2) * w.len()),
+            odd: Aligned::new(states * (planes % 2) * w.len()),
             commits: (0..threads).map(|_| CachePadded::default()).collect(),
         }
     }
 
     /// One thread's handle.
     pub fn view(&self, thread: usize) -> SharedView<'_> {
-        let (w, rest) = self.cells[self.start..].split_at(self.len);
-        let (state_len, is_private) = (self.planes * self.len, self.sharing.has_private_state);
+        let w = self.w.part(0, 1);
+        let (own, states) =
+            if self.sharing.has_private_state { (thread, self.commits.len()) } else { (0, 1) };
         SharedView {
             kernels: self.kernels,
             w,
-            state: &rest[usize::from(is_private) * thread * state_len..][..state_len],
+            state: SharedState {
+                pairs: self.pairs.part(own, states),
+                odd: self.odd.part(own, states),
+                len: w.len(),
+            },
             lossless: self.sharing.is_lossless,
             retries: 0,
             tally: None,
@@ -78,7 +101,7 @@ impl SharedStore {
 pub(crate) struct SharedView<'a> {
     kernels: Kernels,
     w: &'a [AtomicFloat],
-    state: &'a [AtomicFloat],
+    state: SharedState<'a>,
     lossless: bool,
     commits: &'a [CachePadded<AtomicU64>],
     own: &'a AtomicU64,
@@ -102,14 +125,52 @@ impl SharedView<'_> {
         self.kernels.store_shared(&self.w[first..], values);
     }
 
+    /// Copies the state of `part` into compact planes.
     #[inline(always)]
-    fn gather(&self, part: Part<'_>, cells: &[AtomicFloat], into: &mut Floats) {
-        match part {
-            Part::All => {
-                into.resize(cells.len());
-                self.kernels.load_shared(cells, into);
+    fn read_state(&self, part: Part<'_>, into: &mut Floats) {
+        let SharedState { pairs, odd, len: whole } = self.state;
+        let len = part.padded(whole);
+        into.resize(len * self.state.planes());
+        if len == 0 {
+            return;
+        }
+        into.chunks_exact_mut(len).for_each(|plane| plane[len - LANES..].fill(0.0));
+        let mut planes = into.chunks_exact_mut(2 * len);
+        for (pairs, both) in pairs.chunks_exact(whole).zip(&mut planes) {
+            let (first, second) = both.split_at_mut(len);
+            match part {
+                Part::All => self.kernels.load_shared_pairs(pairs, first, second),
+                Part::Blocks { .. } => part.runs(pairs, |run, start| {
+                    (start..).zip(run).for_each(|(at, pair)| [first[at], second[at]] = pair.get())
+                }),
             }
-            Part::Blocks { .. } => part.gather(cells, self.w.len(), into, AtomicFloat::get),
+        }
+        match (part, planes.into_remainder()) {
+            (_, []) => {}
+            (Part::All, last) => self.kernels.load_shared(odd, last),
+            (_, last) => part.pair_mut(odd, last, |cell, value| *value = cell.get()),
+        }
+    }
+
+    /// The reverse of [`read_state`](Self::read_state).
+    #[inline(always)]
+    fn write_state(&self, part: Part<'_>, from: &[f32]) {
+        let SharedState { pairs, odd, len: whole } = self.state;
+        let len = part.padded(whole);
+        let planes = from.chunks_exact(2 * len.max(1));
+        match (part, planes.remainder()) {
+            (_, []) => {}
+            (Part::All, last) => self.kernels.store_shared(odd, last),
+            (_, last) => part.pair(odd, last, |cell, value| cell.set(*value)),
+        }
+        for (pairs, both) in pairs.chunks_exact(whole).zip(planes) {
+            let (first, second) = both.split_at(len);
+            match part {
+                Part::All => self.kernels.store_shared_pairs(pairs, first, second),
+                Part::Blocks { .. } => part.runs(pairs, |run, start| {
+                    (start..).zip(run).for_each(|(at, pair)| pair.set([first[at], second[at]]))
+                }),
+            }
         }
     }
 }
@@ -117,7 +178,13 @@ impl SharedView<'_> {
 impl Store for SharedView<'_> {
     #[inline]
     fn read(&self, part: Part<'_>, into: &mut Floats) {
-        self.gather(part, self.w, into);
+        match part {
+            Part::All => {
+                into.resize(self.w.len());
+                self.kernels.load_shared(self.w, into);
+            }
+            Part::Blocks { .. } => part.gather(self.w, self.w.len(), into, AtomicFloat::get),
+        }
     }
 
     #[inline]
@@ -130,21 +197,16 @@ impl Store for SharedView<'_> {
         of: Coordinates<'_>,
         scratch: &mut Floats,
     ) {
-        if self.state.is_empty() {
+        if self.state.pairs.is_empty() && self.state.odd.is_empty() {
             return rule.steps(kernels, step, of, &mut []);
         } else if self.lossless {
             self.retries +=
                 rule.steps_by_swap(*step, of, &mut part.indices(self.w.len()), self.state);
             return;
         }
-        self.gather(part, self.state, scratch);
+        self.read_state(part, scratch);
         rule.steps(kernels, step, of, scratch);
-        match part {
-            Part::All => self.kernels.store_shared(self.state, scratch),
-            Part::Blocks { .. } => {
-                part.scatter(self.state, self.w.len(), scratch, AtomicFloat::set)
-            }
-        }
+        self.write_state(part, scratch);
     }
 
     #[inline]
@@ -185,6 +247,7 @@ impl Store for SharedView<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::core::kernel::State;
     use crate::core::rule::AnyRule;
     use crate::core::store::Plain;
 
@@ -215,6 +278,23 @@ mod tests {
                 (0..LANES)
                     .all(|at| read[at] == -2.0 * values[at] && read[LANES + at] == values[at])
             );
+        }
+    }
+
+    #[test]
+    fn state_moves_alike_by_line_by_block_and_by_parameter() {
+        let values: Vec<f32> = (0..5 * 2 * LANES).map(|at| at as f32).collect();
+        for level in crate::VectorLevel::available() {
+            let kernels = Kernels::new(level).unwrap();
+            let store = SharedStore::new(kernels, &[0.0; 2 * LANES], 5, 1, Sharing::default());
+            let (view, mut read) = (store.view(0), Floats::default());
+            view.write_state(Part::All, &values);
+            view.read_state(Part::All, &mut read);
+            assert_eq!(*read, values);
+            assert_eq!(view.state.get(17), [17.0, 49.0, 81.0, 113.0, 145.0]);
+            view.read_state(Part::Blocks { blocks: &[17], block_len: 1 }, &mut read);
+            view.write_state(Part::Blocks { blocks: &[3], block_len: 1 }, &read);
+            assert_eq!(view.state.get::<5>(3), view.state.get(17));
         }
     }
 
@@ -287,7 +367,7 @@ mod tests {
                 });
             }
         });
-        let sums: Vec<f32> = store.view(0).state.iter().map(AtomicFloat::get).collect();
+        let sums: Vec<f32> = store.view(0).state.odd.iter().map(AtomicFloat::get).collect();
         assert_eq!(sums, [4.0 * STEPS as f32; LANES]);
     }
 }

@@ -127,21 +127,19 @@ impl<'a> Cores<'a> {
 
     /// A write of the parameters and of the rule's shared state.
     pub fn write(&mut self, core: usize, part: Part<'_>, now: f64) -> Transfers {
-        let mut transfers = Transfers::default();
-        for first in (0..self.planes).map(|plane| plane * self.lines) {
-            each_line(self.alone(part), self.lines, |line| {
-                self.caches.write(core, first + line, now, &mut transfers)
+        let (mut transfers, mut plane) = (Transfers::default(), 0);
+        while plane < self.planes {
+            // After the parameters, the store keeps the state in pairs.
+            let width = if plane == 0 { 1 } else { (self.planes - plane).min(2) };
+            each_line(widened(self.alone(part), width), width * self.lines, |line| {
+                self.caches.write(core, plane * self.lines + line, now, &mut transfers)
             });
+            plane += width;
         }
         if self.run.task.saga.is_some() && self.run.plan.keeps() == Keeps::Shared {
             // SAGA swaps each mean, and a swap waits for its line before the next can ask.
             let (first, mut swaps) = (self.planes * self.lines, Transfers::default());
-            let part = if let Part::Blocks { blocks, .. } = part {
-                Part::Blocks { blocks, block_len: MEAN_LINES }
-            } else {
-                part
-            };
-            each_line(part, MEAN_LINES * self.lines, |line| {
+            each_line(widened(part, MEAN_LINES), MEAN_LINES * self.lines, |line| {
                 self.caches.write(core, first + line, now, &mut swaps)
             });
             transfers.then(swaps, self.machine);
@@ -276,4 +274,10 @@ impl<'a> Cores<'a> {
             writes.iter().map(|transfers| transfers.nanos(self.machine)).fold(0.0, f64::max);
         writing + (0..workers).map(|worker| self.read(worker, part(worker))).fold(0.0, f64::max)
     }
+}
+
+/// The same parameters, where each takes `width` floats.
+fn widened(part: Part<'_>, width: usize) -> Part<'_> {
+    let Part::Blocks { blocks, block_len } = part else { return part };
+    Part::Blocks { blocks, block_len: block_len * width }
 }

@@ -20,7 +20,7 @@ pub(in crate::core::step) struct FactorBatches<'a> {
 }
 
 impl FusedLoop for FactorBatches<'_> {
-    fn run<W: Writer>(self, w: &[W::Cell], _: &[W::Cell], writer: W) {
+    fn run<W: Writer>(self, w: &[W::Cell], writer: W) {
         // With the default rank known, its loops are unrolled.
         match self.model.rank {
             10 => self.run_at_rank(10, w, writer),
@@ -85,10 +85,7 @@ impl FactorBatches<'_> {
                 blocks.extend([user, item]);
             }
             for (id, g) in blocks.iter().zip(floats.chunks_exact(len)) {
-                block(*id)
-                    .iter()
-                    .zip(g)
-                    .for_each(|(w, g)| writer.update(&updater, *g, None, w, []));
+                block(*id).iter().zip(g).for_each(|(w, g)| writer.update(&updater, *g, None, w));
             }
             if let Some(rates) = rates {
                 // A step with no gradient now completes the step lr (g + k w) / (1 + lr k). A bias has no penalty.
@@ -98,7 +95,7 @@ impl FactorBatches<'_> {
                     let rate = shrinkage * rates[*id as usize * len];
                     block(*id)[..rank]
                         .iter()
-                        .for_each(|w| writer.update(&updater, 0.0, Some((w.get(), rate)), w, []));
+                        .for_each(|w| writer.update(&updater, 0.0, Some((w.get(), rate)), w));
                 }
             }
             writer.end_step(floats.len() + rates.map_or(0, |_| blocks.len() * rank));

@@ -275,7 +275,7 @@ struct ByEntry<'a, const SHARED: bool, const FROZEN: bool> {
 }
 
 impl<const SHARED: bool, const FROZEN: bool> FusedLoop for ByEntry<'_, SHARED, FROZEN> {
-    fn run<W: Writer>(self, w: &[W::Cell], _: &[W::Cell], writer: W) {
+    fn run<W: Writer>(self, w: &[W::Cell], writer: W) {
         let steps = self.steps;
         match self.steps.task.outline.penalty.is_linear() && self.saga.model.sparse {
             true => self.steps_by(steps.prescaled(), steps.first.lr, w, writer),
@@ -360,7 +360,6 @@ impl<const SHARED: bool, const FROZEN: bool> ByEntry<'_, SHARED, FROZEN> {
                             on_gradients * (change * x + g),
                             Some((own, on_rates * column.rate)),
                             &w[at],
-                            [],
                         );
                     },
                 );

@@ -32,7 +32,7 @@ impl Columns {
 }
 
 impl FusedLoop for SparseBatches<'_> {
-    fn run<W: Writer>(self, w: &[W::Cell], _: &[W::Cell], mut writer: W) {
+    fn run<W: Writer>(self, w: &[W::Cell], mut writer: W) {
         let Self { steps, model, rows, scratch: Scratch { floats: slopes, columns, .. } } = self;
         let ((updater, shrinkage), share, zero_or_one) =
             (steps.prescaled(), steps.first.lr * steps.share(), zero_or_one());
@@ -51,7 +51,7 @@ impl FusedLoop for SparseBatches<'_> {
             match steps.task.rates.values().map(|rates| columns.begin_step(rates.iter().copied())) {
                 None => scaled.for_each(|(row, slope)| {
                     row.entries()
-                        .for_each(|(at, x)| writer.update(&updater, slope * x, None, &w[at], []))
+                        .for_each(|(at, x)| writer.update(&updater, slope * x, None, &w[at]))
                 }),
                 Some((columns, this_step)) => {
                     let columns = &mut columns[..w.len()];
@@ -65,7 +65,6 @@ impl FusedLoop for SparseBatches<'_> {
                                 slope * x,
                                 Some((unpaid, shrinkage * *rate)),
                                 &w[at],
-                                [],
                             );
                         }
                     }
@@ -78,7 +77,6 @@ impl FusedLoop for SparseBatches<'_> {
                     factor * slopes.iter().sum::<f32>(),
                     None,
                     &w[model.features],
-                    [],
                 );
             }
             writer.end_step(writes);
