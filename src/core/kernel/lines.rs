@@ -124,7 +124,12 @@ impl<S: Simd, const N: usize> StateLines<N> for (S, SharedState<'_>) {
         let ((simd, state), mut values) = (*self, [[0.0; LANES]; N]);
         let (pairs, odd) = values.as_chunks_mut();
         for (plane, pair) in pairs.iter_mut().enumerate() {
-            *pair = load_pairs(simd, &state.pairs[plane * state.len..], line);
+            let lines = SharedLines(simd, &state.pairs[plane * state.len..]);
+            let (first, second) = simd.deinterleave_f32x16(
+                f32x16::load_array_ref(simd, &lines.get(2 * line)),
+                f32x16::load_array_ref(simd, &lines.get(2 * line + 1)),
+            );
+            *pair = [first.to_array(), second.to_array()];
         }
         if let [values] = odd {
             *values = SharedLines(simd, state.odd).get(line);
@@ -135,8 +140,14 @@ impl<S: Simd, const N: usize> StateLines<N> for (S, SharedState<'_>) {
     #[inline(always)]
     fn set(&mut self, line: usize, values: [Lanes; N]) {
         let ((simd, state), (pairs, odd)) = (*self, values.as_chunks());
-        for (plane, pair) in pairs.iter().enumerate() {
-            store_pairs(simd, &state.pairs[plane * state.len..], line, *pair);
+        for (plane, [first, second]) in pairs.iter().enumerate() {
+            let mut lines = SharedLines(simd, &state.pairs[plane * state.len..]);
+            let (low, high) = simd.interleave_f32x16(
+                f32x16::load_array_ref(simd, first),
+                f32x16::load_array_ref(simd, second),
+            );
+            lines.set(2 * line, low.to_array());
+            lines.set(2 * line + 1, high.to_array());
         }
         if let [values] = odd {
             SharedLines(simd, state.odd).set(line, *values);
@@ -144,51 +155,7 @@ impl<S: Simd, const N: usize> StateLines<N> for (S, SharedState<'_>) {
     }
 }
 
-/// The first floats of a vector's pairs, and their second floats.
-#[inline(always)]
-fn load_pairs<S: Simd>(simd: S, pairs: &[AtomicPair], vector: usize) -> [Lanes; 2] {
-    let lines = SharedLines(simd, pairs);
-    let (first, second) = simd.deinterleave_f32x16(
-        f32x16::load_array_ref(simd, &lines.get(2 * vector)),
-        f32x16::load_array_ref(simd, &lines.get(2 * vector + 1)),
-    );
-    [first.to_array(), second.to_array()]
-}
-
-#[inline(always)]
-fn store_pairs<S: Simd>(simd: S, pairs: &[AtomicPair], vector: usize, [first, second]: [Lanes; 2]) {
-    let mut lines = SharedLines(simd, pairs);
-    let (low, high) = simd.interleave_f32x16(
-        f32x16::load_array_ref(simd, &first),
-        f32x16::load_array_ref(simd, &second),
-    );
-    lines.set(2 * vector, low.to_array());
-    lines.set(2 * vector + 1, high.to_array());
-}
-
 impl Kernels {
-    /// Copies a plane of pairs into two planes of floats.
-    #[inline]
-    pub fn load_shared_pairs(self, pairs: &[AtomicPair], first: &mut [f32], second: &mut [f32]) {
-        vectorized!(self, |simd| {
-            let planes = vectors_mut(first).iter_mut().zip(vectors_mut(second));
-            for (vector, (first, second)) in planes.enumerate() {
-                [*first, *second] = load_pairs(simd, pairs, vector);
-            }
-        })
-    }
-
-    /// The reverse of [`load_shared_pairs`](Self::load_shared_pairs).
-    #[inline]
-    pub fn store_shared_pairs(self, pairs: &[AtomicPair], first: &[f32], second: &[f32]) {
-        vectorized!(self, |simd| {
-            for (vector, (first, second)) in vectors(first).iter().zip(vectors(second)).enumerate()
-            {
-                store_pairs(simd, pairs, vector, [*first, *second]);
-            }
-        })
-    }
-
     /// `into = cells`
     #[inline]
     pub fn load_shared(self, cells: &[AtomicFloat], into: &mut [f32]) {

@@ -8,7 +8,7 @@ use crossbeam::utils::CachePadded;
 
 use super::{Part, Store};
 use crate::core::kernel::{
-    AtomicFloat, AtomicPair, FloatCell, Floats, InPlace, Kernels, LANES, Lanes, SharedState, TALLY,
+    AtomicFloat, AtomicPair, FloatCell, Floats, InPlace, Kernels, Lanes, SharedState, TALLY,
     count_commit, tallied,
 };
 use crate::core::rule::{Compiled, Coordinates, Step};
@@ -124,55 +124,6 @@ impl SharedView<'_> {
     pub fn write(&self, first: usize, values: &[f32]) {
         self.kernels.store_shared(&self.w[first..], values);
     }
-
-    /// Copies the state of `part` into compact planes.
-    #[inline(always)]
-    fn read_state(&self, part: Part<'_>, into: &mut Floats) {
-        let SharedState { pairs, odd, len: whole } = self.state;
-        let len = part.padded(whole);
-        into.resize(len * self.state.planes());
-        if len == 0 {
-            return;
-        }
-        into.chunks_exact_mut(len).for_each(|plane| plane[len - LANES..].fill(0.0));
-        let mut planes = into.chunks_exact_mut(2 * len);
-        for (pairs, both) in pairs.chunks_exact(whole).zip(&mut planes) {
-            let (first, second) = both.split_at_mut(len);
-            match part {
-                Part::All => self.kernels.load_shared_pairs(pairs, first, second),
-                Part::Blocks { .. } => part.runs(pairs, |run, start| {
-                    (start..).zip(run).for_each(|(at, pair)| [first[at], second[at]] = pair.get())
-                }),
-            }
-        }
-        match (part, planes.into_remainder()) {
-            (_, []) => {}
-            (Part::All, last) => self.kernels.load_shared(odd, last),
-            (_, last) => part.pair_mut(odd, last, |cell, value| *value = cell.get()),
-        }
-    }
-
-    /// The reverse of [`read_state`](Self::read_state).
-    #[inline(always)]
-    fn write_state(&self, part: Part<'_>, from: &[f32]) {
-        let SharedState { pairs, odd, len: whole } = self.state;
-        let len = part.padded(whole);
-        let planes = from.chunks_exact(2 * len.max(1));
-        match (part, planes.remainder()) {
-            (_, []) => {}
-            (Part::All, last) => self.kernels.store_shared(odd, last),
-            (_, last) => part.pair(odd, last, |cell, value| cell.set(*value)),
-        }
-        for (pairs, both) in pairs.chunks_exact(whole).zip(planes) {
-            let (first, second) = both.split_at(len);
-            match part {
-                Part::All => self.kernels.store_shared_pairs(pairs, first, second),
-                Part::Blocks { .. } => part.runs(pairs, |run, start| {
-                    (start..).zip(run).for_each(|(at, pair)| pair.set([first[at], second[at]]))
-                }),
-            }
-        }
-    }
 }
 
 impl Store for SharedView<'_> {
@@ -195,18 +146,16 @@ impl Store for SharedView<'_> {
         step: &Step,
         part: Part<'_>,
         of: Coordinates<'_>,
-        scratch: &mut Floats,
+        _: &mut Floats,
     ) {
-        if self.state.pairs.is_empty() && self.state.odd.is_empty() {
-            return rule.steps(kernels, step, of, &mut []);
-        } else if self.lossless {
-            self.retries +=
-                rule.steps_by_swap(*step, of, &mut part.indices(self.w.len()), self.state);
-            return;
+        let (state, retries) = (self.state, self.lossless.then_some(&mut self.retries));
+        match part {
+            _ if state.pairs.is_empty() && state.odd.is_empty() => {
+                rule.steps(kernels, step, of, &mut [])
+            }
+            Part::All if retries.is_none() => rule.steps_by_line(kernels, step, of, state),
+            _ => rule.steps_by_parameter(step, of, part.blocks(self.w.len()), state, retries),
         }
-        self.read_state(part, scratch);
-        rule.steps(kernels, step, of, scratch);
-        self.write_state(part, scratch);
     }
 
     #[inline]
@@ -247,7 +196,7 @@ impl Store for SharedView<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::core::kernel::State;
+    use crate::core::kernel::LANES;
     use crate::core::rule::AnyRule;
     use crate::core::store::Plain;
 
@@ -282,19 +231,22 @@ mod tests {
     }
 
     #[test]
-    fn state_moves_alike_by_line_by_block_and_by_parameter() {
-        let values: Vec<f32> = (0..5 * 2 * LANES).map(|at| at as f32).collect();
+    fn shared_state_gives_the_plain_steps_by_line_and_by_block() {
+        let blocks = Part::Blocks { blocks: &[3, 0], block_len: LANES / 2 };
         for level in crate::VectorLevel::available() {
-            let kernels = Kernels::new(level).unwrap();
-            let store = SharedStore::new(kernels, &[0.0; 2 * LANES], 5, 1, Sharing::default());
-            let (view, mut read) = (store.view(0), Floats::default());
-            view.write_state(Part::All, &values);
-            view.read_state(Part::All, &mut read);
-            assert_eq!(*read, values);
-            assert_eq!(view.state.get(17), [17.0, 49.0, 81.0, 113.0, 145.0]);
-            view.read_state(Part::Blocks { blocks: &[17], block_len: 1 }, &mut read);
-            view.write_state(Part::Blocks { blocks: &[3], block_len: 1 }, &read);
-            assert_eq!(view.state.get::<5>(3), view.state.get(17));
+            let (kernels, rule) =
+                (Kernels::new(level).unwrap(), "amsgrad".parse::<AnyRule>().unwrap());
+            let (rule, scratch) = (rule.compiled().unwrap(), &mut Floats::default());
+            let store = SharedStore::new(kernels, &[0.0; 2 * LANES], 3, 1, Sharing::default());
+            let mut plain = Plain { w: &mut [0.0; 2 * LANES], state: &mut [0.0; 6 * LANES] };
+            for (t, part) in (1..).zip([Part::All, blocks, Part::All, blocks]) {
+                let g = (0..part.padded(2 * LANES)).map(|at| (at as f32 * t as f32).sin());
+                let mut wanted = Vec::from_iter(g);
+                let mut found = wanted.clone();
+                plain.steps(kernels, rule, &step(0.1, t), part, of(&mut wanted), scratch);
+                store.view(0).steps(kernels, rule, &step(0.1, t), part, of(&mut found), scratch);
+                assert_eq!(found, wanted, "{level:?} {t}");
+            }
         }
     }
 
