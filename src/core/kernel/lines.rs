@@ -8,8 +8,7 @@ use bytemuck::must_cast;
 use fearless_simd::{f32x16, prelude::*};
 
 use super::{
-    AtomicFloat, AtomicPair, FloatCell, Kernels, LANES, Lanes, SharedState, vectorized, vectors,
-    vectors_mut,
+    AtomicFloat, AtomicPair, FloatCell, Kernels, LANES, Lanes, vectorized, vectors, vectors_mut,
 };
 
 /// Whole vectors that a loop changes in place: plain on one thread, atomic on several.
@@ -91,67 +90,6 @@ impl<S: Simd, A: Atomic> Lines for SharedLines<'_, S, A> {
             return unsafe { x86::lines(self.1)[line].store(must_cast(values)) };
         }
         A::store_line(self.1, line, values);
-    }
-}
-
-/// A rule's `N` planes of state, a vector of parameters at a time.
-pub(crate) trait StateLines<const N: usize> {
-    fn get(&self, line: usize) -> [Lanes; N];
-    fn set(&mut self, line: usize, values: [Lanes; N]);
-}
-
-impl<const N: usize> StateLines<N> for [&mut [Lanes]; N] {
-    #[inline(always)]
-    fn get(&self, line: usize) -> [Lanes; N] {
-        let mut values = [[0.0; LANES]; N];
-        for (values, plane) in values.iter_mut().zip(self) {
-            *values = plane[line];
-        }
-        values
-    }
-
-    #[inline(always)]
-    fn set(&mut self, line: usize, values: [Lanes; N]) {
-        for (plane, values) in self.iter_mut().zip(values) {
-            plane[line] = values;
-        }
-    }
-}
-
-impl<S: Simd, const N: usize> StateLines<N> for (S, SharedState<'_>) {
-    #[inline(always)]
-    fn get(&self, line: usize) -> [Lanes; N] {
-        let ((simd, state), mut values) = (*self, [[0.0; LANES]; N]);
-        let (pairs, odd) = values.as_chunks_mut();
-        for (plane, pair) in pairs.iter_mut().enumerate() {
-            let lines = SharedLines(simd, &state.pairs[plane * state.len..]);
-            let (first, second) = simd.deinterleave_f32x16(
-                f32x16::load_array_ref(simd, &lines.get(2 * line)),
-                f32x16::load_array_ref(simd, &lines.get(2 * line + 1)),
-            );
-            *pair = [first.to_array(), second.to_array()];
-        }
-        if let [values] = odd {
-            *values = SharedLines(simd, state.odd).get(line);
-        }
-        values
-    }
-
-    #[inline(always)]
-    fn set(&mut self, line: usize, values: [Lanes; N]) {
-        let ((simd, state), (pairs, odd)) = (*self, values.as_chunks());
-        for (plane, [first, second]) in pairs.iter().enumerate() {
-            let mut lines = SharedLines(simd, &state.pairs[plane * state.len..]);
-            let (low, high) = simd.interleave_f32x16(
-                f32x16::load_array_ref(simd, first),
-                f32x16::load_array_ref(simd, second),
-            );
-            lines.set(2 * line, low.to_array());
-            lines.set(2 * line + 1, high.to_array());
-        }
-        if let [values] = odd {
-            SharedLines(simd, state.odd).set(line, *values);
-        }
     }
 }
 

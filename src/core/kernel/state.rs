@@ -42,15 +42,6 @@ pub(crate) trait State: Copy {
     fn set<const N: usize>(self, at: usize, values: [f32; N]);
     /// Calls `each` with the addresses that hold a parameter's floats.
     fn addresses<const N: usize>(self, at: usize, each: impl Fn(*const u8));
-
-    /// Lets `update` change a parameter's floats, which can overwrite another thread's write.
-    #[inline(always)]
-    fn update<const N: usize>(self, at: usize, update: impl FnOnce(&mut [f32; N]) -> f32) -> f32 {
-        let mut values = self.get(at);
-        let result = update(&mut values);
-        self.set(at, values);
-        result
-    }
 }
 
 /// Planes of `len` floats, one after another.

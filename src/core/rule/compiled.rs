@@ -10,8 +10,8 @@ use super::sparse::SparseRows;
 use super::{FusedLoop, Rule, Step, Updater};
 use crate::core::kernel::dense::Stepper;
 use crate::core::kernel::{
-    Drawn, InPlace, Kernels, LANES, Lanes, RowView, SharedLines, SharedState, State, StateLines,
-    count_commit, prefetch_line, tallied, vectorized, vectors, vectors_mut,
+    Drawn, InPlace, Kernels, LANES, Lanes, RowView, SharedLines, SharedPart, SharedState,
+    StateLines, count_commit, tallied, vectorized, vectors, vectors_mut,
 };
 use crate::core::objective::Linear;
 
@@ -26,27 +26,27 @@ pub(crate) trait Compiled: Send + Sync {
     /// the steps in the gradients' place.
     fn steps(&self, kernels: Kernels, step: &Step, of: Coordinates<'_>, state: &mut [f32]);
 
-    /// Replaces every parameter's gradient by its step, on shared state.
+    /// Replaces each gradient by its step, on shared state. `places` has their parameters' numbers, unless they are all.
     ///
-    /// Each line of state is written as soon as it is read. A copy held for the whole pass would overwrite
+    /// Each vector of state is written as soon as it is read. A copy held for the whole pass would overwrite
     /// far more of other threads' work than the parameters' own writes do.
-    fn steps_by_line(
+    fn steps_shared(
         &self,
         kernels: Kernels,
         step: &Step,
         of: Coordinates<'_>,
+        places: Option<&[usize]>,
         state: SharedState<'_>,
     );
 
-    /// Likewise for some blocks of parameters, one at a time. With `retries` to count them, it writes by swaps.
-    fn steps_by_parameter(
+    /// Likewise, with no write lost. Returns how many swaps failed.
+    fn steps_by_swap(
         &self,
-        step: &Step,
+        step: Step,
         of: Coordinates<'_>,
-        blocks: (&[u32], usize),
+        places: &mut dyn Iterator<Item = usize>,
         state: SharedState<'_>,
-        retries: Option<&mut u64>,
-    );
+    ) -> u64;
 
     /// Takes one step for each row, without ever storing a gradient.
     ///
@@ -63,8 +63,6 @@ pub(crate) struct Coordinates<'a> {
     pub factors: &'a Lanes,
     pub shows: bool,
 }
-
-const BLOCKS_AHEAD: usize = 12;
 
 pub(crate) const ONES: Lanes = [1.0; LANES];
 
@@ -121,16 +119,17 @@ impl<R: Rule<STATE>, const STATE: usize> Compiled for Loops<R, STATE> {
         })
     }
 
-    fn steps_by_line(
+    fn steps_shared(
         &self,
         kernels: Kernels,
         step: &Step,
         of: Coordinates<'_>,
+        places: Option<&[usize]>,
         state: SharedState<'_>,
     ) {
         vectorized!(kernels, |simd| {
-            let (mut running, w) =
-                (Running::new(&self.0, *step, of.rates, (simd, state)), vectors(of.w));
+            let state = SharedPart { simd, state, places };
+            let (mut running, w) = (Running::new(&self.0, *step, of.rates, state), vectors(of.w));
             for (vector, g) in vectors_mut(of.g).iter_mut().enumerate() {
                 let steps = running.steps(vector, *g, w.get(vector).copied().unwrap_or_default());
                 (f32x16::load_array_ref(simd, &steps) + 0.0).store_array(g);
@@ -138,37 +137,19 @@ impl<R: Rule<STATE>, const STATE: usize> Compiled for Loops<R, STATE> {
         })
     }
 
-    fn steps_by_parameter(
+    fn steps_by_swap(
         &self,
-        step: &Step,
+        step: Step,
         of: Coordinates<'_>,
-        (blocks, block_len): (&[u32], usize),
+        places: &mut dyn Iterator<Item = usize>,
         state: SharedState<'_>,
-        mut retries: Option<&mut u64>,
-    ) {
-        let updater = Updater::new(&self.0, *step);
-        for (number, block) in blocks.iter().enumerate() {
-            if let Some(later) = blocks.get(number + BLOCKS_AHEAD) {
-                for at in [0, block_len - 1] {
-                    state.addresses::<STATE>(
-                        *later as usize * block_len + at,
-                        prefetch_line::<true>,
-                    );
-                }
-            }
-            for (slot, at) in
-                (number * block_len..).zip(*block as usize * block_len..).take(block_len)
-            {
-                let penalized = of.rates.get(slot).map(|rate| (of.w[slot], *rate));
-                let g = of.g[slot];
-                of.g[slot] = match &mut retries {
-                    Some(retries) => {
-                        state.update_exactly(at, retries, |own| updater.step(g, penalized, own))
-                    }
-                    None => state.update(at, |own| updater.step(g, penalized, own)),
-                };
-            }
+    ) -> u64 {
+        let (updater, mut retries) = (Updater::new(&self.0, step), 0);
+        for ((slot, g), at) in of.g.iter_mut().enumerate().zip(places) {
+            let penalized = of.rates.get(slot).map(|rate| (of.w[slot], *rate));
+            *g = state.update_exactly(at, &mut retries, |own| updater.step(*g, penalized, own));
         }
+        retries
     }
 
     fn descend(&self, steps: FusedSteps<'_>, store: InPlace<'_>) {

@@ -53,17 +53,12 @@ impl<'a> Part<'a> {
         blocks.map_or(Self::All, |blocks| Self::Blocks { blocks, block_len })
     }
 
-    /// Its blocks and their length, where there are `parameters` in all.
-    fn blocks(self, parameters: usize) -> (&'a [u32], usize) {
-        match self {
-            Self::All => (&[0], parameters),
-            Self::Blocks { blocks, block_len } => (blocks, block_len),
-        }
-    }
-
     /// Its parameters, in the order of its compact vector. There are `parameters` in all.
     pub fn indices(self, parameters: usize) -> impl Iterator<Item = usize> + 'a {
-        let (blocks, len) = self.blocks(parameters);
+        let (blocks, len) = match self {
+            Self::All => (&[0][..], parameters),
+            Self::Blocks { blocks, block_len } => (blocks, block_len),
+        };
         blocks.iter().flat_map(move |block| *block as usize * len..(*block as usize + 1) * len)
     }
 

@@ -9,7 +9,7 @@ use crossbeam::utils::CachePadded;
 use super::{Part, Store};
 use crate::core::kernel::{
     AtomicFloat, AtomicPair, FloatCell, Floats, InPlace, Kernels, Lanes, SharedState, TALLY,
-    count_commit, tallied,
+    count_commit, prefetch_near, tallied,
 };
 use crate::core::rule::{Compiled, Coordinates, Step};
 
@@ -92,6 +92,7 @@ impl SharedStore {
             retries: 0,
             tally: None,
             tallies: Floats::default(),
+            places: Vec::new(),
             commits: &self.commits,
             own: &self.commits[thread],
         }
@@ -111,6 +112,8 @@ pub(crate) struct SharedView<'a> {
     pub tally: Option<u64>,
     /// A whole vector of such steps.
     tallies: Floats,
+    /// The numbers of the parameters in the latest step.
+    places: Vec<usize>,
 }
 
 impl SharedView<'_> {
@@ -148,13 +151,22 @@ impl Store for SharedView<'_> {
         of: Coordinates<'_>,
         _: &mut Floats,
     ) {
-        let (state, retries) = (self.state, self.lossless.then_some(&mut self.retries));
-        match part {
-            _ if state.pairs.is_empty() && state.odd.is_empty() => {
-                rule.steps(kernels, step, of, &mut [])
+        let state = self.state;
+        if state.pairs.is_empty() && state.odd.is_empty() {
+            rule.steps(kernels, step, of, &mut []);
+        } else if self.lossless {
+            self.retries += rule.steps_by_swap(*step, of, &mut part.indices(self.w.len()), state);
+        } else if let Part::Blocks { blocks, block_len } = part {
+            self.places.clear();
+            for start in blocks.iter().map(|block| *block as usize * block_len) {
+                let block = start..start + block_len;
+                state.pairs.get(block.clone()).into_iter().for_each(prefetch_near);
+                state.odd.get(block.clone()).into_iter().for_each(prefetch_near);
+                self.places.extend(block);
             }
-            Part::All if retries.is_none() => rule.steps_by_line(kernels, step, of, state),
-            _ => rule.steps_by_parameter(step, of, part.blocks(self.w.len()), state, retries),
+            rule.steps_shared(kernels, step, of, Some(&self.places), state);
+        } else {
+            rule.steps_shared(kernels, step, of, None, state);
         }
     }
 
