@@ -30,12 +30,19 @@ impl Lines for &mut [Lanes] {
 }
 
 /// An atomic that holds floats, and is moved by itself where a whole line cannot be.
-pub(crate) trait Atomic: Sized {
+///
+/// # Safety
+///
+/// It must be one atomic integer of at most 16 bytes, since lines of them are moved as raw bytes.
+#[allow(unsafe_code)]
+pub(crate) unsafe trait Atomic: Sized {
     fn load_line(cells: &[Self], line: usize) -> Lanes;
     fn store_line(cells: &[Self], line: usize, values: Lanes);
 }
 
-impl Atomic for AtomicFloat {
+// SAFETY: it is an `AtomicU32`.
+#[allow(unsafe_code)]
+unsafe impl Atomic for AtomicFloat {
     #[inline(always)]
     fn load_line(cells: &[Self], line: usize) -> Lanes {
         cells.as_chunks::<LANES>().0[line].each_ref().map(Self::get)
@@ -50,7 +57,9 @@ impl Atomic for AtomicFloat {
     }
 }
 
-impl Atomic for AtomicPair {
+// SAFETY: it is an `AtomicU64`.
+#[allow(unsafe_code)]
+unsafe impl Atomic for AtomicPair {
     #[inline(always)]
     fn load_line(cells: &[Self], line: usize) -> Lanes {
         must_cast(cells.as_chunks::<{ LANES / 2 }>().0[line].each_ref().map(Self::get))

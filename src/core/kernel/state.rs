@@ -70,7 +70,7 @@ impl State for PlainState<'_> {
     }
 }
 
-/// Planes of `len` pairs, and then one of single floats if their number is odd.
+/// Planes of `len` pairs, and a plane of single floats if the rule keeps an odd number.
 #[derive(Clone, Copy)]
 pub(crate) struct SharedState<'a> {
     pub pairs: &'a [AtomicPair],

@@ -15,7 +15,7 @@ use crate::core::kernel::{
 };
 use crate::core::objective::Linear;
 
-/// State lies in planes: the first float of every parameter, then the second of each, and so on.
+/// Plain state lies in planes: the first float of every parameter, then the second of each, and so on.
 pub(crate) trait Compiled: Send + Sync {
     fn planes(&self) -> usize;
 
@@ -26,9 +26,9 @@ pub(crate) trait Compiled: Send + Sync {
     /// the steps in the gradients' place.
     fn steps(&self, kernels: Kernels, step: &Step, of: Coordinates<'_>, state: &mut [f32]);
 
-    /// Replaces each gradient by its step, on shared state. `places` has their parameters' numbers, unless they are all.
+    /// Replaces each gradient by its step, on shared state. `places` has their parameters' numbers, or is None for all.
     ///
-    /// Each vector of state is written as soon as it is read. A copy held for the whole pass would overwrite
+    /// Each vector of state is written back before the next is read. A copy held for the whole pass would overwrite
     /// far more of other threads' work than the parameters' own writes do.
     fn steps_shared(
         &self,

@@ -209,7 +209,7 @@ impl Store for SharedView<'_> {
 mod tests {
     use super::*;
     use crate::core::kernel::LANES;
-    use crate::core::rule::AnyRule;
+    use crate::core::rule::{AnyRule, Rule};
     use crate::core::store::Plain;
 
     fn step(lr: f32, t: u64) -> Step {
@@ -242,22 +242,54 @@ mod tests {
         }
     }
 
+    /// Five floats of state, no two alike: two pairs and an odd one.
+    struct Chain;
+
+    impl Rule<5> for Chain {
+        type Coefficients = ();
+
+        fn prepare(&self, _lr: f32, _t: u64) {}
+
+        fn step((): (), g: f32, state: &mut [f32; 5]) -> f32 {
+            state.iter_mut().fold(g, |carried, own| {
+                *own = 0.5 * *own + 0.75 * carried;
+                *own
+            })
+        }
+    }
+
     #[test]
-    fn shared_state_gives_the_plain_steps_by_line_and_by_block() {
-        let blocks = Part::Blocks { blocks: &[3, 0], block_len: LANES / 2 };
+    fn each_threads_private_state_gives_the_plain_steps_by_line_and_by_block() {
+        let blocks = Part::Blocks { blocks: &[3, 0], block_len: 5 };
+        let rule = AnyRule::new("chain", Chain);
+        let (rule, scratch) = (rule.compiled().unwrap(), &mut Floats::default());
         for level in crate::VectorLevel::available() {
-            let (kernels, rule) =
-                (Kernels::new(level).unwrap(), "amsgrad".parse::<AnyRule>().unwrap());
-            let (rule, scratch) = (rule.compiled().unwrap(), &mut Floats::default());
-            let store = SharedStore::new(kernels, &[0.0; 2 * LANES], 3, 1, Sharing::default());
-            let mut plain = Plain { w: &mut [0.0; 2 * LANES], state: &mut [0.0; 6 * LANES] };
-            for (t, part) in (1..).zip([Part::All, blocks, Part::All, blocks]) {
-                let g = (0..part.padded(2 * LANES)).map(|at| (at as f32 * t as f32).sin());
-                let mut wanted = Vec::from_iter(g);
-                let mut found = wanted.clone();
-                plain.steps(kernels, rule, &step(0.1, t), part, of(&mut wanted), scratch);
-                store.view(0).steps(kernels, rule, &step(0.1, t), part, of(&mut found), scratch);
-                assert_eq!(found, wanted, "{level:?} {t}");
+            for is_lossless in [false, true] {
+                let (kernels, sharing) = (
+                    Kernels::new(level).unwrap(),
+                    Sharing { is_lossless, has_private_state: true },
+                );
+                let store = SharedStore::new(kernels, &[0.0; 2 * LANES], 5, 2, sharing);
+                let mut plain = Plain { w: &mut [0.0; 2 * LANES], state: &mut [0.0; 10 * LANES] };
+                for (t, part) in (1..).zip([Part::All, blocks, Part::All, blocks]) {
+                    let g = Vec::from_iter(
+                        part.indices(2 * LANES).map(|at| (at as f32 * t as f32).cos()),
+                    );
+                    let mut wanted = Floats::copy_of(&g);
+                    plain.steps(kernels, rule, &step(0.1, t), part, of(&mut wanted), scratch);
+                    for thread in 0..2 {
+                        let mut found = Floats::copy_of(&g);
+                        store.view(thread).steps(
+                            kernels,
+                            rule,
+                            &step(0.1, t),
+                            part,
+                            of(&mut found),
+                            scratch,
+                        );
+                        assert_eq!(*found, *wanted, "{level:?} {sharing:?} {t} {thread}");
+                    }
+                }
             }
         }
     }

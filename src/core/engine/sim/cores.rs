@@ -128,9 +128,11 @@ impl<'a> Cores<'a> {
     /// A write of the parameters and of the rule's shared state.
     pub fn write(&mut self, core: usize, part: Part<'_>, now: f64) -> Transfers {
         let (mut transfers, mut plane) = (Transfers::default(), 0);
+        // The shared store keeps state in pairs, and a server in planes.
+        let has_pairs =
+            matches!(self.run.plan.strategy, Kind::Hogwild(_)) || self.run.is_partitioned();
         while plane < self.planes {
-            // After the parameters, the store keeps the state in pairs.
-            let width = if plane == 0 { 1 } else { (self.planes - plane).min(2) };
+            let width = if plane > 0 && has_pairs { (self.planes - plane).min(2) } else { 1 };
             each_line(widened(self.alone(part), width), width * self.lines, |line| {
                 self.caches.write(core, plane * self.lines + line, now, &mut transfers)
             });
