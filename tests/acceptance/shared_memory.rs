@@ -1,4 +1,4 @@
-//! `round-robin`, `conflict-free`, SVRG, and the count of lost writes.
+//! `round-robin`, `conflict-free`, SVRG, and Hogwild's races.
 
 use sgdlab::ndarray::Array2;
 use sgdlab::{AnyRule, Problem, Rows, Rule, WarningKind};
