@@ -1,4 +1,4 @@
-//! What shortens the wait for a result without changing it, and `--intercept-step`.
+//! The search for a step size, what shortens the wait for a result, and `--intercept-step`.
 
 use sgdlab::{Problem, WarningKind};
 
@@ -99,4 +99,58 @@ fn tuning_chooses_the_intercept_step_and_a_given_step_size_keeps_its_meaning() {
     sandbox
         .run("train --rule adam --intercept-step 0.1")
         .assert_refused(2, &["--intercept-step", "sgd"]);
+}
+
+/// Its value falls with each step, so larger steps end lower. But past 0.004, most seeds are thrown off.
+struct Unstable;
+
+impl sgdlab::Objective for Unstable {
+    fn parameters(&self) -> usize {
+        // So many that a finalist has one seed.
+        8000
+    }
+
+    fn rows(&self) -> Option<usize> {
+        Some(10_000)
+    }
+
+    fn value(&self, w: &[f32]) -> sgdlab::Result<f64> {
+        let (lr, draw) = (f64::from(w[0]) / 100.0, f64::from(w[1] / w[0].max(1e-30)));
+        Ok(if lr > 0.012 || (lr > 0.004 && draw > 0.3) { 0.5 } else { 1.0 / (1.0 + 1e6 * lr) })
+    }
+
+    fn gradient(
+        &self,
+        w: &[f32],
+        sample: &sgdlab::Sample<'_>,
+        g: &mut [f32],
+    ) -> sgdlab::Result<()> {
+        // The ratio of the parameters keeps a number that the first row drew.
+        let draw = if w[0] == 0.0 {
+            (sample.rows().unwrap()[0] % 1000) as f32 / 1000.0
+        } else {
+            w[1] / w[0]
+        };
+        g.fill(0.0);
+        (g[0], g[1]) = (-1.0, -draw);
+        Ok(())
+    }
+}
+
+#[test]
+fn a_step_that_wins_on_one_lucky_seed_is_not_chosen() {
+    let mut lucky = 0;
+    for seed in 0..8 {
+        let flags = format!("--batch 100 --updates 100 --seed {seed}");
+        let config = crate::support::settings(&flags)
+            .data(sgdlab::AnyObjective::new("unstable", Unstable).into());
+        let outcome = sgdlab::train(&config).unwrap().outcome;
+        let trials = outcome.tuning.unwrap().trials;
+        lucky += trials
+            .iter()
+            .filter(|trial| trial.lr > 0.004 && trial.tail_objective < Some(1e-3))
+            .count();
+        assert_eq!(outcome.lr, Some(0.003), "{seed}: {trials:?}");
+    }
+    assert!(lucky > 0);
 }

@@ -180,6 +180,9 @@ impl Search<'_> {
             finalists.climb(self, start, 2, if *aim == TuneFor::Validation { 2 } else { 1 })?
         };
         let mut best = finalists.climb(self, close, 1, 1)?;
+        if *aim == TuneFor::Final && outline.optimum.is_none() {
+            best = finalists.retry_near_instability(self, best)?;
+        }
         // Trials end at the target, but the run goes on, and may yet diverge.
         while !plan.limits.stop_at_target && !finalists.confirm(self, best)? {
             best = finalists.climb(self, best, 1, 1)?;

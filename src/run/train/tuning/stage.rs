@@ -1,7 +1,7 @@
 //! Trials of one length, and the two ways to find their best: a walk, or a scan in lanes.
 
 use super::runs::Runs;
-use super::{LADDER, PATIENCE_FOR_TARGET, Search, lr_at, side_by_side};
+use super::{LADDER, MOST_SEEDS, PATIENCE_FOR_TARGET, Search, lr_at, side_by_side};
 use crate::core::metrics::{Detail, Scored, Trial};
 use crate::run::settings::TuneFor;
 use crate::run::train::runner::Attempt;
@@ -12,6 +12,8 @@ use rand::Rng;
 use std::collections::BTreeMap;
 
 const FEWEST_SCANNED: usize = 8;
+/// A step size is near instability if one of the next two ends this many times higher.
+const UNSTABLE_RATIO: f64 = 10.0;
 
 /// Lower is better, field by field.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -31,6 +33,7 @@ impl Score {
 pub(super) struct Stage {
     epochs: f64,
     seeds: usize,
+    first_seed: usize,
     aim: TuneFor,
     scores: BTreeMap<i32, Score>,
     /// Trials made before they were wanted. They count only once they are, so the cores do not sway the choice.
@@ -44,6 +47,7 @@ impl Stage {
         Self {
             epochs,
             seeds,
+            first_seed: 0,
             stops_at_target: aim == TuneFor::Target,
             aim,
             scores: BTreeMap::new(),
@@ -181,6 +185,41 @@ impl Stage {
         score
     }
 
+    /// Gives a winner near instability more seeds, until it loses or has had them all. Returns the winner then.
+    ///
+    /// There a network's loss ends very low on some seeds and leaps on others, so one trial can win by luck.
+    pub fn retry_near_instability(
+        &mut self,
+        search: &mut Search<'_>,
+        mut best: i32,
+    ) -> Result<i32> {
+        let mut seeds = BTreeMap::new();
+        loop {
+            let (score, made) = (self.score(best), seeds.entry(best).or_insert(self.seeds));
+            let mut larger = self.scores.range(best + 1..=best + 2);
+            let is_near = score.loss > 0.0
+                && larger.any(|(_, other)| other.loss > UNSTABLE_RATIO * score.loss);
+            if !is_near || *made >= MOST_SEEDS {
+                return Ok(best);
+            }
+            let mut again =
+                Self { first_seed: *made, ..Self::new(self.epochs, 1, self.aim.clone()) };
+            let (trial, epochs) = again.trials(search, &[lr_at(best)], false)?.remove(0);
+            search.epochs += epochs;
+            let loss = again.judge(search, best, trial, epochs).loss;
+            if search.observer.is_interrupted() {
+                return Ok(best);
+            }
+            *made += 1;
+            let loss = score.loss + (loss - score.loss) / *made as f64;
+            self.scores.insert(best, Score { loss, ..score });
+            let lowest = self.scores.keys().fold(best, |best, rung| {
+                if self.score(*rung) < self.score(best) { *rung } else { best }
+            });
+            best = self.climb(search, lowest, 1, 1)?;
+        }
+    }
+
     /// Runs a rung that reached the target again, to the end. If it then misses, it has failed.
     pub fn confirm(&mut self, search: &mut Search<'_>, rung: i32) -> Result<bool> {
         if !self.stops_at_target || self.score(rung).epochs_to_target.is_infinite() {
@@ -245,7 +284,9 @@ impl Stage {
         };
         let mut trials: Vec<Runs> = lrs.iter().map(|lr| Runs::of(*lr)).collect();
         let mut seeds = random::stream(plan.seed, Purpose::Tuning, [0, 0]);
-        let seeds = Vec::from_iter((0..self.seeds).map(|_| seeds.next_u64()));
+        let seeds = Vec::from_iter(
+            std::iter::repeat_with(|| seeds.next_u64()).skip(self.first_seed).take(self.seeds),
+        );
         // On one seed, the first to arrive has won.
         let patience =
             stops_at_target.then_some(if self.seeds == 1 { 1.0 } else { PATIENCE_FOR_TARGET });
