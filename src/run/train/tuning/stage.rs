@@ -59,6 +59,13 @@ impl Stage {
         self.scores.get(&rung).copied().unwrap_or(Score::FAILED)
     }
 
+    /// The first of `rungs` with the lowest score, if that is below the score of `best`.
+    fn best_of(&self, best: i32, rungs: impl IntoIterator<Item = i32>) -> i32 {
+        rungs
+            .into_iter()
+            .fold(best, |best, rung| if self.score(rung) < self.score(best) { rung } else { best })
+    }
+
     /// Walks down the ladder, then up, each way until `patience` strides bring nothing better.
     pub fn climb(
         &mut self,
@@ -152,9 +159,7 @@ impl Stage {
             }
             // A tie goes to the nearest, so that steps which all change nothing do not lead it away.
             rungs.sort_by_key(|rung| rung.abs_diff(best));
-            best = rungs.into_iter().fold(best, |best, rung| {
-                if self.score(rung) < self.score(best) { rung } else { best }
-            });
+            best = self.best_of(best, rungs);
             let is_new = |rung| !self.scores.contains_key(&rung);
             // While everything diverges, only smaller steps can help.
             lowest += match self.score(best) == Score::FAILED || is_new(best - stride) {
@@ -213,9 +218,7 @@ impl Stage {
             *made += 1;
             let loss = score.loss + (loss - score.loss) / *made as f64;
             self.scores.insert(best, Score { loss, ..score });
-            let lowest = self.scores.keys().fold(best, |best, rung| {
-                if self.score(*rung) < self.score(best) { *rung } else { best }
-            });
+            let lowest = self.best_of(best, self.scores.keys().copied());
             best = self.climb(search, lowest, 1, 1)?;
         }
     }
