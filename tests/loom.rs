@@ -26,6 +26,10 @@ mod primitives {
     pub use loom::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 }
 
+mod prefetch {
+    pub fn prefetch_at<T>(_: &[T], _: usize) {}
+}
+
 mod core {
     pub mod kernel {
         pub(crate) use crate::primitives;

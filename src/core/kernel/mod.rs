@@ -20,9 +20,7 @@ pub(crate) use floats::{Floats, LANES, Lanes, padded, vectors, vectors_mut};
 pub use level::VectorLevel;
 pub(crate) use level::{Kernels, vectorized};
 pub(crate) use lines::{Lines, SharedLines};
-pub(crate) use prefetch::{
-    Drawn, LOOKAHEAD, prefetch_at, prefetch_far, prefetch_line, prefetch_near,
-};
+pub(crate) use prefetch::{Drawn, LOOKAHEAD, prefetch_at, prefetch_far, prefetch_near};
 pub(crate) use rows::{DenseView, RowView};
 pub(crate) use state::{AtomicPair, PlainState, SharedState, State};
 pub(crate) use state_lines::{SharedPart, StateLines};

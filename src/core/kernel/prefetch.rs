@@ -117,7 +117,7 @@ fn prefetch<T, const NEAR: bool>(items: &[T]) {
 // Stable Rust has no safe prefetch, and shuffled rows take twice as long without one.
 #[allow(unsafe_code)]
 #[inline(always)]
-pub(crate) fn prefetch_line<const NEAR: bool>(address: *const u8) {
+fn prefetch_line<const NEAR: bool>(address: *const u8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch cannot fault and changes no memory, and every x86-64 CPU has SSE.
     unsafe {

@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use bytemuck::must_cast;
 
 use super::cells::{AtomicFloat, FloatCell};
+use super::prefetch::prefetch_at;
 use super::primitives::AtomicU64;
 
 /// Two floats that are read and written as one.
@@ -40,8 +41,7 @@ impl AtomicPair {
 pub(crate) trait State: Copy {
     fn get<const N: usize>(self, at: usize) -> [f32; N];
     fn set<const N: usize>(self, at: usize, values: [f32; N]);
-    /// Calls `each` with the addresses that hold a parameter's floats.
-    fn addresses<const N: usize>(self, at: usize, each: impl Fn(*const u8));
+    fn prefetch<const N: usize>(self, at: usize);
 }
 
 /// Planes of `len` floats, one after another.
@@ -63,10 +63,8 @@ impl State for PlainState<'_> {
     }
 
     #[inline(always)]
-    fn addresses<const N: usize>(self, at: usize, each: impl Fn(*const u8)) {
-        (0..N).for_each(|plane| {
-            each(self.planes.as_ptr().wrapping_add(plane * self.len + at).cast())
-        });
+    fn prefetch<const N: usize>(self, at: usize) {
+        (0..N).for_each(|plane| prefetch_at(self.planes, plane * self.len + at));
     }
 }
 
@@ -100,10 +98,9 @@ impl State for SharedState<'_> {
     }
 
     #[inline(always)]
-    fn addresses<const N: usize>(self, at: usize, each: impl Fn(*const u8)) {
-        (0..N / 2)
-            .for_each(|plane| each(self.pairs.as_ptr().wrapping_add(plane * self.len + at).cast()));
-        (0..N % 2).for_each(|_| each(self.odd.as_ptr().wrapping_add(at).cast()));
+    fn prefetch<const N: usize>(self, at: usize) {
+        (0..N / 2).for_each(|plane| prefetch_at(self.pairs, plane * self.len + at));
+        (0..N % 2).for_each(|_| prefetch_at(self.odd, at));
     }
 }
 

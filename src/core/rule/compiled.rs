@@ -132,6 +132,7 @@ impl<R: Rule<STATE>, const STATE: usize> Compiled for Loops<R, STATE> {
             let (mut running, w) = (Running::new(&self.0, *step, of.rates, state), vectors(of.w));
             for (vector, g) in vectors_mut(of.g).iter_mut().enumerate() {
                 let steps = running.steps(vector, *g, w.get(vector).copied().unwrap_or_default());
+                // The addition is there for the same reason as in `steps`.
                 (f32x16::load_array_ref(simd, &steps) + 0.0).store_array(g);
             }
         })

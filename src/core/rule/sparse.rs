@@ -2,7 +2,7 @@
 
 use super::{FusedLoop, FusedSteps, Rule, Step, Updater, Writer};
 use crate::core::kernel::sparse::Rows;
-use crate::core::kernel::{FloatCell, State, prefetch_at, prefetch_line};
+use crate::core::kernel::{FloatCell, State, prefetch_at};
 
 /// Past this much in parameters, state and rates, the next row's are prefetched. The parameters
 /// alone gain nothing, since the loads of a dot product overlap anyway.
@@ -27,7 +27,7 @@ impl<R: Rule<STATE>, const STATE: usize> FusedLoop for SparseRows<'_, R, STATE> 
             if let Some(next) = outgrows_cache.then(|| later.next()).flatten() {
                 for at in rows.row(*next).columns.iter().map(|at| *at as usize) {
                     prefetch_at(w, at);
-                    writer.state().addresses::<STATE>(at, prefetch_line::<true>);
+                    writer.state().prefetch::<STATE>(at);
                     rates.into_iter().for_each(|rates| prefetch_at(rates, at));
                 }
             }
