@@ -7,6 +7,7 @@ use crate::core::metrics::Stop;
 use crate::report::draw::{Axis, Chart, Colour, Pen, Series, Warp};
 use crate::results::analysis::{Cell, MedianRange};
 use crate::results::quantities::along;
+use crate::run::settings::DEFAULT_TARGET_GAP;
 use crate::run::train::Outcome;
 use crate::support::error::Result;
 
@@ -28,7 +29,7 @@ fn curve(run: &Outcome, x: &str, y: &str) -> Curve {
     let least = match VANISHING.contains(&y) {
         // The study's best point has a gap of zero only because nothing lower is known, but it is past the target.
         true if y == "gap" && run.optimum.is_none() => {
-            above_zero().fold(target.unwrap_or(0.01) / 10.0, f64::min)
+            above_zero().fold(target.unwrap_or(DEFAULT_TARGET_GAP) / 10.0, f64::min)
         }
         true => above_zero().fold(f64::EPSILON * above_zero().next().unwrap_or(1.0), f64::min),
         false => f64::MIN,

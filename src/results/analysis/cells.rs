@@ -8,6 +8,7 @@ use crate::core::metrics::{
 };
 use crate::core::objective::Loss;
 use crate::results::{StoredRun, StudyKind, Timing};
+use crate::run::settings::DEFAULT_TARGET_GAP;
 use crate::run::settings::{Config, text_of};
 use crate::run::train::{Final, Outcome, TestScore};
 use crate::support::machine::Machine;
@@ -64,7 +65,10 @@ impl Cell {
     }
 
     pub fn target_level(&self) -> f64 {
-        self.target().map(|(_, level)| level).or(self.number("target-gap")).unwrap_or(0.01)
+        self.target()
+            .map(|(_, level)| level)
+            .or(self.number("target-gap"))
+            .unwrap_or(DEFAULT_TARGET_GAP)
     }
 
     pub fn target_in_words(&self) -> String {

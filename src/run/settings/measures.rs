@@ -5,9 +5,11 @@ use crate::core::metrics::{ALWAYS_MEASURED, Measure, Measures};
 use crate::support::choice::{FRACTION, unknown};
 use crate::support::error::{Result, refuse};
 
+pub(crate) const DEFAULT_TARGET_GAP: f64 = 0.01;
+
 /// Also returns the target's value. A measure that the target or the tuner names is measured too.
 pub(super) fn measures(c: &mut Config) -> Result<(Measures, f64)> {
-    if c.target.is_some() && c.target_gap.take().is_some_and(|gap| gap != 0.01) {
+    if c.target.is_some() && c.target_gap.take().is_some_and(|gap| gap != DEFAULT_TARGET_GAP) {
         refuse!("--target and --target-gap each give the target: choose one");
     } else if let Some(target) = c.target.take_if(|target| target.measure == "gap") {
         c.target_gap = Some(FRACTION.parse(&target.value.to_string())?);
@@ -35,7 +37,9 @@ pub(super) fn measures(c: &mut Config) -> Result<(Measures, f64)> {
         }
     }
     c.measure = (!list.is_empty()).then(|| list.clone());
-    let value =
-        c.target.as_ref().map_or_else(|| *c.target_gap.get_or_insert(0.01), |target| target.value);
+    let value = c
+        .target
+        .as_ref()
+        .map_or_else(|| *c.target_gap.get_or_insert(DEFAULT_TARGET_GAP), |target| target.value);
     Ok((Measures { list, target }, value))
 }

@@ -21,6 +21,7 @@ pub use config::Config;
 pub use init::Init;
 pub(crate) use init::InitKind;
 pub(crate) use inputs::{PATH_SETTINGS, is_path, is_path_of, path_from};
+pub(crate) use measures::DEFAULT_TARGET_GAP;
 pub(crate) use problem::ProblemPlan;
 pub(crate) use run::{Checked, DEFAULT_EPOCHS, check_needs_no_validation};
 pub(crate) use setting::text_of;
